@@ -1,0 +1,1 @@
+"""Lazarus: a self-healing pipeline on Celery, Redis and MongoDB."""

@@ -1,0 +1,3 @@
+from lazarus_tasks.cli import main
+
+main()

@@ -1,0 +1,28 @@
+"""The `lazarus` command.
+
+Every module that declares commands is imported for `--help`, so each imports the rest of the
+product inside its functions.
+"""
+
+import sys
+from importlib import import_module
+
+from lazarus_tasks.cli.app import app
+
+COMMAND_MODULES = ("tail", "scripts")
+
+
+def main() -> None:
+    for name in COMMAND_MODULES:
+        import_module(f"lazarus_tasks.cli.{name}")
+    try:
+        app(prog_name="lazarus")
+    except Exception as error:
+        from lazarus_tasks.cli.output import complain
+        from lazarus_tasks.model.base import LazarusError
+        from lazarus_tasks.settings.load import ConfigError
+
+        if not isinstance(error, LazarusError):
+            raise
+        complain(str(error))
+        sys.exit(2 if isinstance(error, ConfigError) else 1)

@@ -1,0 +1,30 @@
+"""The Typer app and the options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Lazarus heals what you allow it to, proves that it worked, and fetches you if not.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+Config = Annotated[
+    Path | None,
+    typer.Option("--config", "-c", help="Default: lazarus.yaml here or in a folder above."),
+]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(envvar="LAZARUS_DATA_DIR", help="Default: .lazarus/ beside the configuration."),
+]
+Url = Annotated[
+    str | None,
+    typer.Option(envvar="LAZARUS_URL", help="The server. Default: found in the data directory."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Say more.")]

@@ -1,0 +1,60 @@
+"""Printing, such that users' text stays text in a terminal."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+STYLES = {
+    **dict.fromkeys(("RESOLVED", "COMPLETED", "verified", "healthy", "CLOSED", "ok"), "green"),
+    **dict.fromkeys(("HEALING", "RUNNING", "PENDING"), "cyan"),
+    **dict.fromkeys(("AWAITING_APPROVAL", "unverified", "degraded", "HALF_OPEN"), "yellow"),
+    **dict.fromkeys(("ESCALATED", "FAILED", "failed", "unhealthy", "OPEN"), "red"),
+}
+
+
+def plain(text: object) -> str:
+    """Control characters are shown, not obeyed."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+@cache
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    piped = not (sys.stderr if stderr else sys.stdout).isatty()
+    width = 200 if piped else None
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def say(text: object = "", style: str | None = None) -> None:
+    console().print(plain(text), style=style, soft_wrap=True)
+
+
+def complain(text: object) -> None:
+    console(stderr=True).print(plain(text), style="red", soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, default=str))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Only the last column wraps, so that ids can always be copied whole."""
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, header_style="bold", pad_edge=False)
+    for heading in headings[:-1]:
+        table.add_column(heading, no_wrap=True)
+    table.add_column(headings[-1], overflow="fold", min_width=10)
+    for row in rows:
+        cells = ("" if cell is None else plain(cell) for cell in row)
+        table.add_row(*(Text(cell, style=STYLES.get(cell, "")) for cell in cells))
+    console().print(table)

@@ -1,0 +1,1 @@
+"""`lazarus run`, `heal` and `diagnose`."""

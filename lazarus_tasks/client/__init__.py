@@ -1,0 +1,1 @@
+"""Report errors to Lazarus from a Python application."""

@@ -1,0 +1,5 @@
+"""Healers, one module per kind of target. The names below are the interface for writing one."""
+
+from lazarus_tasks.healers.base import Applied, Ask, Fault, Healer, HealError, Job, Reading
+
+__all__ = ["Applied", "Ask", "Fault", "HealError", "Healer", "Job", "Reading"]

@@ -1,0 +1,180 @@
+"""The healer interface. A healer is a target's declaration, plus how to mend that kind of thing."""
+
+import os
+import shlex
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from lazarus_tasks import process
+from lazarus_tasks.healers import probes
+from lazarus_tasks.healers.reading import Fault, Reading
+from lazarus_tasks.model.base import LazarusError, spell
+from lazarus_tasks.model.event import Event
+from lazarus_tasks.model.remedy import HealingResult
+from lazarus_tasks.settings.policy import Step
+from lazarus_tasks.settings.schema import Settings
+from lazarus_tasks.settings.target import Target
+
+__all__ = ["Applied", "Ask", "Fault", "HealError", "Healer", "Job", "Reading"]
+
+
+class HealError(LazarusError):
+    """The remedy failed. With `final`, trying the same again cannot help."""
+
+    def __init__(self, message: str, *, final: bool = False) -> None:
+        super().__init__(message)
+        self.final = final
+
+
+@dataclass(frozen=True)
+class Job:
+    """One attempt. The event is untrusted: it may select and inform, never name what to act on."""
+
+    step: Step
+    event: Event
+    settings: Settings
+    incident_id: str
+    attempt_id: str
+    # Private to this declaration on this host, and kept between attempts.
+    state_dir: Path
+    # Which one, when the target is declared with `each`.
+    instance: str = ""
+    parameters: dict[str, str] = field(default_factory=dict)
+    # What `snapshot` returned, from `apply` on.
+    snapshot: dict[str, Any] | None = None
+    # The application's successful answer to an `Ask`, when `verify` is called after one.
+    answer: HealingResult | None = None
+    # Told the pid of each command, so that the target stays held while an orphaned one runs.
+    on_command: Callable[[int], None] | None = None
+
+    @property
+    def action(self) -> str:
+        return self.step.action
+
+
+@dataclass(frozen=True)
+class Applied:
+    message: str
+    metadata: dict[str, Any] = field(default_factory=dict)
+    # Roll back by itself after this long, as a model fallback does after its cool-down.
+    undo_after: timedelta | None = None
+
+
+@dataclass(frozen=True)
+class Ask:
+    """Pending: the application must carry out this directive and answer within the time."""
+
+    name: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    within: timedelta = timedelta(seconds=30)
+
+
+class Healer(Target):
+    """An attempt calls check, snapshot, apply and verify in turn, and rollback if it failed."""
+
+    def health(self, state_dir: Path) -> Reading:
+        """Is the target well? `watch`, `dependsOn` and `lazarus test` ask this."""
+        if self.probe is None:
+            return Reading.cannot_tell("the target has no probe")
+        return probes.look(self.probe, self.cwd, process.child_environment(self.env))
+
+    def check(self, job: Job) -> Reading:
+        """Is the fault there? If it is gone, nothing is touched."""
+        return self.health(job.state_dir)
+
+    def snapshot(self, job: Job) -> dict[str, Any] | None:
+        """What `rollback` will need, or None if the action cannot be undone.
+
+        It is stored in MongoDB as it is, so keep contents and secrets in `job.state_dir`.
+        """
+        return None
+
+    def apply(self, job: Job) -> Applied | Ask:
+        """Make the change, or raise HealError."""
+        raise HealError(f"a {self.kind} target cannot do {job.action}", final=True)
+
+    def verify(self, job: Job) -> Reading:
+        """Did it work? It is asked again, until `readyWithin`, while the fault is present."""
+        return self.check(job)
+
+    def rollback(self, job: Job) -> str:
+        """Restore `job.snapshot` and say what was done, or raise HealError."""
+        raise HealError(f"{job.action} cannot be undone", final=True)
+
+    def digest(self, job: Job) -> str | None:
+        """The state of what the action changes. A later rollback is refused if it differs."""
+        return None
+
+    def tend_every(self) -> timedelta | None:
+        """How often `tend` is called, if at all."""
+        return None
+
+    def tend(self, state_dir: Path) -> None:
+        """While the target is healthy, save what a later remedy will need. Never changes it."""
+
+    def problems(self) -> list[str]:
+        """What would stop a remedy on this host: a missing program, a folder it cannot write."""
+        return self.missing_programs(self.probe.command if self.probe else None)
+
+    def missing_programs(self, *commands: Sequence[str] | None) -> list[str]:
+        if not self.cwd.is_dir():
+            return [f"its working directory {self.cwd} does not exist"]
+        path = process.child_environment(self.env).get("PATH")
+        programs = [command[0] for command in commands if command]
+        return [
+            f"{program} is not found or not executable"
+            for program in programs
+            if not shutil.which(self.cwd / program if os.sep in program else program, path=path)
+        ]
+
+    def environment(self, job: Job) -> dict[str, str]:
+        """Event values reach a command only as data, in its environment."""
+        facts = {
+            "TARGET": self.name,
+            "INSTANCE": job.instance,
+            "ACTION": job.action,
+            "INCIDENT": job.incident_id,
+            "ATTEMPT": job.attempt_id,
+            "ERROR_TYPE": job.event.type.value,
+            "MESSAGE": job.event.message[:2000],
+            **{f"PARAM_{name.upper()}": value for name, value in job.parameters.items()},
+        }
+        data = {f"LAZARUS_{name}": value.replace("\0", " ") for name, value in facts.items()}
+        return process.child_environment(self.env | data)
+
+    def run(self, job: Job, argv: Sequence[str], stdin: bytes = b"") -> str:
+        """Run one of the operator's commands, and say so. What it leaves running outlives us."""
+        done = process.run(
+            argv,
+            timeout=(job.step.timeout or self.timeout).total_seconds(),
+            cwd=self.cwd,
+            env=self.environment(job),
+            stdin=stdin,
+            log=job.state_dir / "output.log",
+            on_start=job.on_command,
+        )
+        if not done.ok:
+            raise HealError(f"`{shlex.join(argv)}` {done.summary()}")
+        return f"ran `{shlex.join(argv)}`"
+
+    def prove(self, look: Callable[[], Reading]) -> Reading:
+        """Wait up to `readyWithin` for the fault to go, then see that it stays gone."""
+        deadline, pause = time.monotonic() + self.ready_within.total_seconds(), 0.02
+        while (reading := look()).fault is Fault.PRESENT:
+            if (left := deadline - time.monotonic()) <= 0:
+                return Reading.present(f"after {spell(self.ready_within)}, {reading.evidence}")
+            time.sleep(min(pause, left))
+            pause = min(pause * 1.15, 1.0)
+        if reading.fault is not Fault.GONE or not self.proof.stays_up:
+            return reading
+        deadline = time.monotonic() + self.proof.stays_up.total_seconds()
+        while (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(0.25, left))
+            if (reading := look()).fault is Fault.PRESENT:
+                return Reading.present(f"it came up but did not stay up: {reading.evidence}")
+        return Reading(reading.fault, f"{reading.evidence} for {spell(self.proof.stays_up)}")

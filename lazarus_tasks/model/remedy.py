@@ -1,0 +1,97 @@
+"""Planned remedies and what came of them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from lazarus_tasks.model.base import FORMAT_VERSION, Record
+from lazarus_tasks.model.words import ActionStatus, Outcome, Priority, Safety
+
+LIVE = frozenset({ActionStatus.AWAITING_APPROVAL, ActionStatus.PENDING, ActionStatus.RUNNING})
+
+
+class HealingResult(Record):
+    success: bool
+    message: str = ""
+    error: str | None = None
+    escalate: bool = False
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+
+class Action(Record):
+    """One step of one rung. Commands are never stored here: the worker reads its own settings."""
+
+    id: str
+    incident_id: str
+    type: str
+    target: str | None
+    safety: Safety
+    priority: Priority
+    status: ActionStatus
+    rung: int = 0
+    step: int = 0
+    # What each step of the rung will do, and a digest of it. An approval is for exactly this.
+    plan: list[str] = Field(default_factory=list)
+    plan_digest: str = ""
+    parameters: dict[str, str] = Field(default_factory=dict)
+    reasons: list[str] = Field(default_factory=list)
+    escalation_path: list[str] = Field(default_factory=list)
+    attempts: int = 0
+    max_attempts: int = 1
+    created_at: datetime
+    auto_approve_at: datetime | None = None
+    approved_by: str | None = None
+    approved_at: datetime | None = None
+    # When a worker should next look at it, and what it is waiting for until then.
+    due_at: datetime | None = None
+    waiting_for: str | None = None
+    attempt_id: str | None = None
+    # For a ROLLBACK, the attempt that it undoes.
+    undoes: str | None = None
+    outcome: Outcome | None = None
+    result: HealingResult | None = None
+
+    @property
+    def live(self) -> bool:
+        return self.status in LIVE
+
+
+class Directive(Record):
+    """A remedy that the application must carry out itself, and its answer."""
+
+    name: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    expires_at: datetime
+    taken_at: datetime | None = None
+    answer: HealingResult | None = None
+
+
+class Attempt(Record):
+    """One run of an action: one document in `healing_history`."""
+
+    id: str
+    format_version: int = FORMAT_VERSION
+    action_id: str
+    incident_id: str
+    error_id: str
+    action_type: str
+    target: str
+    component: str
+    safety: Safety
+    executor: str
+    attempt_number: int
+    started_at: datetime
+    applied_at: datetime | None = None
+    completed_at: datetime | None = None
+    status: Literal["IN_PROGRESS", "SUCCESS", "FAILED"] = "IN_PROGRESS"
+    outcome: Outcome | None = None
+    result: HealingResult | None = None
+    evidence: list[str] = Field(default_factory=list)
+    snapshot: dict[str, Any] | None = None
+    # The changed thing's state after the remedy, so that a later rollback can notice other edits.
+    digest: str | None = None
+    undo_at: datetime | None = None
+    rolled_back: bool = False
+    relapsed: bool = False
+    directive: Directive | None = None

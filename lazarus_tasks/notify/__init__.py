@@ -1,0 +1,1 @@
+"""Notification channels. They need no server."""

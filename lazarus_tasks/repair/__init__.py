@@ -1,0 +1,1 @@
+"""Script repair. It needs no server."""

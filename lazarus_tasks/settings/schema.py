@@ -1,0 +1,171 @@
+"""The whole configuration."""
+
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from lazarus_tasks.model.words import ActionType, squash
+from lazarus_tasks.settings import pipeline
+from lazarus_tasks.settings.base import (
+    LocalPath,
+    Names,
+    Pattern,
+    Section,
+    TypeName,
+    mistake,
+    nearest,
+)
+from lazarus_tasks.settings.notifications import Notifications
+from lazarus_tasks.settings.policy import Ladders, SafetyRule, Signature
+from lazarus_tasks.settings.scripts import ScriptSettings
+from lazarus_tasks.settings.target import Mode, Target
+
+
+@cache
+def healer_kinds() -> dict[str, Any]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point for point in entry_points(group="lazarus.healers")}
+
+
+def _of_its_kind(value: Any, info: ValidationInfo) -> Target:
+    kinds = healer_kinds()
+    if not isinstance(value, dict) or not value.get("kind"):
+        raise mistake(f"needs a kind: one of {', '.join(sorted(kinds))}")
+    kind = str(value["kind"]).lower()
+    if kind not in kinds:
+        raise mistake(
+            f"no healer for {kind!r} is installed; {nearest(kind, sorted(kinds))}", "kind"
+        )
+    healer: type[Target] = kinds[kind].load()
+    return healer.model_validate({**value, "kind": kind}, context=info.context)
+
+
+class Security(Section):
+    redact_patterns: list[Pattern] = Field(default_factory=list)
+    additional_patterns: list[Pattern] = Field(default_factory=list)
+    safe_env_vars: Names | None = None
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        """Applied on top of the built-in ones, which cannot be turned off."""
+        return (*self.redact_patterns, *self.additional_patterns)
+
+
+class Logging(Section):
+    level: Annotated[
+        Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"],
+        BeforeValidator(lambda level: {"WARN": "WARNING"}.get(name := str(level).upper(), name)),
+    ] = "INFO"
+    format: str = "json"
+    file: LocalPath | None = None
+    rotation: Annotated[int, Field(ge=0)] = 10
+    retention: PositiveInt = 10
+    console: bool = True
+
+
+class Settings(ScriptSettings):
+    mode: Mode
+    server: pipeline.Server
+    ingestion: pipeline.Ingestion
+    detection: pipeline.Detection
+    decision: pipeline.Decision
+    healing: pipeline.Healing
+    circuit_breaker: pipeline.CircuitBreaker
+    retention: pipeline.Retention
+    storage: pipeline.Storage = Field(default_factory=pipeline.Storage)
+    notifications: Notifications
+    security: Security = Field(default_factory=Security)
+    logging: Logging = Field(default_factory=Logging)
+    operators: dict[str, pipeline.Operator] = Field(default_factory=dict)
+    signatures: list[Signature]
+    safety_rules: dict[TypeName, SafetyRule]
+    ladders: Ladders
+    groups: dict[str, pipeline.Group] = Field(default_factory=dict)
+    targets: dict[str, Annotated[Target, PlainValidator(_of_its_kind)]] = Field(
+        default_factory=dict
+    )
+
+    # Set by the loader: the user's file, and where each key was written.
+    _file: Path | None = None
+    _places: dict[tuple[str, ...], str] = {}  # noqa: RUF012
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
+    def folder(self) -> Path:
+        return self._file.parent if self._file else Path.cwd()
+
+    def place(self, *keys: str | int) -> str:
+        """`file:line` of a key, or of the nearest section above it."""
+        return place_of(self._places, keys)
+
+    def target(self, name: str | None) -> Target | None:
+        """The declaration behind `name` or `name/instance`."""
+        return self.targets.get(name.partition("/")[0]) if name else None
+
+    @field_validator("targets", mode="before")
+    @classmethod
+    def _named(cls, targets: Any) -> Any:
+        if not isinstance(targets, dict):
+            return targets
+        return {
+            str(name): {**target, "name": str(name)} if isinstance(target, dict) else target
+            for name, target in targets.items()
+        }
+
+    @model_validator(mode="after")
+    def _references_hold(self) -> Self:
+        for name, target in self.targets.items():
+            for needed in target.depends_on:
+                if needed not in self.targets:
+                    hint = nearest(needed, list(self.targets))
+                    raise mistake(f"{needed} is no target; {hint}", "targets", name, "dependsOn")
+            if target.watch and not target.can_probe():
+                raise mistake("needs a probe to watch with", "targets", name, "watch")
+            if target.watch and target.each:
+                raise mistake("cannot be used with `each`", "targets", name, "watch")
+        try:
+            TopologicalSorter({n: t.depends_on for n, t in self.targets.items()}).prepare()
+        except CycleError as error:
+            circle = error.args[1]
+            problem = f"goes round in a circle: {' > '.join(circle)}"
+            raise mistake(problem, "targets", circle[0], "dependsOn") from None
+        return self
+
+    @model_validator(mode="after")
+    def _actions_exist(self) -> Self:
+        known = {*ActionType, *(a for target in self.targets.values() for a in target.actions())}
+        sections: dict[tuple[str, ...], Ladders] = {("ladders",): self.ladders}
+        sections |= {("targets", n, "ladders"): t.ladders for n, t in self.targets.items()}
+        for section, ladders in sections.items():
+            for error_type, rungs in ladders.items():
+                for number, rung in enumerate(rungs):
+                    for step in rung.do:
+                        if step.action not in known:
+                            hint = nearest(step.action, sorted(known))
+                            problem = f"{step.action} is no action; {hint}"
+                            raise mistake(problem, *section, error_type, number)
+        return self
+
+
+def place_of(places: dict[tuple[str, ...], str], keys: tuple[str | int, ...]) -> str:
+    path: tuple[str, ...] = ()
+    for key in keys:
+        # Shorthands leave out levels that the schema has, such as a rung's `do`.
+        if (*path, squash(str(key))) in places:
+            path = (*path, squash(str(key)))
+    return places.get(path, "")

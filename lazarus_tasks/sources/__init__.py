@@ -1,0 +1,1 @@
+"""Log parsers and wire formats, as pure functions."""

@@ -1,0 +1,1 @@
+"""Each stage loads, decides, saves, and returns what is next."""

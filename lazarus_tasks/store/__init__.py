@@ -1,0 +1,1 @@
+"""The only code that knows Lazarus's own Redis and MongoDB."""

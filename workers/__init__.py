@@ -1,0 +1,1 @@
+"""One Celery entry per role: celery -A workers.<role> worker."""
