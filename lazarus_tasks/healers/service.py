@@ -1,25 +1,104 @@
-"""Services: restart them by the operator's command."""
+"""Services: restart them, by the operator's command or as a plain process."""
 
+import hashlib
 import shlex
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Self
 
-from lazarus_tasks.healers.base import Applied, Healer, Job
-from lazarus_tasks.model.words import ActionType
-from lazarus_tasks.settings.base import Argv
+from pydantic import model_validator
+
+from lazarus_tasks.healers.base import Applied, Ask, Fault, Healer, Job, Reading
+from lazarus_tasks.model.words import ActionType, ErrorType
+from lazarus_tasks.settings.base import Argv, LocalPath, Seconds, mistake
 from lazarus_tasks.settings.policy import Step
 
 
-class Service(Healer):
+class Restartable(Healer):
+    """A target that runs under a service manager (`restart`) or as a plain process (`start`)."""
+
     restart: Argv | None = None
+    start: Argv | None = None
+    pid_file: LocalPath | None = None
+    stop_within: Seconds = timedelta(seconds=10)
+
+    @model_validator(mode="after")
+    def _one_way_to_restart(self) -> Self:
+        if self.restart and self.start:
+            raise mistake("use either restart (a service manager) or start, not both", "start")
+        if self.pid_file and not self.start:
+            raise mistake("is only read when the target has `start`", "pidFile")
+        if self.pid_file and self.each:
+            raise mistake("names one process, so it cannot be used with `each`", "pidFile")
+        return self
 
     def actions(self) -> frozenset[str]:
-        return frozenset({ActionType.RESTART_SERVICE} if self.restart else ())
+        return frozenset({ActionType.RESTART_SERVICE} if self.restart or self.start else ())
 
     def describe(self, step: Step) -> str:
-        return f"run `{shlex.join(self.restart or ())}`"
+        if self.restart:
+            return f"run `{shlex.join(self.restart)}`"
+        old = f"the process in {self.pid_file}" if self.pid_file else "the old process"
+        return f"stop {old}, then start `{shlex.join(self.start or ())}`"
 
-    def apply(self, job: Job) -> Applied:
-        assert self.restart
-        return Applied(self.run(job, self.restart))
+    def check(self, job: Job) -> Reading:
+        reading = self.health(job.state_dir)
+        if reading.fault is Fault.GONE and job.event.type is ErrorType.MEMORY_EXHAUSTED:
+            return Reading.cannot_tell(f"{reading.evidence}, which says nothing about its memory")
+        return reading
+
+    def apply(self, job: Job) -> Applied | Ask:
+        return self.restart_now(job)
+
+    def restart_now(self, job: Job) -> Applied:
+        if self.restart:
+            return Applied(self.run(job, self.restart))
+        from lazarus_tasks.healers import processes
+
+        assert self.start
+        old = processes.launched(_record(job))
+        if self.pid_file and (named := processes.named_in(self.pid_file)):
+            old.insert(0, named)
+        processes.stop(old, self.stop_within.total_seconds())
+        if self.pid_file:
+            # Many programs refuse to start while it is there.
+            with suppress(OSError):
+                self.pid_file.unlink()
+        pid = processes.launch(
+            self.start,
+            cwd=self.cwd,
+            env=self.environment(job),
+            log=job.state_dir / "output.log",
+            record=_record(job),
+        )
+        stopped = f"stopped pid {old[0].pid} and " if old else ""
+        return Applied(f"{stopped}started `{shlex.join(self.start)}` as pid {pid}", {"pid": pid})
+
+    def verify(self, job: Job) -> Reading:
+        reading = self.health(job.state_dir)
+        if self.start and job.action == ActionType.RESTART_SERVICE and not self._runs(job):
+            # A green probe may be the answer of an older process that still holds the port.
+            log = job.state_dir / "output.log"
+            return Reading.present(f"the new process has exited (see {log}); {reading.evidence}")
+        return reading
+
+    def _runs(self, job: Job) -> bool:
+        from lazarus_tasks.healers import processes
+
+        return bool(
+            processes.launched(_record(job))
+            or (self.pid_file and processes.named_in(self.pid_file))
+        )
 
     def problems(self) -> list[str]:
-        return super().problems() + self.missing_programs(self.restart)
+        return super().problems() + self.missing_programs(self.restart, self.start)
+
+
+def _record(job: Job) -> Path:
+    instance = hashlib.sha256(job.instance.encode()).hexdigest()[:16]
+    return job.state_dir / (f"process-{instance}.json" if job.instance else "process.json")
+
+
+class Service(Restartable):
+    pass
