@@ -8,6 +8,8 @@ from pydantic import (
     BeforeValidator,
     Field,
     PlainValidator,
+    TypeAdapter,
+    ValidationError,
     ValidationInfo,
     model_validator,
 )
@@ -21,6 +23,7 @@ _EVENTS = {kind.value: frozenset({kind}) for kind in NoticeKind} | {
     "manual_required": MANUAL_REQUIRED
 }
 _UNSET = re.compile(r"\$\{\w+\}")
+_NO_URL = "must be an address that starts with http:// or https://; others need `type: apprise`"
 _MAILBOX = r"[^\s@<>,]+@[^\s@<>,]+"
 
 
@@ -73,7 +76,7 @@ _Url = Annotated[
     str,
     _shaped(
         r"https?://([^\s/@]*@)?(\[[\da-fA-F:.]+\]|[^\s/:@?#\[\]]+)(:\d{1,5})?([/?#]\S*)?",
-        "must be an address that starts with http:// or https://; others need `type: apprise`",
+        _NO_URL,
     ),
 ]
 _Address = Annotated[
@@ -81,6 +84,14 @@ _Address = Annotated[
 ]
 _HeaderName = Annotated[str, _shaped(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "is not a header's name")]
 _HeaderValue = Annotated[str, _shaped(r"[ -~]*", "must be one line of ASCII")]
+
+
+def _check_url(url: object, key: str) -> None:
+    """For a URL under another key, whose mistake must name that key and its line."""
+    try:
+        TypeAdapter(_Url).validate_python(url)
+    except ValidationError:
+        raise mistake(_NO_URL, key) from None
 
 
 class Channel(Section):
@@ -106,6 +117,8 @@ class Channel(Section):
             key = "url" if name == "webhookurl" and "url" in needed else written
             if item is None and squash(str(key)) in needed:
                 item = ""
+            if key != written and cls is not AppriseUrl:
+                _check_url(item, str(written))
             if not (name == "smtpport" and _UNSET.search(str(item))):
                 spelt[key] = item
         return spelt
