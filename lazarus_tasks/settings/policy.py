@@ -41,7 +41,13 @@ class Signature(Section):
     id: str
     name: str
     type: TypeName
-    patterns: Annotated[list[Pattern], Field(min_length=1)]
+    patterns: Annotated[list[Pattern], BeforeValidator(listed), Field(min_length=1)]
+    # Looked for in the whole event: one of `only_with` must be there, and none of `unless`.
+    only_with: Annotated[list[Pattern], BeforeValidator(listed)] = Field(default_factory=list)
+    unless: Annotated[list[Pattern], BeforeValidator(listed)] = Field(default_factory=list)
+    in_frames: bool = True
+    # No shipped signature has more, so a user's own wins a tie.
+    confidence: Annotated[float, Field(gt=0, le=1)] = 0.95
     required_context: Names = Field(default_factory=list)
     severity: SeverityName = Severity.ERROR
     auto_heal_safe: bool = False
