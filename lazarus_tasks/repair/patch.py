@@ -1,0 +1,186 @@
+"""The agent rung: ask, check the diff, try it in a scratch copy, and tell the next try."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.repair import agent, execution, failure, prompt, scratch
+from lazarus_tasks.repair.changes import Patch, content_of, diff
+from lazarus_tasks.repair.execution import OnStart, Run
+from lazarus_tasks.repair.failure import Failure
+from lazarus_tasks.repair.guard import Bounds, Refused, halt_if_damaged
+from lazarus_tasks.repair.project import Project
+from lazarus_tasks.repair.view import view_of
+from lazarus_tasks.settings.schema import Settings
+
+Verdict = Literal["success", "same_error", "different_error", "timeout", "refused", "agent_error"]
+Trial = Callable[[scratch.Copy], Run]
+
+
+@dataclass(frozen=True)
+class Try:
+    verdict: Verdict
+    detail: str
+    explanation: str = ""
+    patch: Patch = ()
+    run: Run | None = None
+    cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Fix:
+    patch: Patch
+    # The run that proves it.
+    run: Run
+    explanation: str
+
+
+def try_patch(bounds: Bounds, patch: Patch, trial: Trial) -> Run:
+    """Raises Refused for a patch that breaks a rule, by its text or by what it does when run."""
+    bounds.check(patch)
+    project = bounds.project
+    guarded = [
+        path
+        for path in project.files()
+        if path in bounds.judges or project.matches(path, project.settings.repair.protected)
+    ]
+    with scratch.copy_of(project, patch) as copy:
+        run = copy.as_if_in_place(trial(copy))
+        for path in guarded:
+            if content_of(copy.root / project.name_of(path)) != content_of(path):
+                raise Refused(f"running it changes {project.name_of(path)}, which is protected")
+    return run
+
+
+def judges_in(command: Sequence[str], cwd: Path, subject: Path) -> list[Path]:
+    """The files that a verify command names, other than the one that it judges."""
+    paths = ((cwd / word.partition("::")[0]).resolve() for word in command if len(word) < 255)
+    return [path for path in paths if path != subject and path.is_file()]
+
+
+@dataclass
+class AgentLoop:
+    bounds: Bounds
+    main: Path
+    trial: Trial
+    read: Callable[[Run], Failure]
+    # On the monotonic clock.
+    deadline: float
+    notes: Sequence[str] = ()
+    on_try: Callable[[Try], None] = lambda _: None
+    on_start: OnStart | None = None
+    tries: list[Try] = field(default_factory=list)
+
+    def mend(self, first: Failure, facts: dict[str, Any], most: int) -> Fix:
+        """Raises LazarusError that says why there is no fix."""
+        chain = [first]
+        kept: Patch = ()
+        while len(self.tries) < most:
+            if time.monotonic() >= self.deadline:
+                raise LazarusError("the time for repair is used up; raise healing.totalTimeout")
+            earlier = [self._told(each) for each in self.tries]
+            this = self._try(chain[-1], kept, facts | {"earlierTries": earlier})
+            self.tries.append(this)
+            self.on_try(this)
+            halt_if_damaged(self.bounds.project)
+            if this.verdict == "agent_error":
+                raise LazarusError(this.detail)
+            if this.run and this.verdict == "success":
+                said = (each.explanation for each in self.tries if _stays(each))
+                return Fix(this.patch, this.run, "\n".join(said))
+            if this.run and this.verdict == "different_error":
+                chain, kept = [*chain, self.read(this.run)], this.patch
+                if chain[-1].fault in [seen.fault for seen in chain[:-1]]:
+                    circle = " > ".join(seen.summary for seen in chain)
+                    raise LazarusError(f"the errors go round in a circle: {circle}")
+                if cause := chain[-1].beyond_code:
+                    raise LazarusError(f"it now fails on {cause}, which no patch can mend")
+        last = self.tries[-1]
+        raise LazarusError(f"no fix in {most} tries; the last was {last.verdict}: {last.detail}")
+
+    def _try(self, current: Failure, kept: Patch, facts: dict[str, Any]) -> Try:
+        project, settings = self.bounds.project, self.bounds.project.settings
+        text = prompt.build(prompt.MEND, self.bounds, self.main, facts, self.notes)
+        seconds = settings.healing.timeout_per_attempt.total_seconds()
+        seconds = round(min(seconds, self.deadline - time.monotonic()), 1)
+        patch: Patch = ()
+        with view_of(project, self.main, kept) as view:
+            answer = agent.ask(settings, text, view.root, timeout=seconds, on_start=self.on_start)
+
+            def judged(verdict: Verdict, detail: str, run: Run | None = None) -> Try:
+                return Try(verdict, detail, answer.explanation, patch, run, answer.cost)
+
+            if answer.timed_out:
+                return judged("timeout", f"the agent {answer.error}")
+            if answer.error and not answer.capped:
+                return judged("agent_error", f"the agent failed: {answer.error}")
+            try:
+                patch = view.patch()
+                if list(patch) == list(kept):
+                    return judged("same_error", f"the agent {answer.error or 'changed nothing'}")
+                run = try_patch(self.bounds, patch, self.trial)
+            except Refused as refusal:
+                return judged("refused", str(refusal))
+        if run.ok:
+            return judged("success", "it passes", run)
+        now = self.read(run)
+        if run.done.timed_out:
+            return judged("timeout", now.summary, run)
+        same = now.fault == current.fault
+        return judged("same_error" if same else "different_error", now.summary, run)
+
+    def _told(self, earlier: Try) -> dict[str, Any]:
+        return {
+            "verdict": earlier.verdict,
+            "why": earlier.detail,
+            "edits": diff(earlier.patch),
+            "editsAreStillInTheFiles": _stays(earlier),
+            "run": earlier.run and prompt.facts_of(earlier.run),
+        }
+
+
+def _stays(done: Try) -> bool:
+    return done.verdict in ("success", "different_error")
+
+
+def propose(
+    settings: Settings, *, repo: Path, file: Path, problem: str, verify: Sequence[str]
+) -> bytes:
+    """New content for `file` with which `verify`, run in `repo`, passes. Changes nothing.
+
+    Raises LazarusError that says why there is none.
+    """
+    repo = repo.resolve()
+    file = (repo / file).resolve()
+    if not file.is_file() or not file.is_relative_to(repo):
+        raise LazarusError(f"{file} is not a file in {repo}; correct the target's paths.")
+    project = Project.around(settings, file, repo)
+    healing = settings.healing
+    deadline = time.monotonic() + healing.total_timeout.total_seconds()
+    only = [str(file).replace("[", "?")]
+    bounds = Bounds(project, only, healing.forbidden_files, judges_in(verify, repo, file))
+
+    def trial(copy: scratch.Copy) -> Run:
+        return execution.run_verify(
+            copy.command(verify),
+            cwd=Path(copy.moved(str(repo))),
+            env=copy.environment(execution.environment(repairing=True)),
+            timeout=healing.timeout_per_attempt.total_seconds(),
+        )
+
+    halt_if_damaged(project)
+    read = failure.reader(settings, file.name, project.root)
+    try:
+        agent.program(settings)
+        before = try_patch(bounds, (), trial)
+        first = read(before if not before.ok else Run(before.done, problem))
+        facts = {"reported": problem, "verifyCommand": list(verify), "run": prompt.facts_of(before)}
+        fix = AgentLoop(bounds, file, trial, read, deadline).mend(
+            first, facts, healing.max_attempts
+        )
+    except LazarusError as error:
+        raise LazarusError(f"No patch for {file.name}: {error}") from None
+    return next((change.after or b"" for change in fix.patch), file.read_bytes())
