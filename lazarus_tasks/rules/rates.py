@@ -108,11 +108,16 @@ def _surge(history: _History, detection: Detection, threshold: float) -> Surge |
         if history.surging
         else (ONSET_FACTOR, detection.min_samples, threshold)
     )
+    # While the baseline catches up with a lasting rise, a busy minute is not a new surge.
+    earlier = sum(history.recent[:-SLOTS_A_MINUTE]) / (RECENT_SLOTS - SLOTS_A_MINUTE)
+    level = dict.fromkeys(SPANS, usual)
+    if not history.surging:
+        level[SLOTS_A_MINUTE] = max(usual, earlier)
     z_score, rate = max(
         (
             (history.z_score(count, span), count / span)
             for span in SPANS
-            if (count := sum(history.recent[-span:])) >= max(least, factor * usual * span)
+            if (count := sum(history.recent[-span:])) >= max(least, factor * level[span] * span)
         ),
         default=(0.0, 0.0),
     )

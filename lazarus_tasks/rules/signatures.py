@@ -12,7 +12,7 @@ import re2
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.event import Match
 from lazarus_tasks.rules.redaction import redact
-from lazarus_tasks.rules.traces import chain
+from lazarus_tasks.rules.traces import chain, without_colour
 from lazarus_tasks.settings.policy import Signature
 
 # A signature below this names a symptom, such as a refused connection. Anything more telling
@@ -24,6 +24,9 @@ _DOUBT = 0.8
 _MAX_EVIDENCE = 200
 # RE2 fills this with states as it meets them, and starts afresh when it is full.
 _MEMORY = 64 << 20
+# Of a longer text, only this much of the start and of the end is read.
+_EDGE = 32_768
+# The depth given to frames: they rank below every error of the chain.
 _FRAMES = -1
 
 
@@ -102,6 +105,7 @@ class Library:
         self, message: str, stack_trace: str | None
     ) -> Iterator[tuple[tuple[bool, int, float], int, int, str]]:
         """Each way to read the event, as a tuple of which the greatest is the best."""
+        message, stack_trace = _bounded(message), stack_trace and _bounded(stack_trace)
         whole = _whole(message, stack_trace)
         anywhere = self._patterns.found_in(whole)
         if not any(self._owners[number] for number in anywhere):
@@ -157,9 +161,16 @@ class Library:
         return any(self._signatures[-found[1]] is signature for found in self._readings(text, None))
 
 
+def _bounded(text: str) -> str:
+    """Linear time is still seconds a megabyte, on text that keeps leading RE2 to new states."""
+    if len(text) > 2 * _EDGE:
+        text = "\n".join(dict.fromkeys(text.splitlines()))
+    return f"{text[:_EDGE]}\n{text[-_EDGE:]}" if len(text) > 2 * _EDGE else text
+
+
 def _whole(message: str, stack_trace: str | None) -> str:
     whole = f"{message}\n{stack_trace}" if stack_trace else message
-    return whole.replace("\r", "")
+    return without_colour(whole).replace("\r", "")
 
 
 def _parts(message: str, stack_trace: str | None) -> Iterator[tuple[int, str]]:

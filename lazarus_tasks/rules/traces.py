@@ -17,6 +17,7 @@ _NOISE = re.compile(
     r"|goroutine \d+ |\d+ \| |[\^~ ]+$|(?:Node\.js|Bun) v\d"
 )
 _CAUSE = re.compile(r"caused by:|\[cause\]:|cause:|---> |inner ?exception:", re.IGNORECASE)
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,32}[A-Za-z]")
 _PYTHON_WRAPPER = "The above exception was the direct cause"
 
 
@@ -34,9 +35,13 @@ class Link(NamedTuple):
     frames: list[Frame]  # innermost first
 
 
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
 def chain(text: str) -> list[Link]:
     """The errors in a text, without the source code that it quotes."""
-    lines = text.replace(" ---> ", "\n---> ").splitlines()
+    lines = without_colour(text).replace(" ---> ", "\n---> ").splitlines()
     # Python prints the cause first; everyone else prints it last.
     links = [Link(text.count(_PYTHON_WRAPPER), [], [])]
     python: list[Frame] = []
@@ -78,18 +83,18 @@ def _frame(line: str, following: str) -> Frame | None:
         inside, _, after = (found[2] or found[3] or "").partition(")")
         # .NET has the parameters in the brackets, and the file after them.
         return Frame(function, after[4:] if after.startswith(" in ") else inside, line)
-    if found := len(following) <= _LONGEST_FRAME and _GO_PLACE.fullmatch(following):
+    if found := _GO_PLACE.fullmatch(following[:_LONGEST_FRAME]):
         function = line.removeprefix("created by ").partition(" in goroutine")[0]
         function = function.rpartition("(")[0] if function.endswith(")") else function
         return Frame(function, found[1], f"{line} {following}")
-    if found := "@" in line and _FIREFOX_FRAME.fullmatch(line):
+    if found := _FIREFOX_FRAME.fullmatch(line):
         return Frame(found[1], found[2], line)
     return None
 
 
 def _is_noise(line: str, following: str) -> bool:
     # Node quotes the line that threw, and puts a caret under it.
-    is_quoted = following.startswith("^") and not following.strip("^") and ": " not in line
+    is_quoted = following.startswith("^") and not following.strip("^")
     return bool(
         is_quoted
         or _NOISE.match(line)

@@ -102,7 +102,8 @@ def test_awkward_secrets(place, secret):
     "text",
     [
         "max_tokens: 4096, prompt_tokens=12, token_count=7, maxTokens=8192",
-        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 request 123e4567-e89b-12d3-a456-426614174000",
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "request 123e4567-e89b-12d3-a456-426614174000",
         "sessionId=ses_01HZX3 taskId=task-sk-1 idempotency_key=7f3a key=user:42",
         "SyntaxError: Unexpected token '<'; Unexpected token: punc",
         "failed to refresh token: context deadline exceeded",

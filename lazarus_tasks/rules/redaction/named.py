@@ -53,7 +53,8 @@ _NOTHING = frozenset({"none", "null", "nil", "undefined", "true", "false", "[fil
 # Every attempt starts at the beginning of a word and cannot backtrack into it.
 _ASSIGNMENT = (
     r"(?<![\w.-])(?P<name>(?i:(?:api|access|secret|private|license) (?=key))?[\w.-]++)(?:"
-    r"""(?P<sign>(?:\\{0,3}["']\]?)?(?:: ?(?:str|string)(?= ?=))?[ \t]{0,32}(?:=>|:=|={1,3}|:(?!:))"""
+    r"""(?P<sign>(?:\\{0,3}["']\]?)?(?:: ?(?:str|string)(?= ?=))?"""
+    r"""[ \t]{0,32}(?:=>|:=|={1,3}|:(?!:))"""
     r"|%3D|%22%3A(?:%22)?)(?P<gap>[ \t]*+)"
     r"|(?P<tag>>)"
     r"""|(?P<pair>["'],? ?["']?value["']?[=:] ?|["'], ?)(?=b?["'])"""
