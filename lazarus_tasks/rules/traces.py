@@ -14,7 +14,7 @@ _AT_FRAME = re.compile(r"at (?:async |new )?(?:([^(]*+)\((.*)|(\S+:\d+)(?: \{)?)
 _FIREFOX_FRAME = re.compile(r"([\w.$<>/]*+)@(\S+):\d+:\d+")
 _NOISE = re.compile(
     r"\.\.\. \d+ |--- End of |Traceback \(most recent|During handling of the above|\[Previous line"
-    r"|goroutine \d+ |\d+ \| |[\^~ ]+$|(?:Node\.js|Bun) v\d"
+    r"|goroutine \d+ |\d+ \|(?: |$)|[\^~ ]+$|(?:Node\.js|Bun) v\d"
 )
 _CAUSE = re.compile(r"caused by:|\[cause\]:|cause:|---> |inner ?exception:", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,32}[A-Za-z]")

@@ -79,6 +79,7 @@ _PLACEHOLDER = (
 # Source lines in traces and in scripts say where a secret comes from, not what it is.
 _CODE = (
     r"\$\(|\$?\{\{|[{\[(](?:\s|[\"'}\])])|(?:await|new) "
+    r"|(?<= )(?:[A-Za-z_][A-Za-z_.]{0,64}[(\[]|\([A-Za-z_]|\w{1,64} = )|\([a-z_.]{1,64}, "
     r"|(?:self|this|args|os|process|config|cfg|settings|options|opts|env|req|request)\.[A-Za-z_]"
     r"""|[A-Za-z_][A-Za-z_.]{0,64}(?:\((?:[)"']|[a-z_.]{1,64}[,)=])|\[["'])"""
 )
@@ -107,7 +108,7 @@ def _kind_of(name: str) -> Kind | None:
 def is_harmless(name: str, value: str) -> bool:
     """Is this whole value a stand-in for a secret, or the shell's working directory?"""
     return (
-        not value.strip()
+        re.fullmatch(r"\s*+\W?", value) is not None
         or value.lower().rstrip(":") in _NOTHING
         or re.fullmatch(_PLACEHOLDER, value) is not None
         or (name.lower() == "pwd" and value.startswith("/"))
