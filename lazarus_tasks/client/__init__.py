@@ -1,1 +1,11 @@
-"""Report errors to Lazarus from a Python application."""
+"""Report errors to Lazarus from a Python application, and carry out its directives.
+
+This package needs only the standard library and imports its own modules relatively, so the folder
+can be copied into an application as it is.
+"""
+
+from ._client import Client
+from ._directives import Directive
+from ._hooks import LoggingHandler, report_task_failures
+
+__all__ = ["Client", "Directive", "LoggingHandler", "report_task_failures"]

@@ -1,0 +1,68 @@
+"""Alertmanager's webhook: a firing alert is an event, a resolved one a RECOVERED signal."""
+
+from hashlib import blake2b
+from typing import Any
+
+from lazarus_tasks.model.words import Severity, SignalType
+from lazarus_tasks.sources.events import BadEvent
+from lazarus_tasks.sources.labels import Reports, error_type, first, mapping, moment, severity, text
+
+_COMMON_SEVERITIES = {"page": Severity.CRITICAL, "none": Severity.INFO}
+
+
+def read_alerts(body: Any) -> Reports:
+    alerts = body.get("alerts") if isinstance(body, dict) else None
+    if not isinstance(alerts, list):
+        raise BadEvent(
+            "alerts: is required; this route takes Alertmanager's webhook, and /ingest takes events"
+        )
+    reports = Reports()
+    for index, alert in enumerate(alerts):
+        if not isinstance(alert, dict) or not mapping(alert.get("labels")):
+            reports.problems.append(f"alerts[{index}]: must be an object with labels")
+        # A firing group also carries its resolved alerts, so the alert's own status comes first.
+        elif (alert.get("status") or body.get("status")) == "resolved":
+            ended = moment(alert.get("endsAt"))
+            signal = {**_identity(alert), "type": SignalType.RECOVERED, "occurredAt": ended}
+            reports.signals.append(signal)
+        else:
+            reports.events.append(_event(alert))
+    if left_out := first(body, "truncatedAlerts").lstrip("0"):
+        reports.problems.append(f"Alertmanager left out {left_out} alerts; set max_alerts to 0")
+    return reports
+
+
+def _identity(alert: dict[str, Any]) -> dict[str, Any]:
+    """What a firing alert and its resolution have in common."""
+    labels = mapping(alert["labels"])
+    return {
+        "component": first(labels, "component", "service", "app", "job", "alertname") or "unknown",
+        "instance": first(labels, "instance", "pod"),
+        "environment": first(labels, "environment", "env"),
+        "fingerprint": first(alert, "fingerprint") or _digest(sorted(labels.items())),
+        "context": labels,
+    }
+
+
+def _event(alert: dict[str, Any]) -> dict[str, Any]:
+    identity, annotations = _identity(alert), mapping(alert.get("annotations"))
+    labels, started = identity["context"], moment(alert.get("startsAt"))
+    said = [text(annotations.get(key)) for key in ("summary", "description", "message")]
+    parts = dict.fromkeys([first(labels, "alertname") or "Alert", *said])
+    level = first(labels, "severity").lower()
+    links = {"generatorURL": text(alert.get("generatorURL")) or None}
+    return {
+        **identity,
+        # Alertmanager repeats an unchanged alert, and each peer of a cluster may send it.
+        "id": f"alert-{_digest([identity['fingerprint'], started])}" if started else None,
+        "type": error_type(labels),
+        "severity": _COMMON_SEVERITIES.get(level) or severity(level),
+        "message": ": ".join(filter(None, parts)),
+        "context": {**labels, **links, "annotations": annotations or None},
+        "occurredAt": started,
+        "tags": ["alertmanager"],
+    }
+
+
+def _digest(value: object) -> str:
+    return blake2b(ascii(value).encode(), digest_size=8).hexdigest()
