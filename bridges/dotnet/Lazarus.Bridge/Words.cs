@@ -1,0 +1,70 @@
+namespace Lazarus;
+
+// The order is the server's: a sender that writes these as integers is understood too.
+
+public enum ErrorType
+{
+    CDP_DISCONNECT,
+    SESSION_EXPIRED,
+    CHROME_CRASH,
+    MONGO_UNREACHABLE,
+    AGENT_CRASH,
+    DECISION_BUG,
+    MODEL_TIMEOUT,
+    MODEL_CONTEXT_LENGTH,
+    TASK_FAILURE,
+    CONFIG_ERROR,
+    PERMISSION_DENIED,
+    MEMORY_EXHAUSTED,
+    DISK_FULL,
+    NETWORK_PARTITION,
+    IMPOSSIBLE_STATE,
+    CONTRADICTION,
+    CASCADE_FAILURE,
+    UNKNOWN,
+    SERVICE_DOWN,
+    MODEL_RATE_LIMIT,
+    MISSING_DEPENDENCY,
+    MISSING_FILE,
+    INVALID_INPUT,
+    DATA_CORRUPTION,
+    DATA_LOSS,
+    TOOL_TIMEOUT,
+    ROUTING_FAILURE,
+    SCRIPT_FAILURE,
+    JOB_MISSED,
+}
+
+public enum ErrorSeverity
+{
+    DEBUG,
+    INFO,
+    WARN,
+    ERROR,
+    CRITICAL,
+}
+
+public enum HealingActionType
+{
+    MODEL_FALLBACK,
+    AGENT_RESTART,
+    CONFIG_REPAIR,
+    TASK_RETRY,
+    COMPACT_SESSION,
+    CDP_RECONNECT,
+    CHROME_RESPAWN,
+    SESSION_RESTORE,
+    MONGO_RECONNECT,
+    AGENT_RELOAD,
+    REPORT_TO_FORGEWRIGHT,
+    DECISION_ROLLBACK,
+    PATCH_DECISION,
+    RESTART_SERVICE,
+    CLEAR_CACHE,
+    ESCALATE,
+    HALT,
+    REPAIR_SCRIPT,
+    RUN_COMMAND,
+    CALL_HTTP,
+    ROLLBACK,
+}
