@@ -129,17 +129,18 @@ class Sender:
             if self._closed or not (backlog or self._events):
                 return True
             lines: list[bytes] = []
-            paths, size = [], 0
+            paths, size, damaged = [], 0, 0
             while backlog and len(lines) < _BATCH_EVENTS and size < _BATCH_BYTES:
                 paths.append(backlog.popleft())
-                whole, damaged = _spool.read(paths[-1])
-                self._drop(damaged, "their spool file is damaged")
+                whole, broken = _spool.read(paths[-1])
+                damaged += broken
                 lines += whole
                 size += sum(map(len, whole))
             if not self._post("/ingest", lines):
                 break
             for path in paths:
                 path.unlink(missing_ok=True)
+            self._drop(damaged, "their spool file is damaged")
         return False
 
     def _send_signals(self) -> bool:

@@ -1,12 +1,9 @@
 """What Sentry's SDKs send: errors become events, and cron check-ins heartbeats."""
 
 from collections.abc import Iterator
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from lazarus_tasks.model.words import SignalType
-from lazarus_tasks.rules.fingerprint import template
-from lazarus_tasks.rules.redaction import redact
 from lazarus_tasks.sources.events import BadEvent, parse_json
 from lazarus_tasks.sources.labels import Reports, error_type, first, mapping, moment, severity, text
 
@@ -119,7 +116,7 @@ def _event(sent: dict[str, Any], project: int, component: str) -> dict[str, Any]
         "severity": severity(sent.get("level")),
         "message": message,
         "stackTrace": trace,
-        "fingerprint": _hint(sent.get("fingerprint"), message),
+        "fingerprint": sent.get("fingerprint"),
         "correlationId": first(tags, "correlationId", "correlation_id"),
         "context": _context(sent, chain) | tags,
         "occurredAt": moment(sent.get("timestamp")),
@@ -179,16 +176,6 @@ def _frame(frame: dict[str, Any], platform: str) -> str:
     if platform == "csharp":
         return f"   at {name}" + (file and f" in {file}:line {line or 0}")
     return f"\tat {name}({place})"
-
-
-def _hint(parts: Any, message: str) -> str:
-    names = [text(part) for part in parts] if isinstance(parts, list) else []
-    own = [name for name in names if not name.startswith("{{")]
-    if own and len(own) < len(names):
-        # `{{ default }}` beside the sender's own parts splits the usual groups further.
-        usual = template(redact(message)).encode(errors="replace")
-        own.append(blake2b(usual, digest_size=8).hexdigest())
-    return "\n".join(own)
 
 
 def _context(sent: dict[str, Any], chain: list[dict[str, Any]]) -> dict[str, Any]:

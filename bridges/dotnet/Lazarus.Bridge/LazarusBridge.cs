@@ -10,7 +10,6 @@ public sealed class LazarusBridge : IDisposable, IAsyncDisposable
 {
     internal static readonly TimeSpan ExitWait = TimeSpan.FromSeconds(2);
 
-    private readonly LazarusOptions _options;
     private readonly Connection _connection;
     private readonly Outbox _outbox;
     private readonly CancellationTokenSource _stopping = new();
@@ -24,12 +23,14 @@ public sealed class LazarusBridge : IDisposable, IAsyncDisposable
 
     public LazarusBridge(LazarusOptions options)
     {
-        _options = options;
+        Options = options;
         _connection = new Connection(options);
         _outbox = new Outbox(_connection, options.MaxQueuedBytes);
         _ = Task.Run(() => _outbox.RunAsync(_stopping.Token));
         AppDomain.CurrentDomain.ProcessExit += OnExit;
     }
+
+    internal LazarusOptions Options { get; }
 
     /// <summary>Events that were refused as invalid, or that found the queue full.</summary>
     public long Dropped => _outbox.Dropped;
@@ -42,9 +43,9 @@ public sealed class LazarusBridge : IDisposable, IAsyncDisposable
         {
             _outbox.Add(Connection.Encode(error with
             {
-                Component = error.Component ?? _options.Component,
-                Instance = error.Instance ?? _options.Instance,
-                Environment = error.Environment ?? _options.Environment,
+                Component = error.Component ?? Options.Component,
+                Instance = error.Instance ?? Options.Instance,
+                Environment = error.Environment ?? Options.Environment,
                 Message = Bounded.Text(error.Message)!,
                 StackTrace = Bounded.Text(error.StackTrace),
                 Context = Bounded.Context(error.Context),
@@ -94,7 +95,7 @@ public sealed class LazarusBridge : IDisposable, IAsyncDisposable
     public void Listen(IReadOnlyDictionary<string, DirectiveHandler> handlers, params string[] targets)
     {
         var byName = new Dictionary<string, DirectiveHandler>(handlers, StringComparer.OrdinalIgnoreCase);
-        var listener = new DirectiveListener(_connection, byName, targets is [] ? [_options.Component] : targets);
+        var listener = new DirectiveListener(_connection, byName, targets is [] ? [Options.Component] : targets);
         _ = Task.Run(() => listener.RunAsync(_stopping.Token));
     }
 
@@ -120,7 +121,7 @@ public sealed class LazarusBridge : IDisposable, IAsyncDisposable
 
     private async Task<bool> SignalAsync(string type, object? context)
     {
-        var signal = Connection.Encode(new { type, _options.Component, _options.Instance, _options.Environment, context });
+        var signal = Connection.Encode(new { type, Options.Component, Options.Instance, Options.Environment, context });
         return (await _connection.AskAsync("/signals", signal, 5, _stopping.Token).ConfigureAwait(false)).Ok;
     }
 }

@@ -6,7 +6,7 @@ await using var bridge = new LazarusBridge(new LazarusOptions
     Component = "H4ND",
     OnWarning = Console.Error.WriteLine,
 });
-using var forwarder = new ErrorForwarder(bridge);
+new ErrorForwarder(bridge).CaptureUnhandled();
 
 bridge.Listen(new Dictionary<string, DirectiveHandler>
 {
