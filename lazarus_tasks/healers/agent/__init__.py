@@ -9,7 +9,13 @@ from typing import Any
 from lazarus_tasks.healers.agent.declaration import ACTIONS, Declaration
 from lazarus_tasks.healers.agent.fallback import AskedFallback, FileFallback
 from lazarus_tasks.healers.agent.files import ConfigFile
-from lazarus_tasks.healers.agent.lifecycle import Command, Directive, Reload, catch_up
+from lazarus_tasks.healers.agent.lifecycle import (
+    Directive,
+    Reload,
+    ReloadCommand,
+    Restart,
+    catch_up,
+)
 from lazarus_tasks.healers.agent.opencode import Opencode
 from lazarus_tasks.healers.agent.remedy import Remedy
 from lazarus_tasks.healers.agent.sessions import Compact, Retry
@@ -25,6 +31,11 @@ _BY_API: dict[str, tuple[type[Remedy], str]] = {
     ActionType.TASK_RETRY: (Retry, "send the failed task to the reported session again"),
     ActionType.AGENT_RELOAD: (Reload, "reload opencode, once no session is running"),
 }
+_BY_WAY: dict[str, type[Remedy]] = {
+    "restart": Restart,
+    "reload": ReloadCommand,
+    "directive": Directive,
+}
 _HEALTH_TIMEOUT = 5.0
 
 
@@ -39,8 +50,10 @@ class Agent(Declaration):
             chain = f" of {', '.join(self.models)}" if self.models else ""
             period = f", for {spell(self.cool_down)}" if self.cool_down else ""
             return f"{how} to the next model{chain}{period}"
-        if way == "command":
-            return f"run `{shlex.join(self.command_for(step.action) or ())}`"
+        if way == "restart":
+            return super().describe(step)
+        if way == "reload":
+            return f"run `{shlex.join(self.reload or ())}`"
         if way == "directive":
             return f"ask the agent to carry out {step.action}"
         return _BY_API[step.action][1] if way else step.action
@@ -60,22 +73,18 @@ class Agent(Declaration):
         return super().health(state_dir)
 
     def check(self, job: Job) -> Reading:
-        if job.step.is_own:
-            return super().check(job)
         try:
             return self._remedy(job).check()
         except HealError as error:
             return Reading.cannot_tell(str(error))
 
     def snapshot(self, job: Job) -> dict[str, Any] | None:
-        return None if job.step.is_own else self._remedy(job).snapshot()
+        return self._remedy(job).snapshot()
 
     def apply(self, job: Job) -> Applied | Ask:
         return self._remedy(job).apply()
 
     def verify(self, job: Job) -> Reading:
-        if job.step.is_own:
-            return super().verify(job)
         try:
             return self._remedy(job).verify()
         except HealError as error:
@@ -85,7 +94,7 @@ class Agent(Declaration):
         return self._remedy(job).rollback()
 
     def digest(self, job: Job) -> str | None:
-        return None if job.step.is_own else self._remedy(job).digest()
+        return self._remedy(job).digest()
 
     def tend_every(self) -> timedelta | None:
         return timedelta(seconds=2) if self.opencode and self.config else None
@@ -95,7 +104,7 @@ class Agent(Declaration):
             catch_up(self, Opencode(self.opencode, state_dir, self.timeout.total_seconds()))
 
     def problems(self) -> list[str]:
-        found = super().problems() + self.missing_programs(self.restart, self.reload)
+        found = super().problems() + self.missing_programs(self.reload)
         try:
             return found + self._model_problems()
         except HealError as error:
@@ -134,4 +143,4 @@ class Agent(Declaration):
             return (FileFallback if way == "file" else AskedFallback)(self, job)
         if way == "opencode":
             return _BY_API[job.action][0](self, job)
-        return (Command if way == "command" else Directive)(self, job)
+        return _BY_WAY[way](self, job)

@@ -6,10 +6,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from lazarus_tasks.healers.base import Healer
+from lazarus_tasks.healers.base import Job
+from lazarus_tasks.healers.restartable import Restartable
 from lazarus_tasks.model.words import ActionType
 from lazarus_tasks.settings.base import (
     Argv,
+    Interval,
     LocalPath,
     Names,
     Seconds,
@@ -28,13 +30,17 @@ ACTIONS: tuple[str, ...] = (
     ActionType.AGENT_RESTART,
     ActionType.AGENT_RELOAD,
 )
-Way = Literal["directive", "file", "command", "opencode"]
+Way = Literal["restart", "reload", "directive", "file", "opencode"]
 
 
 def _agent_action(name: str) -> str:
     if name not in ACTIONS:
         raise ValueError(f"{name} is no action for an agent; {nearest(name, list(ACTIONS))}")
     return name
+
+
+def _all_or_some(value: object) -> object:
+    return (list(ACTIONS) if value else []) if isinstance(value, bool) else listed(value)
 
 
 class Server(Section):
@@ -49,19 +55,18 @@ class Server(Section):
         return {"url": value} if isinstance(value, str) else value
 
 
-class Declaration(Healer):
+class Declaration(Restartable):
     agent: str | None = None
     opencode: Server | None = None
     config: LocalPath | None = None
     models: Names = Field(default_factory=list)
     # Zero keeps the fallback until someone rolls it back.
     cool_down: Seconds = timedelta(minutes=15)
-    restart: Argv | None = None
     reload: Argv | None = None
     directives: Annotated[
-        list[Annotated[ActionName, AfterValidator(_agent_action)]], BeforeValidator(listed)
+        list[Annotated[ActionName, AfterValidator(_agent_action)]], BeforeValidator(_all_or_some)
     ] = Field(default_factory=list)
-    answer_within: Annotated[Seconds, Field(gt=timedelta(0))] = timedelta(seconds=30)
+    reply_within: Interval = timedelta(seconds=30)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -83,28 +88,23 @@ class Declaration(Healer):
                 "add `agent: NAME`, or `each: context.agentName`",
                 "config",
             )
-        for key, action in (
-            ("restart", ActionType.AGENT_RESTART),
-            ("reload", ActionType.AGENT_RELOAD),
-        ):
-            if getattr(self, key) and action in self.directives:
-                raise mistake(f"{action} is also under `directives`; keep one of them", key)
         return self
 
     def way(self, action: str) -> Way | None:
+        """The operator's command comes first, then a directive, then opencode's file and API."""
+        if action == ActionType.AGENT_RESTART and (self.restart or self.start):
+            return "restart"
+        if action == ActionType.AGENT_RELOAD and self.reload:
+            return "reload"
         if action in self.directives:
             return "directive"
-        if self.command_for(action):
-            return "command"
         if action == ActionType.MODEL_FALLBACK:
             return "file" if self.config else None
         by_api = action in ACTIONS and action != ActionType.AGENT_RESTART
         return "opencode" if by_api and self.opencode else None
 
-    def command_for(self, action: str) -> list[str] | None:
-        if action == ActionType.AGENT_RESTART:
-            return self.restart
-        return self.reload if action == ActionType.AGENT_RELOAD else None
+    def has_exited(self, job: Job) -> bool:
+        return bool(self.start) and not self._runs(job)
 
     def config_folder(self) -> Path:
         assert self.config

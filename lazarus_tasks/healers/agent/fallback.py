@@ -7,7 +7,6 @@ from typing import Any
 
 from lazarus_tasks.healers.agent.files import ConfigFile, Entry, locked
 from lazarus_tasks.healers.agent.remedy import Bench, Remedy
-from lazarus_tasks.healers.agent.task import State
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Reading
 from lazarus_tasks.model.base import utcnow
 
@@ -25,8 +24,8 @@ class _Fallback(Remedy):
         if self.target.opencode and self.session_id:
             # The session knows best: a retry on the next model may have failed since the report.
             with suppress(HealError):
-                if (task := self.task()).state is State.FAILED:
-                    return task.model
+                if (task := self.task()).is_refused:
+                    return task.last_model
         event = self.job.event
         named = event.detail("model") or event.detail("modelId") or event.detail("currentModel")
         bench = self.bench()
@@ -35,8 +34,8 @@ class _Fallback(Remedy):
             known = [*chain, current or ""]
             alike = (model for model in known if model.partition("/")[2] == named)
             return named if named in known else next(alike, named[:200])
-        if bench and bench.failed and event.timestamp <= bench.since:
-            return bench.failed[-1]
+        if bench and event.timestamp <= bench.since:
+            return bench.failed[-1] if bench.failed else None
         return current
 
     def benched(self, failed: str | None) -> list[str]:
@@ -81,11 +80,9 @@ class FileFallback(_Fallback):
             order = sorted(entry.models, key=lambda name: (name != model, name in benched))
             written = Entry(model=model, models=order, depth=3)
             origin = bench.origin if bench else entry
-            file.write(self.agent, written)
+            file.write(self.job, self.agent, written)
             self.remember(
-                bench=Bench(
-                    failed=benched, model=model, since=utcnow(), origin=origin, written=written
-                )
+                Bench(failed=benched, model=model, since=utcnow(), origin=origin, written=written)
             )
         return Applied(
             f"moved {self.agent} from {failed or 'the default'} to {model}{self._reload()}",
@@ -119,8 +116,8 @@ class FileFallback(_Fallback):
             file = self._file(known=True)
             if file.entry(self.agent) == origin:
                 return f"{self.agent} is already on its first model"
-            file.write(self.agent, origin)
-            self.remember(bench=None)
+            file.write(self.job, self.agent, origin)
+            self.remember(None)
         try:
             reloaded = self._reload()
         except HealError as error:
@@ -158,12 +155,8 @@ class AskedFallback(_Fallback):
     """Without `models`, the agent chooses the next model itself."""
 
     def check(self) -> Reading:
-        failed, bench = self._failed(), self.bench()
-        # A later report is asked about again: the agent may have restarted and forgotten.
-        earlier = bench and self.job.event.timestamp <= bench.since
-        if bench and earlier and (failed is None or failed != bench.model):
-            return Reading.gone(f"{self.who} has since moved to {bench.model or 'another model'}")
-        return Reading.present(f"{failed or 'its model'} failed for {self.who}")
+        # It may have restarted and forgotten. Asking twice names the same two models.
+        return Reading.cannot_tell(f"only {self.who} knows which model it is on")
 
     def snapshot(self) -> dict[str, Any]:
         bench = self.bench()
@@ -174,22 +167,17 @@ class AskedFallback(_Fallback):
         return replace(ask, undo_after=self.target.cool_down or None)
 
     def verify(self) -> Reading:
-        reading = self.answer()
-        if self.job.answer and reading.fault is Fault.GONE and self.check().fault is Fault.PRESENT:
-            chosen = self.job.answer.metadata.get("model")
-            bench = Bench(
-                failed=self.benched(self._failed()),
-                model=self._next() or (str(chosen) if chosen else None),
-                since=utcnow(),
-                origin=Entry.model_validate(self.job.snapshot),
-            )
-            self.remember(bench=bench)
+        reading, answer, old = self.answer(), self.job.answer, self.bench()
+        failed = self.benched(self._failed())
+        if answer and reading.fault is Fault.GONE and not (old and old.failed == failed):
+            chosen = answer.metadata.get("model")
+            model = self._next() or (str(chosen) if chosen else None)
+            origin = Entry.model_validate(self.job.snapshot)
+            self.remember(Bench(failed=failed, model=model, since=utcnow(), origin=origin))
         return reading
 
-    def rollback(self) -> str | Ask:
-        if self.bench() is None and self.job.answer is None:
-            return f"{self.who} never confirmed a fallback, so there is none to undo"
-        self.remember(bench=None)
+    def rollback(self) -> Ask:
+        self.remember(None)
         return self.ask(RESTORE, to=Entry.model_validate(self.job.snapshot).model)
 
     def digest(self) -> str:

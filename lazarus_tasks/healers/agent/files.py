@@ -3,14 +3,14 @@
 import codecs
 import fcntl
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from lazarus_tasks.healers import undo
 from lazarus_tasks.healers.agent import jsonc
-from lazarus_tasks.healers.base import HealError
+from lazarus_tasks.healers.base import HealError, Job
 from lazarus_tasks.model.base import Record
 from lazarus_tasks.model.text import encoding_of
 
@@ -62,7 +62,7 @@ class ConfigFile:
         entry, shared = self.entry(agent), self._at("model")
         return entry.model or next(iter(entry.models), shared if isinstance(shared, str) else None)
 
-    def write(self, agent: str, entry: Entry) -> None:
+    def write(self, job: Job, agent: str, entry: Entry) -> None:
         """Call it under `locked`, on a file that was read under the same lock."""
         keys, text = self._model_keys(agent), self._text
         try:
@@ -76,9 +76,9 @@ class ConfigFile:
             # One at a time, which keeps the comments between them.
             for index, model in enumerate(entry.models):
                 text = jsonc.put(text, (*self._chain_keys(agent), index), model)
-            replace(self.path, (self._mark + text).encode(self._encoding, "surrogateescape"))
-        except (OSError, ValueError) as error:
-            raise HealError(f"cannot change {self.path}: {error}") from None
+        except ValueError as error:
+            raise HealError(f"cannot change {self.path}: {error}", final=True) from None
+        undo.write(job, self.path, (self._mark + text).encode(self._encoding, "surrogateescape"))
 
     def _at(self, *keys: str) -> Any:
         return _at(self._data, *keys)
@@ -106,24 +106,6 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(handle)
-
-
-def replace(path: Path, content: bytes) -> None:
-    """All at once, through a symlink, and with the same owner and mode."""
-    path = path.resolve()
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            if path.exists():
-                old = path.stat()
-                os.fchown(handle, old.st_uid, old.st_gid)
-                os.fchmod(handle, old.st_mode)
-            file.write(content)
-            file.flush()
-            os.fsync(handle)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
 
 
 def _at(data: Any, *keys: str) -> Any:

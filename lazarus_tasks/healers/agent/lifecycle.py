@@ -8,7 +8,7 @@ from lazarus_tasks.healers.agent.opencode import Opencode, Refused
 from lazarus_tasks.healers.agent.remedy import Remedy
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Reading
 from lazarus_tasks.model.base import spell
-from lazarus_tasks.model.words import ActionType
+from lazarus_tasks.model.words import ActionType, ErrorType
 
 
 def catch_up(target: Declaration, api: Opencode) -> None:
@@ -22,29 +22,37 @@ class _Unseen(Remedy):
     """A probe shows whether a restart is needed. Of the others, nothing shows from outside."""
 
     def check(self) -> Reading:
-        if self.job.action == ActionType.AGENT_RESTART:
-            reading = self.probe()
-            if reading.fault is not Fault.CANNOT_TELL:
-                return reading
-            return self.already_done() or reading
-        return self.already_done() or Reading.cannot_tell(f"only {self.who} knows if it is needed")
-
-    def proven(self, reading: Reading) -> Reading:
-        if reading.fault is not Fault.PRESENT:
-            self.mark_done()
+        if self.job.action != ActionType.AGENT_RESTART:
+            return Reading.cannot_tell(f"only {self.who} knows if it is needed")
+        reading = self.probe()
+        # An opencode that answers may be running other agents' tasks, so it is never restarted.
+        bloated = self.job.event.type is ErrorType.MEMORY_EXHAUSTED and not self.target.opencode
+        if bloated and reading.fault is Fault.GONE:
+            return Reading.cannot_tell(f"{reading.evidence}, which says nothing about its memory")
         return reading
 
 
-class Command(_Unseen):
+class Restart(_Unseen):
     def apply(self) -> Applied:
-        command = self.target.command_for(self.job.action)
-        assert command
-        if self.target.opencode and self.probe().fault is Fault.CANNOT_TELL:
-            raise HealError(f"opencode may be at work: {self.probe().evidence}", final=True)
-        return Applied(self.target.run(self.job, command))
+        if self.target.opencode and (reading := self.probe()).fault is Fault.CANNOT_TELL:
+            raise HealError(f"opencode may be at work: {reading.evidence}", final=True)
+        return self.target.restart_now(self.job)
 
     def verify(self) -> Reading:
-        return self.proven(self.probe())
+        if self.target.has_exited(self.job):
+            return Reading.present(
+                f"the new process has exited; see {self.job.state_dir}/output.log"
+            )
+        return self.probe()
+
+
+class ReloadCommand(_Unseen):
+    def apply(self) -> Applied:
+        assert self.target.reload
+        return Applied(self.target.run(self.job, self.target.reload))
+
+    def verify(self) -> Reading:
+        return self.probe()
 
 
 class Directive(_Unseen):
@@ -53,7 +61,7 @@ class Directive(_Unseen):
         return self.ask(self.job.action, model=bench.model if bench else None)
 
     def verify(self) -> Reading:
-        return self.proven(self.answer()) if self.job.answer else self.answer()
+        return self.answer()
 
 
 class Reload(_Unseen):
@@ -80,4 +88,4 @@ class Reload(_Unseen):
         agents = self.api.agents()
         if self.agent and self.agent not in agents:
             return Reading.present(f"opencode has no agent {self.agent} after the reload")
-        return self.proven(Reading.gone(f"opencode has loaded {len(agents)} agents"))
+        return Reading.gone(f"opencode has loaded {len(agents)} agents")

@@ -8,19 +8,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
 from lazarus_tasks import process
 from lazarus_tasks.healers import probes
 from lazarus_tasks.healers.agent.declaration import Declaration
-from lazarus_tasks.healers.agent.files import ConfigFile, Entry, replace
+from lazarus_tasks.healers.agent.files import ConfigFile, Entry
 from lazarus_tasks.healers.agent.opencode import Opencode
 from lazarus_tasks.healers.agent.task import Task
-from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
+from lazarus_tasks.healers.asking import with_answer
+from lazarus_tasks.healers.base import Applied, Ask, HealError, Job, Reading
 from lazarus_tasks.model.base import Record
+from lazarus_tasks.settings.home import write_private
 
 _NAME = re.compile(r"\w[\w.\- ]{0,99}")
-_REPORTS_KEPT = 100
 
 
 class Bench(Record):
@@ -32,12 +33,6 @@ class Bench(Record):
     # The agent's entry before the first fallback, and after the latest.
     origin: Entry
     written: Entry | None = None
-
-
-class Memory(Record):
-    bench: Bench | None = None
-    # "ACTION report-id" of remedies whose effect cannot be seen, so that none is done twice.
-    done: list[str] = Field(default_factory=list)
 
 
 class Remedy(ABC):
@@ -115,49 +110,33 @@ class Remedy(ABC):
             **arguments,
         }
         known = {key: value for key, value in facts.items() if value}
-        return Ask(name, known, self.job.step.timeout or self.target.answer_within)
+        return Ask(name, known, self.job.step.timeout or self.target.reply_within)
 
     def answer(self) -> Reading:
         """The agent's word, unless its probe says otherwise."""
-        if self.job.answer is None:
-            return Reading.cannot_tell(f"{self.who} has not answered")
-        if self.target.probe and (reading := self.probe()).fault is Fault.PRESENT:
-            return reading
-        return Reading.gone(f"{self.who} answered: {self.job.answer.message or 'done'}")
-
-    def recall(self) -> Memory:
-        try:
-            return Memory.model_validate_json(self._memory_file.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return Memory()
-
-    def remember(self, **changes: Any) -> None:
-        memory = self.recall().model_copy(update=changes)
-        replace(self._memory_file, memory.model_dump_json().encode())
+        unknown = Reading.cannot_tell(f"{self.who} has not answered")
+        return with_answer(
+            self.job, self.probe() if self.target.probe and self.job.answer else unknown
+        )
 
     def bench(self) -> Bench | None:
         """None, too, once someone else has changed the agent's entry: their choice stands."""
-        bench = self.recall().bench
-        if bench and bench.written and self.target.config:
-            return (
-                bench if ConfigFile(self.target.config).entry(self.agent) == bench.written else None
-            )
+        try:
+            bench = Bench.model_validate_json(self._bench_file.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+        config = self.target.config
+        if bench.written and config and ConfigFile(config).entry(self.agent) != bench.written:
+            return None
         return bench
 
-    def already_done(self) -> Reading | None:
-        if self._deed in self.recall().done:
-            return Reading.gone(f"{self.job.action} was already done for this report")
-        return None
-
-    def mark_done(self) -> None:
-        others = [deed for deed in self.recall().done if deed != self._deed]
-        self.remember(done=[*others[-_REPORTS_KEPT:], self._deed])
+    def remember(self, bench: Bench | None) -> None:
+        if bench:
+            write_private(self._bench_file, bench.model_dump_json().encode())
+        else:
+            self._bench_file.unlink(missing_ok=True)
 
     @property
-    def _deed(self) -> str:
-        return f"{self.job.action} {self.job.event.id}"
-
-    @property
-    def _memory_file(self) -> Path:
+    def _bench_file(self) -> Path:
         name = hashlib.sha256(self.agent.encode()).hexdigest()[:24]
-        return self.job.state_dir / f"agent-{name}.json"
+        return self.job.state_dir / f"fallback-{name}.json"

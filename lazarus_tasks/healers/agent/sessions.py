@@ -75,7 +75,7 @@ class Retry(_OnSession):
 
     def apply(self) -> Applied:
         task = self.task()
-        path, model = session_path(task.session), self.model_for(task)
+        model = self.model_for(task)
         if self.session.get("parentID") in self.api.at_work():
             raise HealError(
                 f"session {task.session} is a subtask of one that is running, which will handle it",
@@ -84,23 +84,16 @@ class Retry(_OnSession):
         if not self._is_stuck(task):
             return Applied(f"left session {task.session} alone: it has moved on")
         if task.status:
-            self.api.call("POST", f"{path}/abort")
+            self.api.call("POST", f"{session_path(task.session)}/abort")
         catch_up(self.target, self.api)
-
-        def is_new(now: Task) -> bool:
-            return bool(now.prompt["info"]["id"] != task.prompt["info"]["id"])
-
-        # Until the session shows as running, another agent's reload would not see it.
-        with locked(self.job.state_dir):
-            request = task.again() | {"model": model_parts(model)}
-            self.api.call("POST", f"{path}/prompt_async", request)
-            self._wait(model, lambda now: is_new(now) and bool(now.replies))
-        after = self._wait(model, lambda now: now.has_answered or not now.status)
+        after = self._send(task, model)
+        if after.state is State.FAILED and after.is_compacted:
+            # opencode spent that prompt on a compaction that had failed earlier.
+            after = self._send(after, model)
         if not after.has_answered:
-            raise HealError(
-                f"the task failed again on {model}: {after.problem}",
-                final=after.overflowed or after.state is State.CANCELLED,
-            )
+            # On a fallback, the next model is a better hope than this one again.
+            hopeless = after.overflowed or after.state is State.CANCELLED or bool(self.bench())
+            raise HealError(f"the task failed again on {model}: {after.problem}", final=hopeless)
         return Applied(f"ran the task of session {task.session} again on {model}", {"model": model})
 
     def verify(self) -> Reading:
@@ -108,6 +101,14 @@ class Retry(_OnSession):
         if task.has_answered and task.status:
             return Reading.gone(f"{task.model} has answered, and the task is running")
         return self._read(task)
+
+    def _send(self, task: Task, model: str) -> Task:
+        # Until the session shows as running, another agent's reload would not see it.
+        with locked(self.job.state_dir):
+            request = task.again() | {"model": model_parts(model)}
+            self.api.call("POST", f"{session_path(task.session)}/prompt_async", request)
+            self._wait(model, lambda now: now.id != task.id and bool(now.replies))
+        return self._wait(model, lambda now: now.has_answered or now.is_refused or not now.status)
 
     def _read(self, task: Task) -> Reading:
         subject = f"the task of session {task.session}"

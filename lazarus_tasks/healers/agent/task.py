@@ -57,12 +57,21 @@ class Task:
             limit *= 10
 
     @property
+    def id(self) -> str:
+        return str(self.prompt["info"]["id"])
+
+    @property
     def agent(self) -> str:
         return str(self.prompt["info"]["agent"])
 
     @property
     def model(self) -> str:
         return str(model_name(self.prompt["info"]["model"]))
+
+    @property
+    def last_model(self) -> str:
+        """It differs from `model` when another one was asked to compact the session."""
+        return str(model_name(self.replies[-1]["info"])) if self.replies else self.model
 
     @property
     def state(self) -> State:
@@ -81,6 +90,11 @@ class Task:
         if self.status and self.status["type"] == "busy":
             return any(_is_output(step) for step in self._steps)
         return self.state is State.DONE
+
+    @property
+    def is_refused(self) -> bool:
+        """It has failed, or opencode has been turned away twice and will go on trying."""
+        return self.state is State.FAILED or (self.status or {}).get("attempt", 0) >= 2
 
     @property
     def is_compacting(self) -> bool:

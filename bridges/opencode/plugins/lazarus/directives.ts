@@ -81,7 +81,7 @@ export class Directives {
     return `compacted session ${id} with ${model}`
   }
 
-  private async retry(given: Arguments): Promise<string> {
+  private async retry(given: Arguments, again = true): Promise<string> {
     const task = await this.task(given)
     const { id, prompt, status, replies } = task
     if (task.done) return "the task has finished"
@@ -102,6 +102,8 @@ export class Directives {
       const last = now.replies.at(-1)
       if (now.prompt.id === prompt.id) continue
       if (now.done || (now.status === "busy" && now.answered)) return `${model} took the task`
+      // opencode spent that prompt on a compaction that had failed earlier.
+      if (!now.status && isSummary(last) && again) return this.retry(given, false)
       if (!now.status && last?.error) throw new Problem(`it failed on ${model}: ${problemOf(last)}`)
     }
     throw new Problem(`${model} has not answered`)
