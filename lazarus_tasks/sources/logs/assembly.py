@@ -45,12 +45,23 @@ class Assembler:
         self._loose: list[Entry] = []
         self._place: Record | None = None
 
+    @property
+    def reach(self) -> int:
+        """The offset at which the open entries end."""
+        return max((entry.last.end for entry in (self.current, *self._loose) if entry), default=0)
+
     def feed(self, text: str, line: Line, envelope: Envelope, now: datetime) -> None:
         current = self.current
         trace = current.trace if current else None
-        if current and trace and trace.claims(text):
-            self._absorb(current, line, interrupted=True)
-        elif text[0] not in " \t" and (record := self._header(text, now)):
+        # Process managers put a time before each line of a trace.
+        if current and trace and trace.state is not State.BODY:
+            rest = split_time(text, now)[1]
+            if rest and trace.claims(rest):
+                self._absorb(current, line, interrupted=True)
+                return
+        if text[0] in " \t":
+            self._bare(text, line, envelope)
+        elif record := self._header(text, now):
             self.start(record, line, envelope)
         elif place := java_place(text, now):
             self.close()
@@ -58,14 +69,9 @@ class Assembler:
             self.current = self._enter(line, envelope, place)
         else:
             time, rest = split_time(text, now)
-            if rest is not text:
-                envelope.time = envelope.time or time
-                if not rest.strip():
-                    return
-                if current and trace and trace.claims(rest):
-                    self._absorb(current, line, interrupted=True)
-                    return
-            self._bare(rest, line, envelope)
+            envelope.time = envelope.time or time
+            if rest.strip():
+                self._bare(rest, line, envelope)
 
     def start(self, record: Record, line: Line, envelope: Envelope) -> None:
         first = line

@@ -15,9 +15,10 @@ LETTERS = {"D": "DEBUG", "I": "INFO", "W": "WARN", "E": "ERROR", "F": "CRITICAL"
 SERIOUS = ("ERROR", "CRITICAL")
 _PINO = ("DEBUG", "DEBUG", "DEBUG", "INFO", "WARN", "ERROR", "CRITICAL")
 
-_WORDING = re2.compile(
-    rb"(?i)(warn(?:ing)?[:\]]|\bno errors?\b|\bwithout error|\berror\W{1,3}(?:none|null|nil|false))"
-    rb"|(?:^|[^\w/=-])(?:error|fatal|panic)(?:[:!\]]|$)|(?-i:[a-z](?:Error|Exception)(?::| \[))"
+_WARNING = rb"warn(?:ing)?[:\]]"
+_DENIAL = rb"\bno errors?\b|\bwithout error|\berror\W{1,3}(?:none|null|nil|false)"
+_FAILURE = (
+    rb"(?:^|[^\w/=-])(?:error|fatal|panic)(?:[:!\]]|$)|(?-i:[a-z](?:Error|Exception)(?::| \[))"
     rb"|(?:^|[:\]] )(?:error|fatal|cannot|can't|could not|couldn't|unable to|uncaught|unhandled) "
     rb"|\bfailed(?: to |:| with )|(?:^|[a-z] )failed\.?$|\bpanic serving\b|\bkernel panic\b"
     rb"|out of memory\b|\bsegfault at |segmentation fault|core dumped|dumped core|^killed$"
@@ -25,6 +26,10 @@ _WORDING = re2.compile(
     rb"|no space left on device|cannot allocate memory|too many open files|permission denied"
     rb"|connection refused|network is unreachable|command not found|\bunit \S+ entered failed"
 )
+_WORDING = re2.Set.SearchSet()
+for _pattern in (_WARNING, _DENIAL, _FAILURE):
+    _WORDING.Add(b"(?i)" + _pattern)
+_WORDING.Compile()
 
 
 def stated(level: object) -> str | None:
@@ -39,9 +44,5 @@ def stated(level: object) -> str | None:
 
 def worded(message: str) -> str:
     """For a line that states no level. Only the stock phrases of failure count."""
-    found = _WORDING.search(message[:1000].encode(errors="replace"))
-    if not found:
-        return "INFO"
-    if harmless := found.group(1):
-        return "WARN" if harmless.lower().startswith(b"warn") else "INFO"
-    return "ERROR"
+    found = _WORDING.Match(message[:1000].encode(errors="replace"))
+    return ("WARN", "INFO", "ERROR")[min(found)] if found else "INFO"

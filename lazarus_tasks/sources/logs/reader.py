@@ -68,16 +68,19 @@ class Reader:
         elif not mid_line and not self._json(text, line):
             self._wrapped(envelopes.from_text(text, self.now) or Envelope(text), line)
 
-    def flush(self, final: bool = True) -> None:
-        """Close what is open. Unless final, JSON that is known to be incomplete goes on waiting."""
-        if final:
-            for origin in list(self._partial):
-                self._wrapped(Envelope("", origin), self._last)
-            if self._document:
-                self._abandon_document()
-        for assembler in self._origins.values():
-            assembler.close()
-        self._origins.clear()
+    def settle(self, offset: int) -> None:
+        """Close the records that nothing after this offset has continued."""
+        for origin, assembler in list(self._origins.items()):
+            if assembler.reach <= offset:
+                self._close(origin)
+
+    def flush(self) -> None:
+        """The input has ended."""
+        for origin in list(self._partial):
+            self._force(origin)
+        if self._document:
+            self._abandon_document()
+        self.settle(self._last.end)
 
     def ready(self) -> Iterator[Found]:
         queue = self._queue

@@ -1,7 +1,8 @@
 """Times as logs write them. What a log leaves out (zone, year, day) is taken from `now`."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from lazarus_tasks.sources.events import read_time
 
@@ -30,7 +31,8 @@ def moment(value: object, now: datetime) -> datetime | None:
         try:
             time = datetime.fromisoformat(value)
         except ValueError:
-            time = _spelled(value[:60], now)
+            # Equal times in different zones are one cache key, so the zone is given too.
+            time = _spelled(value[:60], now, now.tzinfo)
         if not 1970 < time.year < 9999:
             return None
         return time if time.tzinfo else time.replace(tzinfo=now.tzinfo)
@@ -38,7 +40,8 @@ def moment(value: object, now: datetime) -> datetime | None:
         return None
 
 
-def _spelled(text: str, now: datetime) -> datetime:
+@lru_cache(maxsize=256)
+def _spelled(text: str, now: datetime, _zone: tzinfo | None) -> datetime:
     if not (parts := _PARTS.fullmatch(text)):
         raise ValueError
     date, hour, minute, second, fraction, half, zone, year = parts.groups("")

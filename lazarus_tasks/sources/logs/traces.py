@@ -1,4 +1,4 @@
-"""How runtimes lay out a trace: what opens one, what continues it and which line names the fault."""
+"""How runtimes lay out a trace: what opens and continues it, and which line names the fault."""
 
 import re
 from collections import deque
@@ -56,7 +56,11 @@ _STATES = {
     "npm": State.NPM,
 }
 _IS_EXCEPTION = re.compile(_EXCEPTION)
-_IS_FATAL = re.compile(f"{_FATAL}|panic: ")
+_NAMED_BY = {
+    State.PRELUDE: re.compile(f"{_FATAL}|panic: "),
+    State.AFTER_CARET: _IS_EXCEPTION,
+    State.BUN_SOURCE: _IS_EXCEPTION,
+}
 _IS_BUN_LINE = re.compile(_BUN_LINE)
 _CARET = re.compile(r"\s*+\^++$")
 _FRAME = re.compile(r"\s++(?:at \S|\.\.\. \d++ (?:more|common))|\}$")
@@ -134,7 +138,7 @@ class Trace:
         state, head = self.state, line[:_PREFIX]
         if state is State.BODY or state is State.ENDED:
             return False
-        if state is State.PYTHON_CHAIN and head.endswith(TRACEBACK):
+        if state is State.PYTHON_CHAIN and head.endswith(TRACEBACK) and head[0] in "T ":
             self.state = State.PYTHON_FRAMES
         elif state in (State.PYTHON_FRAMES, State.PYTHON_CHAIN):
             if not (raised := _PYTHON_RAISED.match(head)):
@@ -144,13 +148,9 @@ class Trace:
             self.state = State.AFTER_CARET
         elif state is State.BUN_SOURCE and _IS_BUN_LINE.match(head):
             pass
-        elif state is State.PRELUDE and _IS_FATAL.match(head):
+        elif state in _NAMED_BY and _NAMED_BY[state].match(head):
             self.summary, self.state = line, State.BODY
-        elif state in (State.AFTER_CARET, State.BUN_SOURCE) and _IS_EXCEPTION.match(head):
-            self.summary, self.state = line, State.BODY
-        elif state is State.NPM and head.startswith(("npm ERR!", "npm error")):
-            pass
-        else:
+        elif not (state is State.NPM and head.startswith(("npm ERR!", "npm error"))):
             return False
         self.keep(line)
         return True

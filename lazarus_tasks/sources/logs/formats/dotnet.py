@@ -10,7 +10,8 @@ from lazarus_tasks.sources.logs.record import MAX_MESSAGE, Record
 from lazarus_tasks.sources.logs.times import TIME, moment
 
 _CONSOLE = re.compile(
-    rf"(?:\[?({TIME})\]? ?)?(trce|dbug|info|warn|fail|crit): ([^\s\[]{{1,300}}+)\[-?\d{{1,10}}\](?: |$)"
+    rf"(?:\[?({TIME})\]? ?)?(trce|dbug|info|warn|fail|crit): "
+    r"([^\s\[]{1,300}+)\[-?\d{1,10}\](?: |$)"
 )
 _HOLE = re.compile(r"\{\{|\}\}|\{[@$]?(\w{1,100}+)(?:,-?\d{1,4})?(:[^{}]{0,50}+)?\}")
 

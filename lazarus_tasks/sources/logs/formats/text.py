@@ -8,7 +8,7 @@ from lazarus_tasks.sources.logs.record import Record
 from lazarus_tasks.sources.logs.times import TIME, moment, yearless
 
 _PREFIX = 240
-_STAMP = re.compile(rf"\[?({TIME})(?:\]:?|:(?= ))?(?![\d.])")
+_STAMP = re.compile(rf"\[?({TIME})(?:\]:?|:(?= |$))?(?![\d.])")
 _LOUD = "|".join(
     sorted(
         (word.upper() for word in LEVELS if word not in ("http", "default", "config")),
@@ -20,7 +20,7 @@ _ANY = f"(?i:{_LOUD})"
 _GAP = r"[\s|:,-]*+"
 _LEVEL = (
     rf"(?:\[(?:\w++:)? *+({_ANY}) *+\]|<({_ANY})>|({_LOUD})(?:/[\w-]++)?(?:\]|(?![^\s:|,\[]))"
-    rf"|(?<=[\t|])({_ANY})(?=[\t|])|(?<=[ \]])((?=[a-z]){_ANY})(?=:| \[))"
+    rf"|(?<=[\t|])({_ANY})(?=[\t|])|(?<=[ \]])(?!panic|fatal error)((?=[a-z]){_ANY})(?=:| \[))"
 )
 _FIELD = r"(?:\[[^\]]*+\]|\([^)]*+\)|[^\s|:\[(]++)"
 _AFTER_TIME = re.compile(rf"((?:{_GAP}{_FIELD}){{0,6}}?){_GAP}{_LEVEL}")
@@ -33,12 +33,14 @@ _BRACKETS = re.compile(r"\[[^\]]*+\]")
 # What stands between the level and the message: threads, ids, a logger's name.
 _TRAILER = re.compile(
     r"(?: ++\d++ ---| ++\d++#\d++:(?: \*\d++)?| *+\[(?!Err|Win)[^\]]*+\]| \([\w/ ]++\)(?=:))*+"
-    r"(?::([\w.-]++):(?! )|[ |]++(?![\w.]*(?:Error|Exception)\b)([a-z][\w.$:<>-]*?)(?:: | ++[-:|] ))?"
+    r"(?::([\w.-]++):(?! )"
+    r"|[ |]++(?![\w.]*(?:Error|Exception)\b)([a-z][\w.$:<>-]*?)(?:: | ++[-:|] ))?"
     r"[\s:|]*+(?:- )?"
 )
 _GLOG = re.compile(r"([IWEF])(\d{4}) (\d\d:\d\d:\d\d\.\d{6}) {1,10}\d{1,20} ([^\s\]]{1,200}+)\] ")
 _JAVA_PLACE = re.compile(
-    r"[A-Z][a-z][a-z] \d\d?, \d{4} [\d:]{7,8}\s[AP]M ([\w.$]++)(?: [\w$<>]++)?$"
+    r"[A-Z][a-z][a-z] \d\d?, \d{4} [\d:]{7,8}\s[AP]M "
+    r"([\w.$]++)(?: [\w$<>]++)?$"
 )
 
 

@@ -1,0 +1,1 @@
+"""What `lazarus tail` runs: sources are read, their errors selected, and sent or spooled."""
