@@ -17,8 +17,6 @@ from lazarus_tasks.sources.events import storable
 from lazarus_tasks.sources.labels import mapping
 from lazarus_tasks.sources.sentry import Item
 
-# Marks our own requests, so that a DSN that leads back to a Lazarus makes no loop.
-FORWARDED = "X-Lazarus-Forwarded"
 MAX_WAITING_BYTES = 16 * 1024 * 1024
 _RETRY_PAUSES = (0, 1, 4)
 
@@ -26,6 +24,9 @@ log = logging.getLogger(__name__)
 
 
 class Forwarder:
+    # A header on our own requests, so that a DSN that leads back to a Lazarus makes no loop.
+    MARK = "X-Lazarus-Forwarded"
+
     def __init__(self, dsn: str, patterns: Sequence[str]) -> None:
         try:
             auth = Dsn(dsn).to_auth(client="lazarus")
@@ -37,7 +38,7 @@ class Forwarder:
         self._headers = {
             "X-Sentry-Auth": auth.to_header(),
             "Content-Type": "application/x-sentry-envelope",
-            FORWARDED: "1",
+            self.MARK: "1",
         }
         self._patterns = patterns
         self._waiting: deque[tuple[list[Item], int]] = deque()
