@@ -1,4 +1,4 @@
-"""Services: restart them, by the operator's command or as a plain process."""
+"""Restarting, by the operator's command or as a plain process."""
 
 import hashlib
 import shlex
@@ -98,7 +98,3 @@ class Restartable(Healer):
 def _record(job: Job) -> Path:
     instance = hashlib.sha256(job.instance.encode()).hexdigest()[:16]
     return job.state_dir / (f"process-{instance}.json" if job.instance else "process.json")
-
-
-class Service(Restartable):
-    pass

@@ -1,0 +1,181 @@
+"""Browsers: reconnect to Chromium, start it again, and put its session back."""
+
+import time
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+from lazarus_tasks.healers.asking import with_answer
+from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
+from lazarus_tasks.healers.browser import cdp, session, tabs
+from lazarus_tasks.healers.browser.allowed import shown
+from lazarus_tasks.healers.browser.declaration import Declaration
+from lazarus_tasks.healers.rungs import steps_after
+from lazarus_tasks.model.words import ActionType, ErrorType
+
+_STOP_WITHIN = 3
+
+
+class Browser(Declaration):
+    def check(self, job: Job) -> Reading:
+        if job.action == ActionType.SESSION_RESTORE:
+            return self._check_session(job)
+        reading = self.health(job.state_dir)
+        if reading.fault is not Fault.GONE or job.event.type is ErrorType.CHROME_CRASH:
+            return reading
+        if job.event.type is ErrorType.MEMORY_EXHAUSTED:
+            return Reading.cannot_tell(f"{reading.evidence}, which says nothing about its memory")
+        if self.asks:
+            return Reading.cannot_tell(f"{reading.evidence}, but the application may be cut off")
+        return reading
+
+    def apply(self, job: Job) -> Applied | Ask:
+        if job.action == ActionType.CDP_RECONNECT:
+            return self._reconnect(job)
+        if job.action == ActionType.CHROME_RESPAWN:
+            return self._respawn(job)
+        return self._restore(job)
+
+    def verify(self, job: Job) -> Reading:
+        # The operator's probe may need the session, which is not back yet.
+        if job.action == ActionType.CHROME_RESPAWN and self._restore_follows(job):
+            return self.look(job.state_dir)
+        return with_answer(job, self.health(job.state_dir))
+
+    def tend_every(self) -> timedelta | None:
+        return None if self.owner == "app" else self.save_every
+
+    def tend(self, state_dir: Path) -> None:
+        vault = self.vault(state_dir)
+        if self.owner != "app" and not vault.awaits_restore():
+            vault.save(self._session_now(state_dir))
+
+    def _reconnect(self, job: Job) -> Applied | Ask:
+        if not self.debug_port:
+            return self.ask(job, job.action, {})
+        try:
+            with self.connected(job.state_dir) as browser:
+                broken = [] if self.owner == "app" else self.broken(tabs.survey(browser))
+                revived = self._revive(browser, broken)
+        except HealError as error:
+            raise HealError(str(error), final=True) from None
+        if self.asks:
+            return self.ask(job, job.action, {"wsEndpoint": browser.endpoint})
+        return Applied(f"connected{revived}", {"wsEndpoint": browser.endpoint})
+
+    def _revive(self, browser: cdp.Connection, broken: list[tabs.Tab]) -> str:
+        said = ""
+        for was, tab in zip(broken, tabs.freed(browser, broken), strict=True):
+            url = was.url if self.may_load(was.url) else tabs.BLANK
+            done = "loaded it again" if url == was.url else "left it blank: it is not under reopen"
+            try:
+                tabs.load(browser, tab, url, self.ready_within.total_seconds())
+            except HealError as error:
+                # A site that is down is no reason to respawn; verification judges the tab.
+                done = str(error)
+            said += f"; the tab at {shown(was.url)} had {was.state}, {done}"
+        return said
+
+    def _respawn(self, job: Job) -> Applied | Ask:
+        if self.owner == "app":
+            if self.restart:
+                return Applied(self.run(job, self.restart))
+            return self.ask(job, job.action, {})
+        if job.event.type is not ErrorType.CHROME_CRASH:
+            # If it still answers, its session is fresher than the saved one.
+            with suppress(HealError):
+                self.tend(job.state_dir)
+        if self._restore_follows(job):
+            self.vault(job.state_dir).expect_restore()
+        done = Applied(self.run(job, self.restart)) if self.restart else self._launch(job)
+        endpoint = self._await_browser(job)
+        if self.directives and not self._restore_follows(job):
+            return self.ask(job, ActionType.CDP_RECONNECT, {"wsEndpoint": endpoint})
+        return Applied(done.message, done.metadata | {"wsEndpoint": endpoint})
+
+    def _launch(self, job: Job) -> Applied:
+        from lazarus_tasks.healers import processes
+        from lazarus_tasks.healers.browser import profile
+
+        assert self.profile and self.debug_port
+        record, log = job.state_dir / "process.json", job.state_dir / "output.log"
+        old = self.processes(job.state_dir)
+        if profile.taken(self.debug_port) and not profile.listening(old, self.debug_port):
+            problem = f"another program has port {self.debug_port}; choose a free debugPort"
+            raise HealError(problem, final=True)
+        processes.stop(old, _STOP_WITHIN)
+        profile.unlock(self.profile)
+        env = self.environment(job)
+        pid = processes.launch(self.command, cwd=self.cwd, env=env, log=log, record=record)
+        ended = "ended the old browser and " if old else ""
+        return Applied(f"{ended}started {self.command[0]} as pid {pid}", {"newPid": pid})
+
+    def _await_browser(self, job: Job) -> str:
+        deadline = time.monotonic() + self.ready_within.total_seconds()
+        while True:
+            try:
+                with self.connected(job.state_dir) as browser:
+                    return browser.endpoint
+            except HealError as error:
+                if self.launch and not self.processes(job.state_dir):
+                    raise HealError(f"the new browser exited: {_last_words(job)}") from None
+                if time.monotonic() > deadline:
+                    raise HealError(f"after the respawn, {error}") from None
+            time.sleep(0.1)
+
+    def _restore_follows(self, job: Job) -> bool:
+        return ActionType.SESSION_RESTORE in steps_after(self, job) and self._has_saved(job)
+
+    def _has_saved(self, job: Job) -> bool:
+        saved = self.vault(job.state_dir).read()
+        restorable = saved.live_cookies() or saved.storage or any(map(self.may_load, saved.urls))
+        return self.owner != "app" and bool(restorable)
+
+    def _check_session(self, job: Job) -> Reading:
+        if self._has_saved(job) and self.vault(job.state_dir).awaits_restore():
+            return Reading.present("the browser was respawned, and its session is not back yet")
+        if job.event.type is not ErrorType.SESSION_EXPIRED:
+            return Reading.gone("there is no session to restore")
+        try:
+            if self._lost_something(job):
+                return Reading.present("the browser has lost cookies or storage that were saved")
+        except HealError as error:
+            return Reading.present(str(error))
+        if self.probe:
+            return self.health(job.state_dir)
+        return Reading.cannot_tell("only the site knows whether the session is still good")
+
+    def _lost_something(self, job: Job) -> bool:
+        saved = self.vault(job.state_dir).read()
+        return self._has_saved(job) and saved.lost_from(self._session_now(job.state_dir))
+
+    def _restore(self, job: Job) -> Applied | Ask:
+        vault, seconds = self.vault(job.state_dir), self.ready_within.total_seconds()
+        respawned, saved = self._has_saved(job) and vault.awaits_restore(), vault.read()
+        if not respawned and not self._lost_something(job):
+            if self.asks:
+                return self.ask(job, job.action, {})
+            raise HealError("no saved session is better than this one; log in again", final=True)
+        urls = list(filter(self.may_load, saved.urls))
+        with self.connected(job.state_dir) as browser:
+            contents = saved.put_back(browser, overwrite=respawned, seconds=seconds)
+            failures = session.reopen(browser, urls, seconds)
+        vault.restored()
+        if failures:
+            raise HealError(f"restored {contents}, but {'; '.join(failures[:5])}", final=True)
+        if self.directives and respawned:
+            return self.ask(job, ActionType.CDP_RECONNECT, {"wsEndpoint": browser.endpoint})
+        left = len(saved.urls) - len(urls)
+        closed = f"; {left} not under reopen stayed closed" if left else ""
+        return Applied(f"restored {contents} and {len(urls)} tabs{closed}")
+
+    def _session_now(self, state_dir: Path) -> session.Session:
+        with self.connected(state_dir) as browser:
+            earlier = self.vault(state_dir).read()
+            return session.Session.capture(browser, tabs.survey(browser), earlier)
+
+
+def _last_words(job: Job) -> str:
+    with (job.state_dir / "output.log").open("rb") as log:
+        log.seek(max(log.seek(0, 2) - 400, 0))
+        return " ".join(log.read().decode(errors="replace").split())

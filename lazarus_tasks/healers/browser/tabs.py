@@ -1,0 +1,91 @@
+"""Look at tabs, and bring broken ones back."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from lazarus_tasks.healers.base import HealError
+from lazarus_tasks.healers.browser.allowed import shown
+from lazarus_tasks.healers.browser.cdp import Connection, Refused
+
+BLANK = "about:blank"
+
+
+@dataclass(frozen=True)
+class Tab:
+    id: str
+    session: str
+    url: str
+    state: Literal["well", "crashed", "hung"]
+    # The browser context, if it is not the profile's own: an incognito window, or Playwright's.
+    private_context: str | None = None
+
+
+def survey(browser: Connection) -> list[Tab]:
+    """A crashed tab is listed like any other, so each one is asked a question, all at once."""
+    private = browser.call("Target.getBrowserContexts")["browserContextIds"]
+    asked = []
+    for page in browser.call("Target.getTargets")["targetInfos"]:
+        if page["type"] == "page":
+            # It may have been closed since it was listed.
+            with suppress(Refused):
+                session = browser.attach(page["targetId"])
+                browser.send("Inspector.enable", session)
+                question = browser.send("Runtime.evaluate", session, expression="1")
+                asked.append((page, session, question))
+
+    def state(session: str, question: int) -> Literal["well", "crashed", "hung"]:
+        if browser.heard("Inspector.targetCrashed", session):
+            return "crashed"
+        closed = browser.heard("Inspector.detached", session)
+        return "well" if closed or question in browser.answers else "hung"
+
+    browser.wait(lambda: all(state(session, question) != "hung" for _, session, question in asked))
+    return [
+        Tab(
+            page["targetId"],
+            session,
+            page["url"],
+            state(session, question),
+            page["browserContextId"] if page.get("browserContextId") in private else None,
+        )
+        for page, session, question in asked
+    ]
+
+
+def open_blank(browser: Connection, private_context: str | None = None) -> Tab:
+    context = {"browserContextId": private_context} if private_context else {}
+    opening = browser.send("Target.createTarget", url=BLANK, **context)
+    target = browser.result(opening, "opening a tab", max(browser.patience, 15))["targetId"]
+    return Tab(target, browser.attach(target), BLANK, "well", private_context)
+
+
+def load(browser: Connection, tab: Tab, url: str, seconds: float) -> str:
+    """Load the address afresh, and return where the tab ended up.
+
+    By way of a blank page: reloading would send a form again, and an address that differs only
+    in its fragment would load nothing.
+    """
+    for address in dict.fromkeys((BLANK, url)):
+        going = browser.send("Page.navigate", tab.session, url=address)
+        if failure := browser.result(going, f"loading {shown(address)}", seconds).get("errorText"):
+            raise HealError(f"{shown(address)} could not be loaded: {failure}")
+    asking = browser.send("Runtime.evaluate", tab.session, expression="location.href")
+    try:
+        return str(browser.result(asking, f"the tab at {shown(url)}", seconds)["result"]["value"])
+    except (Refused, KeyError):
+        # The page has moved on by itself already.
+        return url
+
+
+def freed(browser: Connection, broken: list[Tab]) -> list[Tab]:
+    """A tab that can navigate, for each one. A hung tab cannot, so a new one takes its place."""
+    usable = []
+    for tab in broken:
+        usable.append(open_blank(browser, tab.private_context) if tab.state == "hung" else tab)
+        if tab.state == "hung":
+            browser.call("Target.closeTarget", targetId=tab.id)
+    # Tabs of one site can share a process, which stays stuck until the last of them has gone.
+    closing = [tab.session for tab in broken if tab.state == "hung"]
+    browser.wait(lambda: all(browser.heard("Inspector.detached", session) for session in closing))
+    return usable
