@@ -5,7 +5,6 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
 from typing import Any
 
 import httpx
@@ -27,7 +26,7 @@ class Forwarder:
     # A header on our own requests, so that a DSN that leads back to a Lazarus makes no loop.
     MARK = "X-Lazarus-Forwarded"
 
-    def __init__(self, dsn: str, patterns: Sequence[str]) -> None:
+    def __init__(self, dsn: str, patterns: tuple[str, ...]) -> None:
         try:
             auth = Dsn(dsn).to_auth(client="lazarus")
         except (BadDsn, ValueError):

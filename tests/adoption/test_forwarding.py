@@ -11,7 +11,7 @@ from tests.support import wait_for
 @pytest.fixture
 def forwarder(server, monkeypatch):
     monkeypatch.setattr(forwarding, "_RETRY_PAUSES", (0, 0, 0))
-    return forwarding.Forwarder(f"http://key@127.0.0.1:{server.port}/9", ["ORDER-[0-9]+"])
+    return forwarding.Forwarder(f"http://key@127.0.0.1:{server.port}/9", ("ORDER-[0-9]+",))
 
 
 def offer(forwarder, size=100, **payload):
@@ -56,4 +56,4 @@ def test_a_hanging_sentry_costs_bounded_memory(server, forwarder):
 
 def test_a_malformed_dsn_names_the_setting():
     with pytest.raises(LazarusError, match="forwardToSentry"):
-        forwarding.Forwarder("127.0.0.1/9", [])
+        forwarding.Forwarder("127.0.0.1/9", ())
