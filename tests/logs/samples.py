@@ -134,6 +134,7 @@ HEADERS = {
 }
 
 OBJECTS = [
+    ({"@timestamp": 1767610800, "log": {"level": "warn"}, "message": "low"}, "WARN low"),
     ({"component": "cart", "message": "INFO all\nis {well}"}, "ERROR INFO all\nis {well}"),
     ({"level": 30, "time": 1767610800000, "msg": "Error: quoted"}, "INFO Error: quoted"),
     ({"level": 60, "msg": "pay", "err": {"type": "E", "message": "no"}}, "CRITICAL pay: E: no"),

@@ -58,7 +58,7 @@ def test_chunks_may_end_anywhere(name, size):
         ('{"message": "cut",', "cut off"),
         ('{"message": oops}', "not JSON"),
         ('{"rows": 3}', "message: is required"),
-        ('{"component": "a", "message": "x", "severity": "EROR"}', "did you mean ERROR"),
+        ('{"message": "x", "severity": "EROOR"}', "did you mean ERROR"),
         ('{"message": "x", "a": ' + "[" * 2000 + "]" * 2000 + "}", "nested"),
         ('{"message": "' + "x" * (9 << 20) + '"}', "larger than"),
     ],
@@ -80,6 +80,10 @@ def test_a_cut_off_gzip_gives_what_it_has():
 def test_a_cut_off_array_gives_what_it_has():
     event, stray, last = read('[{"message": "a"}, 7,\n {"mess')
     assert (event, stray.excerpt, last.line) == ({"message": "a"}, "7", 2)
+
+
+def test_a_title_above_an_array_does_not_swallow_it():
+    assert read('// export\n[\n  {\n    "message": "a"\n  }\n]\n')[1:] == [{"message": "a"}]
 
 
 def test_a_one_line_array_of_any_length():
@@ -118,37 +122,9 @@ def test_memory_does_not_grow_with_programs_that_fall_silent():
 
 ROWS = st.sampled_from(MIXED.splitlines())
 PIECES = ROWS | st.builds(lambda row, at: row[:at], ROWS, st.integers(0, 60)) | st.text(max_size=9)
-KEYS = st.sampled_from(
-    [
-        "message",
-        "msg",
-        "level",
-        "severity",
-        "time",
-        "t",
-        "s",
-        "attr",
-        "err",
-        "error",
-        "stack",
-        "cause",
-        "type",
-        "component",
-        "context",
-        "id",
-        "@t",
-        "@mt",
-        "@x",
-        "@r",
-        "MessageTemplate",
-        "Properties",
-        "log",
-        "stream",
-        "MESSAGE",
-        "PRIORITY",
-        "timestamp",
-    ]
-)
+NAMES = """message msg level severity time t s attr err error stack cause type component context id
+@t @mt @x @r MessageTemplate Properties log stream MESSAGE PRIORITY timestamp"""
+KEYS = st.sampled_from(NAMES.split())
 VALUES = st.recursive(
     st.none() | st.integers() | st.floats() | st.sampled_from(["", " ", "stdout", "error"]) | ROWS,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),

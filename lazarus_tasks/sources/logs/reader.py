@@ -110,9 +110,9 @@ class Reader:
         assembler = self._origins.get("")
         current = assembler.current if assembler else None
         body = text.strip()
-        if current and (
-            text[0] in " \t" or body[:2] != '{"' or (current.trace and current.trace.wants_source)
-        ):
+        if current and (text[0] in " \t" or (current.trace and current.trace.wants_source)):
+            return False
+        if current and (current.headed or current.trace) and body[:2] != '{"':
             return False
         if body[0] == "{" and body[-1] == "}" and line.whole:
             try:

@@ -38,7 +38,7 @@ def read_serilog(data: dict[str, Any], now: datetime) -> Record | None:
         return None
     message = message or _render(str(template or ""), values, shown)
     record = fields.read({"message": message, "level": level, "time": time, "err": error}, now)
-    record.context |= values
+    record.context = dict(values)
     roles = fields.roles_of(tuple(values))
     for role in ("component", "instance", "environment", "correlationId"):
         for key in roles.get(role, ()):

@@ -53,6 +53,8 @@ def read(data: dict[str, Any], now: datetime) -> Record:
             record.severity = severity
             del rest[key]
             break
+    if not record.severity and isinstance(data.get("log"), dict):
+        record.severity = stated(data["log"].get("level"))  # ECS, with its keys nested
     for key in roles.get("time", ()):
         if time := moment(data[key], now):
             record.time = time

@@ -3,12 +3,14 @@
 from datetime import datetime
 from typing import Any
 
-from lazarus_tasks.model.words import ErrorType, Severity
+from lazarus_tasks.model.words import ErrorType, Severity, squash
 from lazarus_tasks.sources.events import MAX_NAME, BadEvent, read_event
 from lazarus_tasks.sources.logs.formats.fields import roles_of
+from lazarus_tasks.sources.logs.levels import stated
 from lazarus_tasks.sources.logs.record import BadRecord, RawEvent
 
 _NAMES = frozenset({"component", "instance", "environment", "id", "correlationId"})
+_ONLY_OURS = frozenset({"id", "fingerprint", "occurredAt"})
 _WORDS = {"type": frozenset(ErrorType), "severity": frozenset(Severity)}
 
 
@@ -16,23 +18,24 @@ def read(data: dict[str, Any], now: datetime) -> RawEvent | None:
     if _plainly_valid(data):
         return data
     roles = roles_of(tuple(data))
-    if "message" not in roles or roles["message"][0].lower() != "message" or "error" in roles:
-        return None
-    if any(
-        key.lower() not in ("timestamp", "occurredat", "occurred_at")
-        for key in roles.get("time", ())
-    ):
-        return None
-    levels = [key.lower() for key in roles.get("level", ())]
-    if levels not in ([], ["severity"]) and not ("id" in data and "component" in data):
+    if not _looks_ours(data, roles):
         return None
     try:
         read_event(data, now)
     except BadEvent as error:
-        if "component" in data or not levels:
-            raise BadRecord(str(error)) from None
-        return None
+        if "component" not in data and any(stated(data[key]) for key in roles.get("level", ())):
+            return None  # another logger's, with its own meaning for `type` or `context`
+        raise BadRecord(str(error)) from None
     return data
+
+
+def _looks_ours(data: dict[str, Any], roles: dict[str, list[str]]) -> bool:
+    if "message" not in roles or roles["message"][0].lower() != "message":
+        return False
+    if "component" in data and not _ONLY_OURS.isdisjoint(data):
+        return True
+    keys = (key for role in ("level", "time", "error") for key in roles.get(role, ()))
+    return all(squash(key) in ("severity", "timestamp", "occurredat") for key in keys)
 
 
 def _plainly_valid(data: dict[str, Any]) -> bool:
