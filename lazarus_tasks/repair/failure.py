@@ -109,13 +109,20 @@ def reader(settings: Settings, name: str, root: Path) -> Callable[[Run], Failure
     return read
 
 
+def circle(chain: list[Failure]) -> str | None:
+    """The whole chain in words, if its last failure is one that was left behind before."""
+    if chain[-1].fault not in [earlier.fault for earlier in chain[:-1]]:
+        return None
+    return f"the errors go round in a circle: {' > '.join(each.summary for each in chain)}"
+
+
 def _plain(text: str) -> str:
     return str(_COLOUR.sub("", text[-65_536:]))
 
 
 def _telling_line(run: Run) -> str:
     done = run.done
-    if done.code is None or not (done.code or run.problem.startswith("the verify")):
+    if not done.code or run.problem.startswith("was not started"):
         return run.problem
     errors, output = (_plain(text).splitlines()[::-1] for text in (done.stderr, done.stdout))
     candidates = (

@@ -38,6 +38,14 @@ class Fix:
     explanation: str
 
 
+def verdict_on(now: Failure | None, before: Failure) -> Verdict:
+    if now is None:
+        return "success"
+    if now.run.done.timed_out:
+        return "timeout"
+    return "same_error" if now.fault == before.fault else "different_error"
+
+
 def try_patch(bounds: Bounds, patch: Patch, trial: Trial) -> Run:
     """Raises Refused for a patch that breaks a rule, by its text or by what it does when run."""
     bounds.check(patch)
@@ -93,9 +101,8 @@ class AgentLoop:
                 return Fix(this.patch, this.run, "\n".join(said))
             if this.run and this.verdict == "different_error":
                 chain, kept = [*chain, self.read(this.run)], this.patch
-                if chain[-1].fault in [seen.fault for seen in chain[:-1]]:
-                    circle = " > ".join(seen.summary for seen in chain)
-                    raise LazarusError(f"the errors go round in a circle: {circle}")
+                if circle := failure.circle(chain):
+                    raise LazarusError(circle)
                 if cause := chain[-1].beyond_code:
                     raise LazarusError(f"it now fails on {cause}, which no patch can mend")
         last = self.tries[-1]
@@ -124,13 +131,8 @@ class AgentLoop:
                 run = try_patch(self.bounds, patch, self.trial)
             except Refused as refusal:
                 return judged("refused", str(refusal))
-        if run.ok:
-            return judged("success", "it passes", run)
-        now = self.read(run)
-        if run.done.timed_out:
-            return judged("timeout", now.summary, run)
-        same = now.fault == current.fault
-        return judged("same_error" if same else "different_error", now.summary, run)
+        now = None if run.ok else self.read(run)
+        return judged(verdict_on(now, current), now.summary if now else "it passes", run)
 
     def _told(self, earlier: Try) -> dict[str, Any]:
         return {

@@ -1,0 +1,1 @@
+"""Broken scripts, and which rung of the ladder recovers each."""

@@ -1,0 +1,176 @@
+"""A script's ties to the outside while it runs under Lazarus: terminal, signals and the server."""
+
+import os
+import select
+import signal
+import sys
+import time
+from contextlib import suppress
+from types import FrameType
+from typing import Any, Self
+
+import typer
+
+from lazarus_tasks import process
+from lazarus_tasks.cli.output import plain
+from lazarus_tasks.model.base import LazarusError, ulid, utcnow
+from lazarus_tasks.repair import journal
+from lazarus_tasks.repair.report import Report
+from lazarus_tasks.repair.runner import Options
+from lazarus_tasks.repair.script import NoSuchScript
+from lazarus_tasks.repair.stdin import Recorder
+from lazarus_tasks.rules.redaction import redact
+from lazarus_tasks.settings.home import Home
+from lazarus_tasks.settings.schema import Settings
+
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_GRACE = 5.0
+
+
+class Terminal:
+    """Passes output and signals through, and turns what goes wrong into an exit code."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._child = 0
+        self._stopped_by = signal.SIGINT
+        self._mid_line = False
+
+    def __enter__(self) -> Self:
+        for stop in _STOPS:
+            # `nohup` has asked for one to be ignored.
+            if signal.getsignal(stop) is not signal.SIG_IGN:
+                signal.signal(stop, self._stop)
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            raise typer.Exit(128 + self._stopped_by)
+        if isinstance(error, NoSuchScript):
+            self.note(str(error))
+            raise typer.Exit(2)
+        if isinstance(error, Exception) and not isinstance(error, LazarusError | typer.Exit):
+            import traceback
+
+            self.note(redact("".join(["unexpected error\n", *traceback.format_exception(error)])))
+            raise typer.Exit(3)
+
+    def options(self, **chosen: Any) -> Options:
+        return Options(
+            replay=Recorder().replay,
+            on_note=self.note,
+            on_start=self._started,
+            on_output=None if self._quiet else self._write,
+            **chosen,
+        )
+
+    def note(self, text: str) -> None:
+        start, self._mid_line = "\n" * self._mid_line, False
+        print(f"{start}lazarus: {plain(text)}", file=sys.stderr, flush=True)
+
+    def _started(self, pid: int) -> None:
+        self._child = pid
+
+    def _write(self, stream: int, chunk: bytes) -> None:
+        if stream == 2:
+            self._mid_line = not chunk.endswith(b"\n")
+        try:
+            while chunk:
+                select.select([], [stream], [])
+                with suppress(BlockingIOError):
+                    chunk = chunk[os.write(stream, chunk) :]
+        except BrokenPipeError:
+            # The reader has had enough, as `head` has. That is no fault of the script's.
+            self._stop(signal.SIGPIPE)
+
+    def _stop(self, number: int, _: FrameType | None = None) -> None:
+        """The script hears of it first, and has a moment to clear up."""
+        self._stopped_by = signal.Signals(number)
+        if self._child_runs():
+            heard = self._stopped_by if number in _STOPS else signal.SIGTERM
+            process.kill_group(self._child, heard)
+            deadline = time.monotonic() + _GRACE
+            while self._child_runs() and time.monotonic() < deadline:
+                time.sleep(0.02)
+            process.kill_group(self._child)
+        raise KeyboardInterrupt
+
+    def _child_runs(self) -> bool:
+        return bool(self._child) and _is_our_live_child(self._child)
+
+
+def _is_our_live_child(pid: int) -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        child = psutil.Process(pid)
+        return child.ppid() == os.getpid() and child.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def report_no_route(settings: Settings, task: str) -> dict[str, Any]:
+    """Journal a task that nothing can take, and return the entry."""
+    summary = redact(f"no route for the task type {task!r}", settings.security.patterns)
+    entry: dict[str, Any] = {
+        "id": ulid(),
+        "timestamp": utcnow().isoformat(),
+        **dict.fromkeys(("script", "script_path", "component"), "routes"),
+        **dict.fromkeys(("success", "recovery_attempted", "recovery_success"), False),
+        **dict.fromkeys(("category", "error_type"), "routing_failure"),
+        **dict.fromkeys(("attempts_count", "duration", "duration_ms"), 0),
+        **dict.fromkeys(("pr_url", "recovery_strategy")),
+        "service": "navigation",
+        "outcome": "failed",
+        "error_summary": summary,
+        "message": "add it, or a `default`, under `routes`",
+        "attempts": [],
+    }
+    journal.write(settings, entry)
+    return entry
+
+
+def report_to_server(settings: Settings, report: Report, options: Options) -> None:
+    """A run that ended well is a signal, never an error, so it cannot start a second repair."""
+    url = os.environ.get("LAZARUS_URL")
+    if not url and not Home.find(None, settings.file).state().get("url"):
+        return
+    from lazarus_tasks.cli.remote import Remote
+
+    entry = report.entry()
+    name = report.script.name
+    context = {"runId": report.id, "outcome": report.outcome, "strategy": report.strategy}
+    about: dict[str, Any] = {
+        "component": name,
+        "fingerprint": f"lazarus run {name}",
+        "context": context,
+    }
+    events: list[dict[str, Any]] = [
+        {"component": name, "type": "data_loss", "severity": "CRITICAL", "message": loss}
+        for loss in redact(report.data_lost, settings.security.patterns)
+    ]
+    well = report.outcome in ("passed", "recovered", "partial")
+    if not well:
+        paid = any(attempt.strategy == "coding_agent" for attempt in report.attempts)
+        tried = paid or report.outcome != "failed" or bool(report.strategy) or not options.rerun
+        events.append(
+            about
+            | {
+                "id": report.id,
+                "type": "script_failure",
+                "message": f"{entry['error_summary']} ({report.message})",
+                "stackTrace": entry["stack_trace"],
+                "context": context | {"repairTried": tried, "prUrl": report.pr_url},
+            }
+        )
+    try:
+        remote = Remote.find(url, None, settings.file)
+        if events:
+            remote.call("POST", "/ingest", events)
+        if well:
+            remote.call(
+                "POST", "/signals", [about | {"type": t} for t in ("HEARTBEAT", "RECOVERED")]
+            )
+    except LazarusError as error:
+        # A server that `up` once ran here may simply be off.
+        if url or report.failure:
+            report.note(f"this run was not reported: {error}")

@@ -1,0 +1,104 @@
+"""Scripts: the same ladder as `lazarus run`, started by the pipeline."""
+
+import json
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
+from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.model.words import ActionType
+from lazarus_tasks.repair import journal, runner
+from lazarus_tasks.repair.script import Script as Runnable
+from lazarus_tasks.settings.home import write_private
+from lazarus_tasks.settings.policy import Step
+from lazarus_tasks.settings.scripts import ScriptReference
+
+
+class Script(ScriptReference, Healer):
+    args: list[str] = Field(default_factory=list)
+
+    def actions(self) -> frozenset[str]:
+        return frozenset({ActionType.REPAIR_SCRIPT} if self.may_rerun else ())
+
+    def describe(self, step: Step) -> str:
+        return f"run {self.entry.path} again, side effects included, and repair it if it fails"
+
+    def problems(self) -> list[str]:
+        from lazarus_tasks.repair.prerequisites import problems
+
+        unsafe = "a repair runs the script again; if that is safe, say `idempotent: true`"
+        return super().problems() + problems(self._script()) + [unsafe] * (not self.may_rerun)
+
+    def check(self, job: Job) -> Reading:
+        """Running the script is the remedy, so only the journal is asked here."""
+        since = job.event.occurred_at or job.event.timestamp
+        for run in journal.recent(job.settings, 1, str(self._script().path)):
+            ended = journal.time_of(run).timestamp() + run["duration"]
+            if run.get("outcome") in ("passed", "recovered") and ended > since.timestamp():
+                return Reading.gone(f"the script has since {run['outcome']} (run {run['id']})")
+        return Reading.cannot_tell("only running the script can tell")
+
+    def snapshot(self, job: Job) -> dict[str, Any]:
+        return {"attempt": job.attempt_id}
+
+    def apply(self, job: Job) -> Applied:
+        from lazarus_tasks.repair.announce import raise_alarms
+        from lazarus_tasks.repair.learning import to_json
+
+        if not self.may_rerun:
+            raise HealError("the script is not declared `idempotent: true`", final=True)
+        if job.event.context.get("repairTried") is True:
+            raise HealError("`lazarus run` has already done what a repair can do", final=True)
+        options = runner.Options(by_pipeline=True, env=self.env, on_start=job.on_command)
+        try:
+            report = runner.run(job.settings, self._script(), options)
+        except LazarusError as error:
+            raise HealError(str(error), final=True) from None
+        raise_alarms(job.settings, report)
+        if report.outcome not in ("passed", "recovered", "partial"):
+            raise HealError(report.message, final=True)
+        record = {"outcome": report.outcome, "root": str(report.applied_in)}
+        write_private(self._record(job), json.dumps(record | to_json(report.applied)).encode())
+        metadata = {"runId": report.id, "strategy": report.strategy}
+        said = f"{report.strategy}: {report.message}" if report.failure else "ran it again"
+        return Applied(said, metadata)
+
+    def verify(self, job: Job) -> Reading:
+        if self._recorded(job).get("outcome") not in ("passed", "recovered"):
+            return Reading.cannot_tell("no run of the script is known to have finished well")
+        return self.health(job.state_dir) if self.probe else Reading.gone("the run succeeded")
+
+    def rollback(self, job: Job) -> str:
+        """Takes back a patch. Mended data files stay, since the script has used them by now."""
+        from lazarus_tasks.repair.changes import put_in_place
+        from lazarus_tasks.repair.learning import from_json
+
+        record = self._recorded(job)
+        if not (patch := from_json(record)):
+            return "no code was changed"
+        try:
+            undo = [change.reverse() for change in patch]
+            put_in_place(undo, Path(record["root"]), journal.folder(job.settings, "kept"))
+        except LazarusError as error:
+            raise HealError(str(error), final=True) from None
+        return f"took back the patch to {', '.join(change.name for change in patch)}"
+
+    def digest(self, job: Job) -> str | None:
+        path = self._script().path
+        return sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+    def _script(self) -> Runnable:
+        entry = self.entry
+        cwd = (entry.working_dir or self.cwd).resolve()
+        return Runnable(entry, entry.path.resolve(), tuple(self.args or entry.args), cwd)
+
+    def _record(self, job: Job) -> Path:
+        attempt = (job.snapshot or {}).get("attempt", job.attempt_id)
+        return job.state_dir / f"{attempt}.json"
+
+    def _recorded(self, job: Job) -> dict[str, Any]:
+        path = self._record(job)
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}

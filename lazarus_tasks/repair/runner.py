@@ -1,0 +1,109 @@
+"""Run a script, recover it if it fails, and keep the record.
+
+A script that passes must cost next to nothing, so the ladder is imported only after a failure.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from lazarus_tasks import process
+from lazarus_tasks.model.base import LazarusError, utcnow
+from lazarus_tasks.repair import execution, journal
+from lazarus_tasks.repair.execution import OnStart, Run
+from lazarus_tasks.repair.report import Report
+from lazarus_tasks.repair.script import Script
+from lazarus_tasks.settings.schema import Settings
+
+
+@dataclass(frozen=True)
+class Options:
+    max_attempts: int | None = None
+    total_seconds: float | None = None
+    rerun: bool = True
+    apply: bool = False
+    publish: bool = True
+    # The task type, when a route chose the script.
+    route: str | None = None
+    # The pipeline tells people itself, and gives the script no input.
+    by_pipeline: bool = False
+    env: dict[str, str] = field(default_factory=dict)
+    # Gives the input again, or None if it cannot.
+    replay: Callable[[], bytes | None] = bytes
+    on_note: Callable[[str], None] = lambda _: None
+    on_start: OnStart | None = None
+    on_output: process.OnOutput | None = None
+
+
+def inside_a_repair() -> bool:
+    return bool(os.environ.get(execution.REPAIRING))
+
+
+def run(settings: Settings, script: Script, options: Options) -> Report:
+    started = utcnow()
+    env = execution.environment(repairing=options.by_pipeline) | options.env
+    if not script.cwd.is_dir():
+        raise LazarusError(f"{script.cwd} is no folder; correct the workingDir of {script.name}.")
+    unprepared = _set_up(script, env, options)
+    first = unprepared or execution.execute(
+        script,
+        env=env,
+        stdin=b"" if options.by_pipeline else None,
+        on_start=options.on_start,
+        on_output=options.on_output,
+    )
+    patterns = settings.security.patterns
+    report = Report(script, first, started, patterns, options.on_note, route=options.route)
+    if inside_a_repair() and not options.by_pipeline:
+        report.end("passed" if first.ok else "failed", "")
+        return report
+    try:
+        if not first.ok or is_unrouted(settings, options.route):
+            from lazarus_tasks.repair.ladder import Ladder
+
+            Ladder.begin(settings, report, options).climb(may_repair=unprepared is None)
+    except KeyboardInterrupt:
+        report.end("failed", "the repair was interrupted")
+        raise
+    finally:
+        _keep_record(settings, report)
+    if report.failure and not options.by_pipeline:
+        from lazarus_tasks.repair.announce import announce
+
+        announce(settings, report)
+    return report
+
+
+def is_unrouted(settings: Settings, route: str | None) -> bool:
+    return route is not None and route not in settings.routes
+
+
+def _set_up(script: Script, env: dict[str, str], options: Options) -> Run | None:
+    """The first setup command that fails. Their output is shown only then."""
+    for line in script.entry.setup_commands:
+        done = process.run(
+            ["sh", "-c", line],
+            timeout=max(script.timeout, 600),
+            cwd=script.cwd,
+            env=env,
+            on_start=options.on_start,
+        )
+        if not done.ok:
+            if options.on_output:
+                options.on_output(2, (done.stdout + done.stderr).encode())
+            return Run(done, f"was not started: the setup command `{line}` {done.summary()}")
+    return None
+
+
+def _keep_record(settings: Settings, report: Report) -> None:
+    """A record that cannot be kept must not fail the script."""
+    try:
+        journal.write(settings, report.entry())
+        if report.script.entry.role == "agent":
+            from lazarus_tasks.repair import registry
+
+            stood_in = (report.strategy or "").endswith("fallback")
+            well = report.outcome in ("passed", "recovered", "partial") and not stood_in
+            registry.mark(settings, report.script.name, "active" if well else "failed")
+    except (OSError, LazarusError) as error:
+        report.note(f"this run could not be recorded: {error}")
