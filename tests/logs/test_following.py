@@ -69,17 +69,22 @@ def test_rotation_loses_and_repeats_nothing(log, rotate, restart):
     assert messages(follow(log)) == []
 
 
-def test_files_that_came_and_went_while_stopped_are_read(log):
+@pytest.mark.parametrize("restart", [False, True])
+def test_files_that_came_and_went_unseen_are_read(log, restart):
     write(log.with_name("app.log.3"), "ancient")
     os.utime(log.with_name("app.log.3"), (1, 1))
     write(log, "one")
-    assert messages(follow(log)) == ["one"]
+    followed = follow(log)
+    assert messages(followed) == ["one"]
     log.rename(f"{log}.2")
     between = log.with_name("app.log.1")
     write(between, "two")
     os.utime(between, (between.stat().st_mtime + 1,) * 2)
     write(log, "three")
-    assert messages(follow(log)) == ["two", "three"]
+    if restart:
+        del followed
+        followed = follow(log)
+    assert messages(followed) == ["two", "three"]
 
 
 def test_a_writer_that_keeps_the_renamed_file_open_is_still_heard(log):

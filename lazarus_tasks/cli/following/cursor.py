@@ -40,6 +40,10 @@ class Content:
         self.zipped = self.peek(0, 2) == GZIP
         self.stream: BufferedIOBase = gzip.GzipFile(fileobj=self._raw) if self.zipped else self._raw
 
+    @property
+    def changed_at(self) -> float:
+        return os.fstat(self._raw.fileno()).st_mtime
+
     def peek(self, offset: int, size: int) -> bytes:
         return os.pread(self._raw.fileno(), size, offset)
 
@@ -110,6 +114,14 @@ class Cursor:
             return False
         size = len(self._recent)
         return self.content.peek(self._position - size, size) != self._recent
+
+    def is_in(self, other: Content) -> bool:
+        """Whether the other file is this one, or a copy of it."""
+        if other.inode == self.content.inode:
+            return True
+        found = other.seek_if_same(self._position, sha256(self._head).hexdigest())
+        other.stream.seek(0)
+        return bool(found)
 
     def move_to(self, copy: Content) -> bool:
         """Go on in this file instead, if it is a copy of what was being read."""

@@ -141,7 +141,17 @@ class FollowedFile:
         cursor.active_at = time.monotonic()
         self._rotated.append(cursor)
         self._current = None
+        self._catch_up(cursor.content.changed_at)
         return []
+
+    def _catch_up(self, since: float) -> None:
+        """Take on the files that came and went while nobody looked."""
+        known = list(self._rotated)
+        for content in _opened(self._siblings()):
+            if content.changed_at > since and not any(one.is_in(content) for one in known):
+                self._rotated.append(self._begin(content))
+            else:
+                content.close()
 
     def _resume(self, bookmarks: list[Bookmark]) -> None:
         stopped_at = self._state.stat().st_mtime
@@ -157,11 +167,9 @@ class FollowedFile:
                 self._current = cursor
             else:
                 self._rotated.append(cursor)
-                stopped_at = max(stopped_at, _changed_at(path))
+                stopped_at = max(stopped_at, cursor.content.changed_at)
         if bookmarks and not self._current:
-            # Whole files that came and went since.
-            missed = [p for p in candidates if p != self._path and _changed_at(p) > stopped_at]
-            self._rotated += [self._begin(content) for content in _opened(missed)]
+            self._catch_up(stopped_at)
 
     def _siblings(self) -> list[Path]:
         """Files named as rotated copies are (app.log.1, app.log-20260131.gz), oldest first."""
