@@ -74,10 +74,15 @@ ladders:
   agent_crash: [AGENT_RESTART]
   model_context_length:
     - [MODEL_FALLBACK, COMPACT_SESSION, TASK_RETRY]
+    - [MODEL_FALLBACK, TASK_RETRY]
     - [COMPACT_SESSION, TASK_RETRY]
     - MODEL_FALLBACK
-  model_timeout: [[MODEL_FALLBACK, TASK_RETRY], TASK_RETRY, MODEL_FALLBACK]
-  model_rate_limit: [[MODEL_FALLBACK, TASK_RETRY], MODEL_FALLBACK]
+  model_timeout: &next-models
+    - [MODEL_FALLBACK, TASK_RETRY]
+    - [MODEL_FALLBACK, TASK_RETRY]
+    - TASK_RETRY
+    - MODEL_FALLBACK
+  model_rate_limit: *next-models
   task_failure: [TASK_RETRY, REPAIR_SCRIPT]
   config_error: [CONFIG_REPAIR, AGENT_RELOAD]
   data_corruption: [CONFIG_REPAIR, REPAIR_SCRIPT]

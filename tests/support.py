@@ -50,7 +50,7 @@ def settings_from(folder, config):
 
 
 def event(message="it broke", now=T0, **fields):
-    return read_event({"message": message, **fields}, now)
+    return read_event({"id": ulid(), "message": message, **fields}, now)
 
 
 def job_for(settings, target, action, error=None, **fields):

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from lazarus_tasks.cli.app import app
 
-COMMAND_MODULES = ("tail", "scripts")
+COMMAND_MODULES = ("running", "setting_up", "send", "tail", "looking", "operating", "scripts")
 
 
 def main() -> None:

@@ -1,9 +1,12 @@
 """The Typer app and the options that commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from lazarus_tasks.cli.remote import Remote
 
 app = typer.Typer(
     help="Lazarus heals what you allow it to, proves that it worked, and fetches you if not.",
@@ -28,3 +31,9 @@ Url = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Say more.")]
+
+
+def connect(url: str | None, data_dir: Path | None, config: Path | None = None) -> "Remote":
+    from lazarus_tasks.cli.remote import Remote
+
+    return Remote.find(url, data_dir, config)

@@ -1,27 +1,23 @@
 """Printing, such that users' text stays text in a terminal."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 from functools import cache
 from typing import TYPE_CHECKING, Any
+
+from lazarus_tasks.model.text import plain as plain
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 STYLES = {
     **dict.fromkeys(("RESOLVED", "COMPLETED", "verified", "healthy", "CLOSED", "ok"), "green"),
     **dict.fromkeys(("HEALING", "RUNNING", "PENDING"), "cyan"),
     **dict.fromkeys(("AWAITING_APPROVAL", "unverified", "degraded", "HALF_OPEN"), "yellow"),
     **dict.fromkeys(("ESCALATED", "FAILED", "failed", "unhealthy", "OPEN"), "red"),
 }
-
-
-def plain(text: object) -> str:
-    """Control characters are shown, not obeyed."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 @cache
@@ -41,6 +37,21 @@ def complain(text: object) -> None:
     console(stderr=True).print(plain(text), style="red", soft_wrap=True)
 
 
+def one_line(text: str, most: int = 120) -> str:
+    line = " ".join(text[: 4 * most].split())
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def when(moment: str) -> str:
+    """An ISO time as `5m ago` or `in 20s`."""
+    from lazarus_tasks.model.base import spell, utcnow
+
+    gap = timedelta(
+        seconds=round((datetime.fromisoformat(moment).astimezone() - utcnow()).total_seconds())
+    )
+    return "now" if not gap else f"in {spell(gap)}" if gap > timedelta(0) else f"{spell(-gap)} ago"
+
+
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, default=str))
 
@@ -57,4 +68,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for row in rows:
         cells = ("" if cell is None else plain(cell) for cell in row)
         table.add_row(*(Text(cell, style=STYLES.get(cell, "")) for cell in cells))
-    console().print(table)
+    with console().capture() as drawn:
+        console().print(table)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))

@@ -60,8 +60,10 @@ class Remote:
                 f"Lazarus does not answer at {self.url} ({error}). Is `lazarus up` running?"
             ) from None
 
-    def call(self, method: str, path: str, body: Any = None, **query: Any) -> Any:
-        """The JSON answer. A refusal is raised with the server's own explanation."""
+    def call(
+        self, method: str, path: str, body: Any = None, tolerate: str = "", **query: Any
+    ) -> Any:
+        """The JSON answer. A refusal is raised, unless it has the key `tolerate`."""
         answer = self.request(method, path, body, **query)
         try:
             data = answer.json()
@@ -69,7 +71,7 @@ class Remote:
             raise LazarusError(
                 f"{self.url} answered {answer.status_code}, not in JSON. Is it a Lazarus server?"
             ) from None
-        if answer.is_success:
+        if answer.is_success or tolerate in data:
             return data
         refusal = Unreachable if answer.status_code == 503 else LazarusError
         raise refusal(data.get("error") or f"{self.url} answered {answer.status_code}: {data}")

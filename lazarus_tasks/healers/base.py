@@ -72,6 +72,7 @@ class Ask:
     name: str
     arguments: dict[str, Any] = field(default_factory=dict)
     within: timedelta = timedelta(seconds=30)
+    undo_after: timedelta | None = None
 
 
 class Healer(Target):
@@ -102,7 +103,7 @@ class Healer(Target):
         """Did it work? It is asked again, until `readyWithin`, while the fault is present."""
         return self.check(job)
 
-    def rollback(self, job: Job) -> str:
+    def rollback(self, job: Job) -> str | Ask:
         """Restore `job.snapshot` and say what was done, or raise HealError."""
         raise HealError(f"{job.action} cannot be undone", final=True)
 
@@ -110,12 +111,16 @@ class Healer(Target):
         """The state of what the action changes. A later rollback is refused if it differs."""
         return None
 
+    def longest(self, job: Job) -> timedelta:
+        """An attempt that is still running well after this is taken to hang, and is ended."""
+        return 2 * ((job.step.timeout or self.timeout) + self.ready_within + self.proof.stays_up)
+
     def tend_every(self) -> timedelta | None:
         """How often `tend` is called, if at all."""
         return None
 
     def tend(self, state_dir: Path) -> None:
-        """While the target is healthy, save what a later remedy will need. Never changes it."""
+        """While the target is healthy: save what a remedy will need, or finish what one put off."""
 
     def problems(self) -> list[str]:
         """What would stop a remedy on this host: a missing program, a folder it cannot write."""

@@ -29,6 +29,8 @@ class Action(Record):
     safety: Safety
     priority: Priority
     status: ActionStatus
+    # Shared by the steps of one run of a rung, which the budget counts as one remedy.
+    run_id: str = ""
     rung: int = 0
     step: int = 0
     # What each step of the rung will do, and a digest of it. An approval is for exactly this.
@@ -49,6 +51,8 @@ class Action(Record):
     attempt_id: str | None = None
     # For a ROLLBACK, the attempt that it undoes.
     undoes: str | None = None
+    # Run even though the check finds no fault: an operator is trying the remedy out.
+    forced: bool = False
     outcome: Outcome | None = None
     result: HealingResult | None = None
 
@@ -84,7 +88,7 @@ class Attempt(Record):
     started_at: datetime
     applied_at: datetime | None = None
     completed_at: datetime | None = None
-    status: Literal["IN_PROGRESS", "SUCCESS", "FAILED"] = "IN_PROGRESS"
+    status: Literal["IN_PROGRESS", "SUCCESS", "FAILED", "NOT_NEEDED", "UNVERIFIED"] = "IN_PROGRESS"
     outcome: Outcome | None = None
     result: HealingResult | None = None
     evidence: list[str] = Field(default_factory=list)
@@ -92,6 +96,11 @@ class Attempt(Record):
     # The changed thing's state after the remedy, so that a later rollback can notice other edits.
     digest: str | None = None
     undo_at: datetime | None = None
+    # Set while the attempt waits, with no worker, for an answer or for the errors to stop.
+    pending_until: datetime | None = None
+    settling_since: datetime | None = None
+    # Trying the same again cannot help.
+    final: bool = False
     rolled_back: bool = False
     relapsed: bool = False
     directive: Directive | None = None

@@ -1,7 +1,9 @@
-"""Text files as people really save them."""
+"""Text as people really save it, and as a terminal may safely show it."""
 
 import codecs
+import re
 
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -31,3 +33,8 @@ def decode(data: bytes) -> str:
         return data.decode(encoding)
     except UnicodeDecodeError:
         return data.decode("cp1252" if encoding == "utf-8" else encoding, errors="replace")
+
+
+def plain(text: object) -> str:
+    """Control characters are shown, not obeyed."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))

@@ -172,14 +172,18 @@ def _merge(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
 
 def _lay(below: _Layer, above: _Layer) -> _Layer:
     """Mappings merge and lists replace, but signatures add up: the upper layer's come first."""
-    result = _Layer(_merge(below.values, above.values), below.places | above.places)
+    replaced_lists = {path[:-1] for path in above.places if path[-1:] == ("0",)}
+    still_valid = {
+        path: place
+        for path, place in below.places.items()
+        if not any(path[:length] in replaced_lists for length in range(1, len(path)))
+    }
+    result = _Layer(_merge(below.values, above.values), still_valid | above.places)
     old, new = below.values.get("signatures"), above.values.get("signatures")
     if isinstance(old, list) and isinstance(new, list):
         replaced = [item.get("id") for item in new if isinstance(item, dict)]
         kept = [i for i, item in enumerate(old) if item.get("id") not in replaced]
         result.values["signatures"] = [*new, *(old[i] for i in kept)]
-        result.places = {p: at for p, at in below.places.items() if p[:1] != ("signatures",)}
-        result.places |= above.places
         for position, index in enumerate(kept, len(new)):
             result.places["signatures", str(position)] = below.places["signatures", str(index)]
     return result

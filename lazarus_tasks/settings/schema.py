@@ -68,7 +68,8 @@ class Logging(Section):
         Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"],
         BeforeValidator(lambda level: {"WARN": "WARNING"}.get(name := str(level).upper(), name)),
     ] = "INFO"
-    format: str = "json"
+    # json, text, or a format of the logging module. By default, text on a terminal.
+    format: str | None = None
     file: LocalPath | None = None
     rotation: Annotated[int, Field(ge=0)] = 10
     retention: PositiveInt = 10

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
+from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.words import ErrorType
 from lazarus_tasks.settings.base import (
     Argv,
@@ -145,6 +146,10 @@ class Target(Section):
     def known_context(self) -> frozenset[str]:
         """Context keys that the declaration makes unnecessary, as a browser does `chromePid`."""
         return frozenset()
+
+    def subject(self, event: Event) -> str:
+        """What else keeps incidents apart on this target, such as the task that failed."""
+        return ""
 
     def outage_type(self) -> ErrorType:
         """What `watch` and a missed heartbeat report."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import orjson
 
-from lazarus_tasks.model.base import LazarusError, ulid
+from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.event import Event, Signal
 from lazarus_tasks.model.text import decode
 from lazarus_tasks.model.words import ErrorType, Severity, SignalType, Source, Word, squash
@@ -90,7 +90,7 @@ def read_time(value: Any) -> datetime | None:
 
 
 def read_event(raw: Any, now: datetime, enums: Enums | None = None) -> Event:
-    """Keys that are no field of an event are kept in its context."""
+    """Keys that are no field of an event are kept in its context. `id` is empty unless given."""
     fields, context = _split(raw)
     message = fields.get("message")
     if not isinstance(message, str) or not message.strip():
@@ -102,7 +102,7 @@ def read_event(raw: Any, now: datetime, enums: Enums | None = None) -> Event:
     if stack is not None and not isinstance(stack, str):
         raise BadEvent("stackTrace: must be text, or a list of lines")
     return Event(
-        id=_name(fields, "id") or ulid(),
+        id=_name(fields, "id"),
         fingerprint=_hint(fields),
         source=_source(fields.get("source"), context),
         component=_name(fields, "component") or "unknown",

@@ -1,0 +1,120 @@
+"""Commands that run Lazarus or its parts."""
+
+import os
+from typing import Annotated, Any
+
+import typer
+
+from lazarus_tasks.cli.app import Config, DataDir, app
+from lazarus_tasks.cli.output import say
+
+Port = Annotated[int | None, typer.Option(min=0, max=65_535, help="Default: 7734. 0 picks one.")]
+
+
+@app.command()
+def up(
+    config: Config = None,
+    data_dir: DataDir = None,
+    port: Port = None,
+    flower: Annotated[bool, typer.Option(help="Run Flower too.")] = True,
+) -> None:
+    """Run everything in the foreground, with its own Redis and MongoDB unless others are set."""
+    from lazarus_tasks.launch.up import up as run
+    from lazarus_tasks.settings.addresses import without_login
+    from lazarus_tasks.tasks.node import Node
+
+    node = Node.find(config, data_dir)
+
+    def on_ready(state: dict[str, Any]) -> None:
+        settings, own = node.live.get(), f":{state.get('redisPassword')}@" in state["brokerUrl"]
+        # A token from the environment is the operator's own secret, and stays out of the log.
+        sign_in = (
+            "" if os.environ.get("LAZARUS_OPERATOR_TOKEN") else f"#token={state['operatorToken']}"
+        )
+        count = len(settings.targets)
+        targets = f"{count} target{'' if count == 1 else 's'} in {settings.file}"
+        say(
+            f"Lazarus is ready, with {targets if settings.file else 'no lazarus.yaml'}.",
+            "bold green",
+        )
+        say(f"  Console   {state['url']}/{sign_in}")
+        if "flowerUrl" in state:
+            say(f"  Flower    {state['flowerUrl']}")
+        say(f"  Report    {state['url']}/ingest, or send_task to the broker")
+        say(f"  Broker    {state['brokerUrl'] if own else without_login(state['brokerUrl'])}")
+        say(f"  Data      {node.home.path}")
+        if not count:
+            say("Errors are grouped and listed, but nothing is healed until you declare a target.")
+
+    run(node, port, flower, on_ready)
+
+
+@app.command()
+def serve(
+    config: Config = None,
+    data_dir: DataDir = None,
+    host: Annotated[str | None, typer.Option(help="The address to listen on.")] = None,
+    port: Port = None,
+) -> None:
+    """Run the HTTP server alone."""
+    from lazarus_tasks.launch import parts
+    from lazarus_tasks.tasks.node import Node
+
+    node = Node.find(config, data_dir)
+    server = node.live.get().server
+    parts.operator_token(node)
+    listener = parts.listen(host or server.host, server.port if port is None else port)
+    parts.check_format(node)
+    say("Lazarus listens on {}:{}".format(*listener.getsockname()))
+    parts.serve(node, listener)
+
+
+@app.command()
+def worker(
+    roles: Annotated[
+        list[str] | None,
+        typer.Argument(help="intake, pipeline, heal, notify, or a kind of target such as service."),
+    ] = None,
+    host: Annotated[
+        str | None,
+        typer.Option(envvar="LAZARUS_HOST", help="Probe and heal the targets with this `host`."),
+    ] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, help="Heals at once.")] = None,
+    config: Config = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Run a worker: for all roles by default, and with --host for that host's targets."""
+    from lazarus_tasks.launch import parts
+    from lazarus_tasks.tasks.node import Node
+    from lazarus_tasks.tasks.queues import DEFAULT_ROLES
+
+    chosen = roles or (["heal"] if host else DEFAULT_ROLES)
+    parts.run_workers(Node.find(config, data_dir, host), chosen, concurrency)
+
+
+@app.command()
+def scheduler(config: Config = None, data_dir: DataDir = None) -> None:
+    """Run the sweep's clock, and watch the targets that have no host."""
+    from lazarus_tasks.launch import parts
+    from lazarus_tasks.tasks.node import Node
+
+    node = Node.find(config, data_dir)
+    parts.check_format(node)
+    parts.schedule(node)
+
+
+@app.command(name="flower")
+def run_flower(
+    config: Config = None,
+    data_dir: DataDir = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65_535)] = 5555,
+) -> None:
+    """Run Flower, read-only, for the user `lazarus` with LAZARUS_FLOWER_PASSWORD."""
+    from lazarus_tasks.launch import parts
+    from lazarus_tasks.model.base import LazarusError
+    from lazarus_tasks.tasks.node import Node
+
+    if not (password := os.environ.get("LAZARUS_FLOWER_PASSWORD")):
+        raise LazarusError("Set LAZARUS_FLOWER_PASSWORD: Flower is never run without one.")
+    parts.flower(Node.find(config, data_dir), host, port, f"lazarus:{password}")

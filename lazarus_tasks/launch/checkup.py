@@ -1,0 +1,76 @@
+"""`lazarus check`: does this machine have what the configuration needs?"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from typing import Literal
+
+from lazarus_tasks.healers import Fault, Healer
+from lazarus_tasks.launch.provision import PACKAGES, cache_dir
+from lazarus_tasks.notify import channels
+from lazarus_tasks.repair import prerequisites
+from lazarus_tasks.rules.redaction import redact
+from lazarus_tasks.settings.addresses import configured_mongo, configured_redis, without_login
+from lazarus_tasks.settings.home import Home
+from lazarus_tasks.settings.schema import Settings
+from lazarus_tasks.stages import inspection, review
+from lazarus_tasks.store.connection import Store
+
+Line = tuple[Literal["ok", "warning", "failed"], str]
+
+
+def checkup(settings: Settings, home: Home) -> Iterator[Line]:
+    for level, text in _lines(settings, home):
+        yield level, redact(text, settings.security.patterns)
+
+
+def _lines(settings: Settings, home: Home) -> Iterator[Line]:
+    if settings.file:
+        yield "ok", f"{settings.file} loads"
+    else:
+        yield "warning", "There is no lazarus.yaml, so nothing is healed; `lazarus init` writes one"
+    yield from (("failed", mistake) for mistake in review.mistakes(settings))
+    yield from (("warning", warning) for warning in review.warnings(settings))
+    yield from _stores(settings)
+    for target in settings.targets.values():
+        if isinstance(target, Healer):
+            yield from _target(settings, home, target)
+    if people := [name for name, c in channels.active(settings).items() if c.reaches_person]:
+        yield "ok", f"Pages go to {', '.join(people)}"
+    else:
+        yield "warning", "No notification channel reaches a person, so nobody would be paged"
+    if settings.scripts:
+        yield from (("ok" if ok else "failed", text) for ok, text in prerequisites.check(settings))
+
+
+def _stores(settings: Settings) -> Iterator[Line]:
+    redis, mongo = configured_redis(settings), configured_mongo(settings)
+    # Connections are made only on use, so a stand-in address is never called.
+    store = Store(redis or "redis://localhost", mongo or "mongodb://localhost", settings)
+    for url, program in zip((redis, mongo), PACKAGES, strict=True):
+        fetched = cache_dir() / program / "bin" / program
+        if url is None and (found := shutil.which(program) or shutil.which(fetched)):
+            yield "ok", f"`lazarus up` will run {found}"
+        elif url is None:
+            yield "warning", f"{program} is not installed; `lazarus up` will fetch it, once"
+        elif problem := store.redis_problem() if url is redis else store.mongo_problem():
+            yield "failed", problem
+        else:
+            yield "ok", f"{without_login(url)} answers"
+            if url is redis:
+                if neighbour := store.neighbours.problem():
+                    yield "failed", neighbour
+                yield from (("warning", risk) for risk in store.redis_risks())
+    store.close()
+
+
+def _target(settings: Settings, home: Home, target: Healer) -> Iterator[Line]:
+    if target.host and target.host != os.environ.get("LAZARUS_HOST"):
+        yield (
+            "warning",
+            f"{target.name} is on {target.host}; try it with `lazarus test {target.name}`",
+        )
+        return
+    found = inspection.examine(settings, home, target)
+    yield from (("failed", f"{target.name}: {problem}") for problem in found["problems"])
+    yield "ok" if found["fault"] == Fault.GONE else "warning", f"{target.name}: {found['evidence']}"

@@ -1,0 +1,182 @@
+"""The processes of a deployment: the server, a worker, the scheduler and Flower."""
+
+import asyncio
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import uvicorn
+from celery.beat import Service as Beat
+
+from lazarus_tasks.launch.supervisor import Child, Supervisor, fork
+from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.settings.addresses import addresses
+from lazarus_tasks.stages.base import log
+from lazarus_tasks.stages.watch import Watcher
+from lazarus_tasks.stages.watchdog import Watchdog
+from lazarus_tasks.store.connection import AWAY
+from lazarus_tasks.store.presence import ANNOUNCE_EVERY
+from lazarus_tasks.tasks.app import make_app, worker_name
+from lazarus_tasks.tasks.node import Node
+from lazarus_tasks.tasks.publish import publish
+from lazarus_tasks.tasks.queues import queues_of
+from lazarus_tasks.web.access import is_loopback
+from lazarus_tasks.web.app import make_server
+
+_FLOWER_TASKS = 2000
+HEALS_END_WITHIN = 20
+
+
+def listen(host: str, port: int) -> socket.socket:
+    if not is_loopback(host) and not os.environ.get("LAZARUS_INGEST_TOKEN"):
+        raise LazarusError(
+            f"Lazarus will not listen on {host} without LAZARUS_INGEST_TOKEN, since anyone who "
+            "can report an error can start a remedy. Set it, or listen on localhost."
+        )
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise LazarusError(
+            f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. "
+            "Choose another port with --port."
+        ) from None
+
+
+def operator_token(node: Node) -> str:
+    token = os.environ.get("LAZARUS_OPERATOR_TOKEN") or node.home.state().get("operatorToken")
+    if not token:
+        raise LazarusError("Set LAZARUS_OPERATOR_TOKEN, for instance to `openssl rand -hex 24`.")
+    if token == os.environ.get("LAZARUS_INGEST_TOKEN"):
+        raise LazarusError(
+            "LAZARUS_OPERATOR_TOKEN and LAZARUS_INGEST_TOKEN must differ, or every service that "
+            "reports could approve its own remedies."
+        )
+    return str(token)
+
+
+def check_format(node: Node) -> None:
+    """Newer data stops a process at once. An absent store does not: it may be back soon."""
+    with suppress(*AWAY):
+        node.services.prepare()
+
+
+def serve(node: Node, listener: socket.socket) -> None:
+    node.become("server")
+    app = make_server(node, operator_token(node), os.environ.get("LAZARUS_INGEST_TOKEN") or None)
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="none",
+        timeout_graceful_shutdown=2,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def work(node: Node, roles: Sequence[str], concurrency: int | None = None) -> None:
+    app: Any = make_app(node, roles)
+    options = {"concurrency": concurrency} if concurrency and app.conf.worker_pool != "solo" else {}
+    worker = app.Worker(
+        hostname=worker_name(roles, os.getpid()),
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        **options,
+    )
+    worker.start()
+    raise SystemExit(worker.exitcode)
+
+
+def run_workers(node: Node, roles: Sequence[str], concurrency: int | None) -> None:
+    """Quick roles get a process each, so that neither a flood nor a slow heal starves another."""
+    queues_of(roles, node.host)
+    addresses(node.live.get(), node.home)
+    quick = [role for role in roles if role in ("intake", "pipeline")]
+    slow = [role for role in roles if role not in quick]
+    crews = [[role] for role in quick] + ([slow] if slow else [])
+    if os.waitpid(fork("check", partial(check_format, node)), 0)[1]:
+        raise LazarusError("The worker did not start.")
+    if len(crews) == 1 and not (node.host and slow):
+        return work(node, crews[0], concurrency)
+    children = [
+        Child(
+            f"worker {'+'.join(crew)}",
+            partial(work, node, crew, concurrency),
+            patience=HEALS_END_WITHIN,
+        )
+        for crew in crews
+    ]
+    if node.host and slow:
+        children.append(Child("watch", partial(watch, node, None if "heal" in slow else slow)))
+    node.become("worker")
+    supervisor = Supervisor()
+    try:
+        supervisor.start(children)
+        return supervisor.keep_running(node.live.get)
+    finally:
+        supervisor.stop()
+
+
+def watch(node: Node, kinds: Collection[str] | None = None) -> None:
+    node.become("watch")
+    asyncio.run(Watcher(node.services, partial(publish, make_app(node)), kinds).run())
+
+
+def schedule(node: Node) -> None:
+    """Celery beat for the sweep, the watcher of targets with no host, and the watchdog."""
+    node.become("scheduler")
+    app, services = make_app(node), node.services
+    name, watchdog = worker_name(["scheduler"], os.getpid()), Watchdog(services)
+
+    def announce() -> None:
+        with suppress(*AWAY):
+            services.store.presence.announce(name, {"roles": ["scheduler"]})
+
+    def beat() -> None:
+        Beat(app, max_interval=1).start()
+
+    def leave(*_: object) -> None:
+        with suppress(*AWAY):
+            services.store.presence.leave(name)
+        # A probe in flight must not hold up the exit.
+        os._exit(0)
+
+    signal.signal(signal.SIGTERM, leave)
+    signal.signal(signal.SIGINT, leave)
+    for chore in (announce, watchdog.look, beat):
+        threading.Thread(target=_keep_doing, args=[chore], daemon=True).start()
+    asyncio.run(Watcher(services, partial(publish, app)).run())
+
+
+def flower(node: Node, address: str, port: int, login: str) -> None:
+    from flower.app import Flower
+    from flower.options import options
+    from flower.urls import settings
+
+    node.become("flower")
+    options.address, options.port, options.basic_auth = address, port, [login]
+    options.read_only, options.max_tasks = True, _FLOWER_TASKS
+    # Our workers always send events, so Flower need not keep asking them to.
+    options.enable_events, options.purge_offline_workers = False, 60
+    server = Flower(capp=make_app(node), options=options, **settings)
+    server.start_http_server()
+    server.start()
+
+
+def _keep_doing(chore: Callable[[], None]) -> None:
+    while True:
+        try:
+            chore()
+        except Exception as error:
+            log.warning("The scheduler's %s failed, and starts again: %s", chore.__name__, error)
+        time.sleep(ANNOUNCE_EVERY)

@@ -1,0 +1,96 @@
+"""Lazarus's own Redis and MongoDB: on loopback, with generated passwords."""
+
+import os
+import random
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from lazarus_tasks.launch.provision import find_server
+from lazarus_tasks.launch.supervisor import Child
+from lazarus_tasks.settings.home import Home, write_private
+
+State = dict[str, Any]
+
+
+def is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
+
+
+def keep_port(state: State, key: str) -> int:
+    """Last time's port if it is free. New ones lie below the range of outgoing connections."""
+    port = state.get(key)
+    while not (port and is_free(port)):
+        port = random.SystemRandom().randrange(20_000, 32_000)
+    state[key] = port
+    return int(port)
+
+
+def keep_secret(state: State, key: str) -> str:
+    return str(state.setdefault(key, secrets.token_hex(20)))
+
+
+def redis(home: Home, state: State) -> Child:
+    port, password = keep_port(state, "redisPort"), keep_secret(state, "redisPassword")
+    state["brokerUrl"] = f"redis://:{password}@127.0.0.1:{port}/0"
+    folder = home.path / "redis"
+    settings = [
+        "bind 127.0.0.1",
+        f"port {port}",
+        f"requirepass {password}",
+        "appendonly yes",
+        "appendfsync everysec",
+        'save ""',
+        "maxmemory-policy noeviction",
+    ]
+    write_private(folder / "redis.conf", "\n".join([*settings, ""]).encode())
+    return _server("redis", [str(find_server("redis-server")), "./redis.conf"], folder)
+
+
+def mongo(home: Home, state: State) -> Child:
+    port, password = keep_port(state, "mongoPort"), keep_secret(state, "mongoPassword")
+    state["mongoUrl"] = f"mongodb://lazarus:{password}@127.0.0.1:{port}/lazarus?authSource=admin"
+    folder = home.path / "mongo"
+    (folder / "data").mkdir(parents=True, exist_ok=True, mode=0o700)
+    argv = [
+        str(find_server("mongod")),
+        *("--dbpath", str(folder / "data"), "--bind_ip", "127.0.0.1", "--port", str(port)),
+        *("--auth", "--nounixsocket", "--quiet", "--wiredTigerCacheSizeGB", "0.25"),
+        *("--setParameter", "diagnosticDataCollectionEnabled=false"),
+    ]
+    return _server("mongo", argv, folder)
+
+
+def log_of(home: Home, name: str) -> Path:
+    return home.path / name / "server.log"
+
+
+def wait_until(ready: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not ready():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+def _server(name: str, argv: list[str], folder: Path) -> Child:
+    def run() -> None:
+        os.chdir(folder)
+        os.umask(0o077)
+        log = Path("server.log")
+        if log.exists():
+            log.replace("server.log.1")
+        output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.execv(argv[0], argv)
+
+    return Child(name, run, layer=0, patience=30)

@@ -1,0 +1,172 @@
+"""`lazarus up`: everything in the foreground."""
+
+import fcntl
+import http.client
+import json
+import os
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import IO
+
+from lazarus_tasks.launch import parts, servers
+from lazarus_tasks.launch.servers import State
+from lazarus_tasks.launch.supervisor import Child, Supervisor, fork
+from lazarus_tasks.launch.warm import warm_up
+from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.process import started_at
+from lazarus_tasks.settings.addresses import configured_mongo, configured_redis
+from lazarus_tasks.settings.home import Home
+from lazarus_tasks.store.connection import create_first_user
+from lazarus_tasks.tasks.node import Node
+from lazarus_tasks.tasks.queues import DEFAULT_ROLES
+
+_OWN_STORES_START_WITHIN, _OTHERS_ANSWER_WITHIN, _READY_WITHIN = 120, 10, 120
+
+
+class Stopped(Exception):
+    """A signal came while it was starting."""
+
+
+def up(node: Node, port: int | None, with_flower: bool, on_ready: Callable[[State], None]) -> None:
+    node.become("up")
+    with _lock(node.home):
+        supervisor = Supervisor(node.home.path / "processes.json")
+        supervisor.clear_up()
+        try:
+            state = _start(node, supervisor, port, with_flower)
+            on_ready(state)
+            # Keeps the settings fresh for the next fork.
+            supervisor.keep_running(node.live.get)
+        except Stopped:
+            pass
+        finally:
+            supervisor.stop()
+
+
+def _lock(home: Home) -> IO[str]:
+    """A record lock, which forked children do not inherit: it ends with this very process."""
+    try:
+        home.path.mkdir(parents=True, exist_ok=True, mode=0o700)
+        (home.path / ".gitignore").write_text("*\n")
+        lock = (home.path / "lock").open("a")
+    except OSError as error:
+        raise LazarusError(
+            f"Cannot use {home.path} ({error.strerror}). Choose another folder with --data-dir."
+        ) from None
+    try:
+        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        raise LazarusError(
+            f"Another `lazarus up` is using {home.path}. Stop it, or give this one its own "
+            "--data-dir and --port."
+        ) from None
+    return lock
+
+
+def _start(node: Node, supervisor: Supervisor, port: int | None, with_flower: bool) -> State:
+    settings, home, state = node.live.get(), node.home, node.home.state()
+    if port is None:
+        configured = not settings.place("server", "port").startswith("config/")
+        port = settings.server.port if configured else state.get("port", settings.server.port)
+    listener = parts.listen(settings.server.host, port or servers.keep_port(state, "port"))
+    address, state["port"] = listener.getsockname()[:2]
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}.get(address, address)
+    state["url"] = f"http://{reachable}:{state['port']}"
+    servers.keep_secret(state, "operatorToken")
+    redis_url, mongo_url = configured_redis(settings), configured_mongo(settings)
+    stores = [] if redis_url else [servers.redis(home, state)]
+    stores += [] if mongo_url else [servers.mongo(home, state)]
+    state["brokerUrl"] = redis_url or state["brokerUrl"]
+    children = [
+        Child("server", partial(parts.serve, node, listener), layer=2),
+        Child("scheduler", partial(parts.schedule, node), layer=2),
+        *(
+            Child(
+                f"worker {role}", partial(parts.work, node, [role]), patience=parts.HEALS_END_WITHIN
+            )
+            for role in DEFAULT_ROLES
+        ),
+    ]
+    state.pop("flowerUrl", None)
+    if with_flower:
+        flower_port = servers.keep_port(state, "flowerPort")
+        login = f"lazarus:{servers.keep_secret(state, 'flowerPassword')}"
+        state["flowerUrl"] = f"http://{login}@127.0.0.1:{flower_port}"
+        children.append(
+            Child("flower", partial(parts.flower, node, "127.0.0.1", flower_port, login), 2)
+        )
+    home.save_state(state)
+    parts.operator_token(node)
+    for child in children[1:]:
+        child.run = partial(_without, listener, child.run)
+    supervisor.start(stores)
+    warm_up()
+    checker = fork("check", partial(_check_stores, node, state, not redis_url, not mongo_url))
+    try:
+        _wait(node, supervisor, lambda: _succeeded(checker), _OWN_STORES_START_WITHIN + 10)
+    finally:
+        with suppress(ChildProcessError):
+            if not os.waitpid(checker, os.WNOHANG)[0]:
+                os.kill(checker, 9)
+    supervisor.start(children)
+    _wait(node, supervisor, lambda: _is_ready(state), _READY_WITHIN)
+    return state
+
+
+def _without(listener: socket.socket, run: Callable[[], object]) -> None:
+    listener.close()
+    run()
+
+
+def _check_stores(node: Node, state: State, own_redis: bool, own_mongo: bool) -> None:
+    store = node.services.store
+    if own_mongo:
+        port, password = state["mongoPort"], state["mongoPassword"]
+        servers.wait_until(lambda: create_first_user(port, password), _OWN_STORES_START_WITHIN)
+    for problem, own in ((store.redis_problem, own_redis), (store.mongo_problem, own_mongo)):
+        patience = _OWN_STORES_START_WITHIN if own else _OTHERS_ANSWER_WITHIN
+        if not servers.wait_until(lambda problem=problem: not problem(), patience):  # type: ignore[misc]
+            raise LazarusError(f"{problem()}\nCheck `storage`, or leave it out to run your own.")
+    if not own_redis and (neighbour := store.neighbours.problem()):
+        raise LazarusError(neighbour)
+    store.prepare()
+    store.presence.forget_dead(socket.gethostname(), lambda pid: started_at(pid) is None)
+
+
+def _succeeded(pid: int) -> bool:
+    ended, status = os.waitpid(pid, os.WNOHANG)
+    if ended and status:
+        raise LazarusError("Lazarus did not start.")
+    return bool(ended)
+
+
+def _is_ready(state: State) -> bool:
+    """Every part that `up` runs has reported in. Workers on other hosts are not waited for."""
+    connection = http.client.HTTPConnection(state["url"].removeprefix("http://"), timeout=5)
+    try:
+        connection.request("GET", "/health")
+        health = json.load(connection.getresponse())
+    except (OSError, ValueError, http.client.HTTPException):
+        return False
+    finally:
+        connection.close()
+    scheduled = not any("scheduler" in problem for problem in health["problems"])
+    flower = "flowerUrl" not in state or not servers.is_free(state["flowerPort"])
+    return bool(health["status"] != "unhealthy" and scheduled and flower)
+
+
+def _wait(node: Node, supervisor: Supervisor, ready: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not ready():
+        if supervisor.stopping:
+            raise Stopped
+        for child in supervisor.dead():
+            log = servers.log_of(node.home, child.name)
+            where = f"{log} ends:\n{log.read_text()[-600:]}" if log.exists() else "See above."
+            raise LazarusError(f"{child.name} stopped while starting. {where}")
+        if time.monotonic() > deadline:
+            raise LazarusError(f"Lazarus was not ready within {seconds:g}s. See the log above.")
+        time.sleep(0.05)

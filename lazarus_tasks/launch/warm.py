@@ -1,0 +1,27 @@
+"""Do once, before forking, what every process would otherwise do for itself."""
+
+from importlib import import_module
+
+from lazarus_tasks.healers import probes
+from lazarus_tasks.model.base import Record
+
+_LOADED_LATER = (
+    "celery.apps.worker",
+    "celery.app.amqp",
+    "celery.app.control",
+    "celery.concurrency.prefork",
+    "celery.concurrency.solo",
+    "celery.events.dispatcher",
+    "celery.worker.autoscale",
+    "celery.worker.components",
+    "celery.worker.strategy",
+    "lazarus_tasks.tasks.gate",
+)
+
+
+def warm_up() -> None:
+    for module in _LOADED_LATER:
+        import_module(module)
+    for record in Record.__subclasses__():
+        record.model_rebuild()
+    probes.http_client()

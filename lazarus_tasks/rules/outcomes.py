@@ -1,0 +1,227 @@
+"""What an attempt or a later check does to its incident."""
+
+from datetime import datetime, timedelta
+
+from lazarus_tasks.model.base import spell, ulid
+from lazarus_tasks.model.incident import Incident, Resolution
+from lazarus_tasks.model.remedy import Action, Attempt
+from lazarus_tasks.model.words import (
+    ActionStatus,
+    ActionType,
+    ErrorType,
+    IncidentStatus,
+    NoticeKind,
+    Outcome,
+)
+from lazarus_tasks.rules import endings, insanity, ladders, planning, reports, rollbacks
+from lazarus_tasks.rules.guards import Wait
+from lazarus_tasks.rules.world import World
+from lazarus_tasks.settings.pipeline import Healing
+
+# Reports can be in flight for a while; beyond this, errors with a green probe are a fault.
+IN_FLIGHT = timedelta(seconds=10)
+_GREEN_CHECKS = 3
+_BETWEEN_RECHECKS = timedelta(milliseconds=500)
+PROBE_HINT = "lazarus:probe"
+
+
+def backoff(healing: Healing, failures: int) -> timedelta:
+    factor = healing.backoff_multiplier ** min(failures - 1, 30)
+    return timedelta(
+        seconds=min(
+            healing.backoff_ms.total_seconds() * factor, healing.max_backoff_ms.total_seconds()
+        )
+    )
+
+
+def is_ready(action: Action, now: datetime) -> bool:
+    """One that waits for a guard may be tried at any time; a backoff must run out."""
+    due = action.waiting_for is not None or (action.due_at is not None and action.due_at <= now)
+    return action.status is ActionStatus.PENDING and due
+
+
+def applied_steps(incident: Incident, action: Action) -> list[Action]:
+    """The steps of the action's rung that have changed something."""
+    applied = (Outcome.VERIFIED, Outcome.UNVERIFIED)
+    return [a for a in incident.actions if a.run_id == action.run_id and a.outcome in applied]
+
+
+def claim(action: Action, attempt_id: str, until: datetime) -> None:
+    action.status, action.attempt_id = ActionStatus.RUNNING, attempt_id
+    action.due_at, action.waiting_for = until, None
+    action.attempts += 1
+
+
+def hold_back(incident: Incident, action: Action, wait: Wait, now: datetime) -> None:
+    if action.status is ActionStatus.RUNNING:
+        action.attempts -= 1
+    text = f"{action.type} waits: {wait.reason}"
+    if not any(e.text == text and e.action_id == action.id for e in incident.timeline[-10:]):
+        incident.note(now, "waiting", text, action=action)
+    action.status, action.attempt_id = ActionStatus.PENDING, None
+    action.waiting_for, action.due_at = wait.reason, wait.until
+
+
+def refuse(incident: Incident, action: Action, why: str, now: datetime) -> None:
+    """The action will not run, and no other rung would fare better."""
+    if action.status is ActionStatus.RUNNING:
+        action.attempts -= 1
+    endings.close(action, ActionStatus.FAILED, why)
+    if action.type == ActionType.ROLLBACK:
+        rollbacks.fail(incident, action, why, now)
+    else:
+        endings.escalate(incident, f"{action.type} was not run: {why}", now)
+
+
+def replan(incident: Incident, action: Action, world: World) -> None:
+    endings.withdraw(incident, "the configuration has changed what it would do", world.now)
+    if action.rung == ladders.OFF_LADDER:
+        incident.rung = incident.rung_failures = 0
+    planning.plan(incident, world)
+
+
+def finish(incident: Incident, action: Action, attempt: Attempt, world: World) -> None:
+    assert attempt.outcome and attempt.result
+    now, outcome = world.now, attempt.outcome
+    action.outcome, action.result = outcome, attempt.result
+    good = outcome in (Outcome.VERIFIED, Outcome.UNVERIFIED, Outcome.NOT_NEEDED)
+    endings.close(action, ActionStatus.COMPLETED if good else ActionStatus.FAILED)
+    said = attempt.result.error or attempt.result.message
+    text = f"{action.type}, attempt {attempt.attempt_number}: {outcome.replace('_', ' ')}. {said}"
+    incident.note(
+        now, "attempt" if attempt.applied_at or not good else "checked", text, action=action
+    )
+    if action.type == ActionType.ROLLBACK:
+        if not good:
+            rollbacks.fail(incident, action, said, now)
+        return
+    if attempt.undo_at and good:
+        rollbacks.plan(incident, action, "cool-down", attempt.undo_at, world)
+    if incident.status is not IncidentStatus.HEALING:
+        return
+    if good:
+        _advance(incident, action, world)
+    elif outcome is Outcome.UNKNOWN:
+        endings.escalate(incident, f"The outcome of {action.type} is unknown. {said}", now)
+    else:
+        _retry(incident, action, attempt.final, world)
+
+
+def rechecked(
+    incident: Incident, present: bool | None, evidence: str, reports_seen: int, world: World
+) -> Action | None:
+    """Take in a check that changed nothing. Returns the action whose fault has relapsed."""
+    now = world.now
+    incident.recheck_at = None
+    if incident.is_open:
+        if present:
+            incident.fault_seen_at = now
+        elif present is False and incident.fault_seen_at:
+            reports.recover(incident, f"It has recovered: {evidence}", now, world)
+        return None
+    if incident.superseded or incident.resolution not in ("verified", "unverified", "not_needed"):
+        return None
+    assert incident.resolved_at
+    if present is None:
+        present = (
+            incident.reported_after_heal or incident.last_seen - incident.resolved_at > IN_FLIGHT
+        )
+        evidence = "errors go on"
+    elif not present:
+        _count_green(incident, evidence, now)
+    if present:
+        return _come_back(incident, evidence, world)
+    if not incident.is_open and incident.count > reports_seen:
+        incident.recheck_at = now + _BETWEEN_RECHECKS
+    return None
+
+
+def _advance(incident: Incident, action: Action, world: World) -> None:
+    target = world.settings.target(incident.target)
+    if action.step + 1 < len(action.plan):
+        rungs = planning.rungs_of(incident, world.settings)
+        rung = ladders.approved_rung(target, rungs, action) if target else None
+        if rung is None:
+            return replan(incident, action, world)
+        following = action.model_copy(deep=True)
+        following.id, following.created_at = f"heal-{ulid()}", world.now
+        following.step, following.type = action.step + 1, rung.do[action.step + 1].action
+        following.status, following.due_at, following.attempts = ActionStatus.PENDING, world.now, 0
+        following.attempt_id = following.outcome = following.result = None
+        return incident.actions.append(following)
+    applied = applied_steps(incident, action)
+    if not applied:
+        return _nothing_to_heal(incident, action, world)
+    took = spell(world.now - incident.first_seen)
+    how: Resolution = "verified" if applied[-1].outcome is Outcome.VERIFIED else "unverified"
+    text = {
+        "verified": f"Healed and verified, {took} after the first report",
+        "unverified": "The remedy was applied, but nothing could prove that it worked",
+    }[how]
+    incident.green_checks, incident.green_since = 0, None
+    return endings.resolve(incident, how, text, world.now)
+
+
+def _nothing_to_heal(incident: Incident, action: Action, world: World) -> None:
+    assert incident.target and action.result
+    if any(a.outcome is Outcome.FAILED or a.attempts > 1 for a in incident.actions):
+        return endings.resolve(incident, "not_needed", "The fault has gone", world.now)
+    if incident.type is ErrorType.CHROME_CRASH and incident.hint != PROBE_HINT:
+        # If the browser was healed since, or just before, the report is only late.
+        reported = min(incident.event.occurred_at or incident.first_seen, incident.first_seen)
+        since = reported - world.settings.detection.relapse_window
+        if not any(run.at >= since for run in world.target_state(incident.target).runs):
+            return reports.apply_finding(incident, insanity.finding("INS-004", incident.key), world)
+    _count_green(incident, action.result.message, world.now)
+    if incident.status is not IncidentStatus.ESCALATED:
+        endings.resolve(incident, "not_needed", "The fault is gone; nothing was touched", world.now)
+    return None
+
+
+def _count_green(incident: Incident, evidence: str, now: datetime) -> None:
+    incident.green_checks += 1
+    incident.green_since = since = incident.green_since or now
+    if incident.green_checks >= _GREEN_CHECKS and now - since >= IN_FLIGHT:
+        why = (
+            f"Errors have gone on for {spell(now - since)} while the check stays green: {evidence}"
+        )
+        incident.green_checks, incident.green_since, incident.fault_seen_at = 0, None, None
+        endings.escalate(incident, why, now)
+
+
+def _retry(incident: Incident, action: Action, final: bool, world: World) -> None:
+    incident.rung_failures += 1
+    if not final and incident.rung_failures < action.max_attempts:
+        action.status = ActionStatus.PENDING
+        action.due_at = world.now + backoff(world.settings.healing, incident.rung_failures)
+    else:
+        _climb(incident, action, world)
+
+
+def _climb(incident: Incident, action: Action, world: World) -> None:
+    """An action that was asked for by name has no next rung."""
+    last = action.forced or action.rung == ladders.OFF_LADDER
+    incident.rung = len(planning.rungs_of(incident, world.settings)) if last else action.rung + 1
+    incident.rung_failures = 0
+    planning.plan(incident, world)
+
+
+def _come_back(incident: Incident, evidence: str, world: World) -> Action | None:
+    assert incident.resolved_at
+    now, lasted = world.now, spell(incident.last_seen - incident.resolved_at)
+    healed = applied_steps(incident, incident.remedy) if incident.remedy else []
+    endings.reopen(incident)
+    incident.fault_seen_at = now
+    if not healed:
+        incident.note(now, "reopened", f"The fault is there after all: {evidence}")
+        planning.plan(incident, world)
+        return None
+    reports.record_finding(incident, insanity.finding("INS-002", incident.key))
+    text = f"INS-002: the fault came back {lasted} after {healed[0].type}: {evidence}"
+    incident.note(now, "relapsed", text, action=healed[0], notice=NoticeKind.ESCALATED)
+    incident.rung_failures += 1
+    if incident.rung_failures < healed[0].max_attempts and healed[0].rung != ladders.OFF_LADDER:
+        planning.plan(incident, world)
+    else:
+        _climb(incident, healed[0], world)
+    return healed[0]

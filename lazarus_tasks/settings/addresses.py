@@ -1,0 +1,47 @@
+"""Where Redis and MongoDB are."""
+
+import os
+from urllib.parse import urlsplit
+
+from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.settings.home import Home
+from lazarus_tasks.settings.schema import Settings
+
+
+def configured_redis(settings: Settings) -> str | None:
+    redis = settings.storage.redis
+    url = os.environ.get("LAZARUS_REDIS_URL") or (redis.address() if redis else None)
+    return _checked(url, "Redis", "redis", "rediss")
+
+
+def configured_mongo(settings: Settings) -> str | None:
+    mongo = settings.storage.mongodb
+    url = os.environ.get("LAZARUS_MONGO_URL") or (mongo.uri if mongo else None)
+    return _checked(url, "MongoDB", "mongodb", "mongodb+srv")
+
+
+def addresses(settings: Settings, home: Home) -> tuple[str, str]:
+    """The configured servers, else those that `up` runs in the data directory."""
+    state = home.state()
+    redis = configured_redis(settings) or state.get("brokerUrl")
+    mongo = configured_mongo(settings) or state.get("mongoUrl")
+    if not (redis and mongo):
+        raise LazarusError(
+            "No Redis and MongoDB are configured. Set LAZARUS_REDIS_URL and LAZARUS_MONGO_URL, "
+            "or use `lazarus up`, which runs its own."
+        )
+    return redis, mongo
+
+
+def without_login(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def _checked(url: str | None, what: str, *schemes: str) -> str | None:
+    if url and url.partition("://")[0] not in schemes:
+        raise LazarusError(
+            f"The address of {what} must start with {' or '.join(s + '://' for s in schemes)}. "
+            "Check `storage` in the configuration, and the variables that it uses."
+        )
+    return url

@@ -1,0 +1,189 @@
+"""What every stage works with, and the one way in which incidents change."""
+
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
+from typing import Generic, TypeVar
+
+from lazarus_tasks.model.base import LazarusError, ulid, utcnow
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.target import Stop, TargetState
+from lazarus_tasks.model.words import Priority
+from lazarus_tasks.rules import breaker, timers
+from lazarus_tasks.rules.world import NotFound, World
+from lazarus_tasks.settings.addresses import addresses
+from lazarus_tasks.settings.home import Home
+from lazarus_tasks.settings.live import LiveSettings
+from lazarus_tasks.settings.schema import Settings
+from lazarus_tasks.settings.target import Target
+from lazarus_tasks.sources.intake import Intake
+from lazarus_tasks.store.connection import AWAY, Store
+
+T = TypeVar("T")
+log = logging.getLogger("lazarus")
+# Every incident has these, so in a flood they would be most of the log.
+_UNLOGGED = ("reported", "kept")
+
+
+@dataclass(frozen=True)
+class Nudge:
+    """A request to run a task. Losing one, or getting it twice, only changes the timing."""
+
+    task: str
+    subject: str = ""
+    priority: Priority = Priority.HIGH
+    at: datetime | None = None
+    queue: str | None = None
+
+
+def heal_queue(kind: str, host: str | None) -> str:
+    return f"lazarus.heal.{kind}.{host}" if host else f"lazarus.heal.{kind}"
+
+
+def queue_of(target: Target) -> str:
+    return heal_queue(target.kind, target.host)
+
+
+class Services:
+    """One process's settings and connections."""
+
+    def __init__(self, live: LiveSettings, home: Home, host: str | None = None) -> None:
+        self.live, self.home, self.host = live, home, host
+        self.store = Store(*addresses(self.settings, home), self.settings)
+        self._intake: Intake | None = None
+        self._prepared = False
+
+    @property
+    def settings(self) -> Settings:
+        return self.live.get()
+
+    @property
+    def intake(self) -> Intake:
+        if self._intake is None or self._intake.settings is not self.settings:
+            self._intake = Intake(self.settings)
+        return self._intake
+
+    def prepare(self) -> None:
+        """Nothing is written before the unique indexes stand."""
+        if not self._prepared:
+            self.store.prepare()
+            self._prepared = True
+
+    def warm_up(self) -> None:
+        """Connect now, so that the first heal does not wait for it."""
+        with suppress(LazarusError, *AWAY):
+            self.store.redis.ping()
+            self.prepare()
+
+    def world(self) -> World:
+        settings, taken = self.settings, 0
+        already = cache(self.store.incidents.count_live)
+
+        def take_place() -> bool:
+            nonlocal taken
+            taken += 1
+            return already() + taken <= settings.decision.max_queue_size
+
+        return World(settings, utcnow(), cache(self.store.targets.get), take_place)
+
+
+@dataclass
+class Edit:
+    """An incident that is being changed, and what it was like when it was read."""
+
+    incident: Incident
+    wakeups: set[timers.Wakeup] = field(default_factory=set)
+    halts: int = 0
+    entries: int = 0
+
+    @classmethod
+    def of(cls, incident: Incident) -> "Edit":
+        return cls(incident, timers.wakeups(incident), len(incident.halts), len(incident.timeline))
+
+
+@dataclass(frozen=True)
+class Changed(Generic[T]):
+    incident: Incident
+    result: T
+    nudges: list[Nudge]
+
+
+def change(
+    services: Services, known: Incident | str, edit: Callable[[Incident, World], T]
+) -> Changed[T]:
+    """`edit` runs again on a fresh copy whenever another writer got there first."""
+    incident_id = known if isinstance(known, str) else known.id
+    incident = services.store.incidents.get(known) if isinstance(known, str) else known
+    while incident:
+        world, before = services.world(), Edit.of(incident)
+        result = edit(incident, world)
+        saved, nudges = save(services, [before], world)
+        if saved:
+            return Changed(incident, result, nudges)
+        incident = services.store.incidents.get(incident_id)
+    raise NotFound(f"There is no incident {incident_id[:80]!r}. `lazarus incidents` lists them.")
+
+
+def save(services: Services, edits: list[Edit], world: World) -> tuple[bool, list[Nudge]]:
+    """Whether all were saved, and the nudges for all: one for an unsaved change does nothing."""
+    services.prepare()
+    nudges: list[Nudge] = []
+    for edit in edits:
+        incident = edit.incident
+        timers.schedule(incident, world)
+        nudges += nudges_for(incident, timers.wakeups(incident) - edit.wakeups, world)
+        for target in incident.halts[edit.halts :]:
+            _halt(services, target, incident, world)
+    saved = services.store.incidents.save(
+        (e.incident for e in edits), world.settings.retention.incidents
+    )
+    news = [(e.incident, entry) for e in edits for entry in e.incident.timeline[e.entries :]]
+    if any(entry.notice for _, entry in news):
+        nudges.append(Nudge("notify"))
+    for incident, entry in news if saved else ():
+        if entry.kind not in _UNLOGGED:
+            facts = {"incidentId": incident.id, "actionId": entry.action_id, "actor": entry.actor}
+            log.info(
+                "%s: %s", incident.target or incident.component, entry.text, extra={"facts": facts}
+            )
+    return saved, nudges
+
+
+def save_new(services: Services, incident: Incident, world: World) -> list[Nudge]:
+    return save(services, [Edit(incident)], world)[1]
+
+
+def nudges_for(incident: Incident, wakeups: Iterable[timers.Wakeup], world: World) -> list[Nudge]:
+    target = world.settings.target(incident.target)
+    return [
+        Nudge(w.task, incident.id, w.priority, w.at, queue_of(target) if w.task == "heal" else None)
+        for w in wakeups
+        if target and w.at - world.now <= timers.LONGEST_COUNTDOWN
+    ]
+
+
+def wake_waiting(services: Services, target: str | None, limit: int = 2000) -> list[Nudge]:
+    """A guard has lifted, so what it held back need not wait for its next turn."""
+    settings = services.settings
+    return [
+        Nudge("heal", incident.id, incident.priority, queue=queue_of(declared))
+        for incident in services.store.incidents.waiting(target, limit)
+        if (declared := settings.target(incident.target))
+    ]
+
+
+def _halt(services: Services, name: str, incident: Incident, world: World) -> None:
+    stop = Stop(id=ulid(), reason=f"incident {incident.id}", by="Lazarus", since=world.now)
+
+    def halt(state: TargetState) -> None:
+        state.halt = state.halt or stop
+
+    services.store.targets.change(name, halt)
+    target, rest = world.settings.target(name), world.settings.circuit_breaker.reset_timeout_ms
+    for action in target.actions() if target else ():
+        services.store.breakers.change(
+            action, name, lambda _: (breaker.opened(world.now), None), rest
+        )

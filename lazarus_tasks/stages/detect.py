@@ -1,0 +1,34 @@
+"""Detect: test each batch against the shared rate baselines and the recent context."""
+
+from collections import Counter
+from datetime import timedelta
+
+from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.rules import detection, insanity
+from lazarus_tasks.stages.base import Nudge, Services
+from lazarus_tasks.store.batches import Taken
+
+# A rare error is the one whose surge matters most, so its silence must be remembered.
+_BASELINE_LIFE = timedelta(days=2)
+
+
+def detect(services: Services, taken: Taken, following: str) -> list[Nudge]:
+    store, settings = services.store, services.settings.detection
+
+    def keep(key: str) -> timedelta:
+        return (
+            insanity.MEMORY
+            if key == detection.CONTEXT
+            else _BASELINE_LIFE + settings.baseline_window
+        )
+
+    while True:
+        batch = taken.batch()
+        loaded = store.states.load(detection.keys_for(batch))
+        changed = detection.detect(loaded.states(), batch, settings, utcnow())
+        scores: Counter[str] = Counter()
+        for group in batch.groups:
+            factors = detection.factors(group.match, group.surge, group.findings)
+            scores[f"score:{round(sum(f.contribution for f in factors) * 100)}"] += group.count
+        if store.batches.commit(taken, following, batch, loaded, changed, keep, scores):
+            return []

@@ -1,0 +1,31 @@
+"""Heal: do whatever MongoDB holds as approved and due for one incident, and nothing else."""
+
+from lazarus_tasks.healers import Healer
+from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.words import ActionStatus
+from lazarus_tasks.rules import outcomes
+from lazarus_tasks.rules.timers import wakeups
+from lazarus_tasks.stages.base import Nudge, Services, nudges_for
+from lazarus_tasks.stages.heal import admission, recovery
+from lazarus_tasks.stages.heal.recheck import recheck
+from lazarus_tasks.stages.heal.work import Work
+
+# A countdown may fire this much before its time.
+_EARLY_SECONDS = 0.25
+
+
+def heal(services: Services, incident_id: str) -> list[Nudge]:
+    incident, now = services.store.incidents.get(incident_id), utcnow()
+    healer = services.settings.target(incident.target) if incident else None
+    if incident is None or not isinstance(healer, Healer) or healer.host != services.host:
+        return []
+    for action in incident.actions:
+        if outcomes.is_ready(action, now):
+            return admission.start(Work(services, healer, incident, action))
+    for action in incident.actions:
+        if action.status is ActionStatus.RUNNING:
+            return recovery.look_after(Work(services, healer, incident, action))
+    if incident.recheck_at and incident.recheck_at <= now:
+        return recheck(services, healer, incident)
+    early = [w for w in wakeups(incident) if 0 < (w.at - now).total_seconds() < _EARLY_SECONDS]
+    return nudges_for(incident, early, services.world())

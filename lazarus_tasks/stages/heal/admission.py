@@ -1,0 +1,123 @@
+"""From approved to running: the guards, the lease, and the one transition that claims an action."""
+
+import random
+from datetime import timedelta
+
+from lazarus_tasks.healers import Fault, Healer
+from lazarus_tasks.model.base import ulid, utcnow
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.remedy import Action
+from lazarus_tasks.model.target import Lease, TargetState
+from lazarus_tasks.model.words import ActionStatus, ActionType, IncidentStatus
+from lazarus_tasks.rules import endings, guards, outcomes, planning
+from lazarus_tasks.rules.guards import Wait
+from lazarus_tasks.rules.world import World
+from lazarus_tasks.stages import watch
+from lazarus_tasks.stages.base import Nudge
+from lazarus_tasks.stages.heal import lease
+from lazarus_tasks.stages.heal.attempt import Run, stops_above
+from lazarus_tasks.stages.heal.work import Work
+
+_WHILE_DEPENDENCY_IS_DOWN = timedelta(seconds=2)
+
+
+def start(work: Work) -> list[Nudge]:
+    step, undoing = work.step(), work.action.type == ActionType.ROLLBACK
+    if planning.observes(work.services.settings, work.healer) and not undoing:
+        work.change(_only_observe)
+    elif step is None and undoing:
+        why = "the configuration of this remedy has changed since it ran"
+        work.change(
+            lambda incident, action, world: outcomes.refuse(incident, action, why, world.now)
+        )
+    elif step is None:
+        work.change(outcomes.replan)
+    elif (
+        wait := stops_above(work)
+        or _broken_dependency(work)
+        or _take_lease(work, attempt := ulid())
+    ):
+        work.change(lambda incident, action, w: outcomes.hold_back(incident, action, wait, w.now))
+    elif work.change(lambda _, action, world: _claim(work, action, attempt, world)):
+        Run(work, step).from_the_start()
+    else:
+        lease.release(work, attempt)
+    return work.nudges
+
+
+def _only_observe(incident: Incident, action: Action, world: World) -> None:
+    endings.close(action, ActionStatus.OBSERVED)
+    incident.status = IncidentStatus.ACK
+    incident.note(world.now, "observed", "Nothing is done: the mode is now observe", action=action)
+
+
+def _claim(work: Work, action: Action, attempt_id: str, world: World) -> bool:
+    if ready := outcomes.is_ready(action, world.now):
+        outcomes.claim(action, attempt_id, lease.expiry(work))
+    return ready
+
+
+def _broken_dependency(work: Work) -> Wait | None:
+    """A dependency that is found down gets an incident of its own: one page for all who wait."""
+    services = work.services
+    for name in work.healer.depends_on:
+        needed = services.settings.targets[name]
+        reading = None
+        if isinstance(needed, Healer) and needed.host == services.host:
+            reading = needed.health(services.home.target_dir(name))
+        if reading and reading.fault is Fault.GONE:
+            continue
+        incidents = services.store.incidents.open_with(target=name, type=needed.outage_type())
+        if reading and reading.fault is Fault.PRESENT and not incidents:
+            work.nudges += watch.report_outage(services, needed, reading.evidence)
+        elif not incidents:
+            continue
+        return Wait(f"it depends on {name}, which is down", utcnow() + _WHILE_DEPENDENCY_IS_DOWN)
+    return None
+
+
+def _take_lease(work: Work, attempt_id: str) -> Wait | None:
+    targets, group = work.services.store.targets, work.healer.group
+
+    def take(state: TargetState) -> Wait | None:
+        now, old = utcnow(), state.lease
+        if old and old.expires_at <= now and old.phase != "checking":
+            _clear_if_over(work, state, old)
+        if wait := guards.stopped(None, [state], now) or guards.busy(state, now):
+            return wait
+        state.group = group
+        state.lease = Lease(
+            attempt_id=attempt_id,
+            action_id=work.action.id,
+            incident_id=work.incident.id,
+            expires_at=lease.expiry(work),
+            machine=lease.machine(),
+            owner=lease.this_process(),
+        )
+        return None
+
+    if (wait := targets.change(work.target, take)) or group is None:
+        return wait
+    # Take first, count second: two that race may both step back, but never both go ahead.
+    declared = work.services.settings.groups.get(group)
+    most, now = declared.max_at_once if declared else 1, utcnow()
+    if sum(guards.busy(state, now) is not None for state in targets.leased_in(group)) <= most:
+        return None
+    lease.release(work, attempt_id, wake=False)
+    again = now + timedelta(seconds=random.uniform(0.2, 1.0))
+    return Wait(f"the group {group} allows {most} at once", again)
+
+
+def _clear_if_over(work: Work, state: TargetState, old: Lease) -> None:
+    """An expired lease whose action is still running is left to that action's own recovery."""
+    owner = work.services.store.incidents.get(old.incident_id)
+    running = owner and any(
+        action.status is ActionStatus.RUNNING and action.attempt_id == old.attempt_id
+        for action in owner.actions
+    )
+    if running:
+        return
+    if old.phase == "pending" or lease.is_abandoned(old, work.healer.timeout.total_seconds()):
+        state.lease = None
+    else:
+        old.phase = "orphaned"

@@ -1,0 +1,63 @@
+"""A check that changes nothing: has a healed fault come back, or an escalated one gone?"""
+
+from datetime import timedelta
+
+from lazarus_tasks.healers import Fault, Healer, Reading
+from lazarus_tasks.model.base import ulid, utcnow
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.remedy import Action
+from lazarus_tasks.model.target import TargetState
+from lazarus_tasks.rules import guards, outcomes
+from lazarus_tasks.rules.world import World
+from lazarus_tasks.stages.base import Nudge, Services, change
+from lazarus_tasks.stages.heal import ending
+from lazarus_tasks.stages.heal.attempt import describe_error
+from lazarus_tasks.stages.heal.work import Work
+
+_LATER = timedelta(seconds=2)
+
+
+def recheck(services: Services, healer: Healer, incident: Incident) -> list[Nudge]:
+    assert incident.target
+    asked_at, seen, targets = incident.recheck_at, incident.count, services.store.targets
+    before = targets.get(incident.target)
+    reading = None if _in_flux(before) else _look(services, healer, incident)
+    if reading and targets.get(incident.target).rev != before.rev:
+        reading = None
+
+    def take_in(incident: Incident, world: World) -> Action | None:
+        if incident.recheck_at != asked_at:
+            return None
+        if reading is None:
+            incident.recheck_at = None if incident.is_open else world.now + _LATER
+            return None
+        present = None if reading.fault is Fault.CANNOT_TELL else reading.fault is Fault.PRESENT
+        evidence = services.intake.clean(reading.evidence)
+        return outcomes.rechecked(incident, present, evidence, seen, world)
+
+    changed = change(services, incident, take_in)
+    if changed.result and (attempt := services.store.history.get(changed.result.attempt_id)):
+        services.store.history.mark_relapsed(attempt.id)
+        ending.count_result(services, attempt, False, f"{attempt.id}:relapse")
+    return changed.nudges
+
+
+def _in_flux(state: TargetState) -> bool:
+    """During another heal or a deploy, the target's health says nothing about this incident."""
+    now, orphaned = utcnow(), state.lease is not None and state.lease.phase == "orphaned"
+    healing = guards.busy(state, now) is not None and not orphaned
+    return healing or any(hold.covers(now) for hold in state.holds)
+
+
+def _look(services: Services, healer: Healer, incident: Incident) -> Reading:
+    assert incident.target
+    remedy = incident.remedy
+    run = (a for a in incident.actions if remedy and a.run_id == remedy.run_id)
+    # A rung's first step sees a fault that has come back; the step it stopped at, one that stays.
+    asked = remedy if incident.is_open else next(run, None)
+    try:
+        if asked and (step := (work := Work(services, healer, incident, asked)).step()):
+            return work.doer(step).check(work.job(step, ulid()))
+        return healer.health(services.home.target_dir(incident.target))
+    except Exception as error:
+        return Reading.cannot_tell(describe_error(error))

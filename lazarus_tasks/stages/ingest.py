@@ -1,0 +1,166 @@
+"""Ingest: store reports, redacted and folded, and open batches for them."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.batch import Batch, Group, RoutedSignal
+from lazarus_tasks.model.event import Signal
+from lazarus_tasks.model.words import Priority, Severity, SignalType
+from lazarus_tasks.settings.target import Target
+from lazarus_tasks.sources.events import BadEvent, parse_json, storable
+from lazarus_tasks.sources.intake import Fold
+from lazarus_tasks.stages.base import Nudge, Services
+from lazarus_tasks.store.batches import Waiting
+
+_GROUPS_A_PART = 200
+_DEAD_LETTER_SIZE = 64 * 1024
+USAGE = 'send it with send_task("lazarus.ingest", args=[event]), serialised as JSON'
+
+
+class Crowding:
+    """A component with a flood of different faults goes to the back, so that it delays no other."""
+
+    FAULTS_A_SECOND = 100
+
+    def __init__(self) -> None:
+        self._second = 0
+        self._faults: dict[str, set[str]] = defaultdict(set)
+
+    def crowds(self, group: Group) -> bool:
+        if (second := int(time.monotonic())) != self._second:
+            self._second = second
+            self._faults.clear()
+        faults = self._faults[group.event.component]
+        if len(faults) < self.FAULTS_A_SECOND:
+            faults.add(group.key)
+        return group.key not in faults and group.event.severity is not Severity.CRITICAL
+
+
+_crowding = Crowding()
+
+
+def submit(
+    services: Services,
+    groups: Sequence[Group] = (),
+    signals: Sequence[RoutedSignal] = (),
+    *,
+    receipt: str = "",
+    may_refuse: bool = False,
+) -> list[Nudge]:
+    """Once this returns, Redis has them. Raises BacklogFull only with `may_refuse`."""
+    lanes: dict[Priority, list[Group]] = defaultdict(list)
+    for group in groups:
+        lanes[Priority.LOW if _crowding.crowds(group) else group.priority].append(group)
+    parts = []
+    for priority, lane in lanes.items():
+        waiting = iter(lane)
+        while some := list(islice(waiting, _GROUPS_A_PART)):
+            parts.append((priority, Batch(groups=some)))
+    if signals:
+        parts.append((Priority.HIGH, Batch(signals=list(signals))))
+    if not parts:
+        return []
+    ingestion = services.settings.ingestion
+    # What crowds is refused first, which leaves room for everyone else.
+    crowded = len(lanes.get(Priority.LOW, ())) > len(groups) / 2
+    limit = ingestion.max_backlog // (2 if crowded else 1) if may_refuse else 0
+    opened = services.store.batches.add(
+        parts, utcnow(), ingestion.resend_window, limit=limit, receipt=receipt
+    )
+    return [nudge_for(batch) for batch in opened]
+
+
+def nudge_for(batch: Waiting) -> Nudge:
+    return Nudge(batch.stage, batch.id, batch.priority)
+
+
+def from_message(services: Services, body: str, message_id: str) -> list[Nudge]:
+    """A Celery message's body. Nobody waits for an answer, so what is bad becomes a dead letter."""
+    intake, now = services.intake, utcnow()
+    fold = Fold(intake)
+    bad: list[tuple[str, str, Any]] = []
+    try:
+        reports = _arguments(parse_json(body))
+    except BadEvent as error:
+        reports, bad = [], [(message_id, str(error), body)]
+    for index, raw in enumerate(reports):
+        try:
+            if report := intake.understand(raw, now):
+                fold.add(report, now)
+        except BadEvent as error:
+            bad.append((f"{message_id}:{index}", str(error), raw))
+    if bad:
+        bury(services, bad)
+    return submit(services, fold.groups(), receipt=message_id)
+
+
+def bury(services: Services, letters: list[tuple[str, str, Any]]) -> None:
+    """Each is (origin, error, what came)."""
+    clean = services.intake.clean
+    kept = [(origin, clean(error), _as_text(services, raw)) for origin, error, raw in letters]
+    services.store.dead_letters.add(kept, utcnow())
+
+
+def report_target(
+    services: Services, target: Target, name: str, raw: dict[str, Any]
+) -> list[Nudge]:
+    """Lazarus's own finding about a target, which needs no `match`."""
+    fold, now = Fold(services.intake), utcnow()
+    if report := services.intake.understand({"component": target.name, **raw}, now, target=name):
+        fold.add(report, now)
+    return submit(services, fold.groups())
+
+
+def report_recovery(services: Services, name: str, hint: str, evidence: str) -> list[Nudge]:
+    signal = Signal(
+        type=SignalType.RECOVERED,
+        component=name,
+        fingerprint=hint,
+        context={"evidence": services.intake.clean(evidence)},
+        timestamp=utcnow(),
+    )
+    return submit(services, signals=[RoutedSignal(signal=signal, target=name, probed=True)])
+
+
+def ask_for_review(services: Services) -> list[Nudge]:
+    part = (Priority.HIGH, Batch(review=True))
+    opened = services.store.batches.add([part], utcnow(), services.settings.ingestion.resend_window)
+    return [nudge_for(batch) for batch in opened]
+
+
+def _arguments(body: Any) -> list[Any]:
+    match body:
+        case [list(args), dict(named), *_] | {"args": list(args), "kwargs": dict(named)}:
+            wrapped = len(named) == 1 and next(iter(named)) in ("event", "events", "error")
+            given = [*args, *(named.values() if wrapped else [named] if named else [])]
+            if given:
+                return [raw for item in given for raw in _events_in(item)]
+            raise BadEvent(f"args: is empty; {USAGE}")
+    raise BadEvent(f"body: is no Celery task message; {USAGE}")
+
+
+def _events_in(argument: Any) -> list[Any]:
+    if isinstance(argument, str) and argument.lstrip()[:1] in ("{", "["):
+        try:
+            argument = parse_json(argument)
+        except BadEvent:
+            return [argument]
+    return argument if isinstance(argument, list) else [argument]
+
+
+def _as_text(services: Services, raw: Any) -> str:
+    clean = services.intake.clean
+    try:
+        text = raw if isinstance(raw, str) else json.dumps(clean(storable(raw)), ensure_ascii=False)
+    except BadEvent:
+        try:
+            text = json.dumps(raw, default=str)
+        except (RecursionError, ValueError):
+            text = "(nested too deeply to keep)"
+    # Redacted before it is cut, or half a secret would no longer be recognised.
+    return str(clean(storable(text[: 2 * _DEAD_LETTER_SIZE])))[:_DEAD_LETTER_SIZE]

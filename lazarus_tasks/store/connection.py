@@ -1,0 +1,134 @@
+"""One process's connections, and the parts of the store that use them."""
+
+import socket
+from typing import Any
+
+import pymongo
+import redis
+from pymongo.database import Database
+from pymongo.errors import OperationFailure, PyMongoError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from lazarus_tasks.model.base import FORMAT_VERSION, LazarusError
+from lazarus_tasks.settings.addresses import without_login
+from lazarus_tasks.settings.schema import Settings
+from lazarus_tasks.store.batches import Batches
+from lazarus_tasks.store.history import History
+from lazarus_tasks.store.incidents import Incidents
+from lazarus_tasks.store.journals import AuditTrail, DeadLetters
+from lazarus_tasks.store.neighbours import Neighbours
+from lazarus_tasks.store.presence import Presence
+from lazarus_tasks.store.states import Breakers, States
+from lazarus_tasks.store.targets import Targets
+
+# Raised when Redis or MongoDB is away, full or slow. Work that meets one is taken up again later.
+AWAY = (redis.RedisError, PyMongoError)
+_UNAUTHORIZED = 13
+
+
+def which_is_away(error: BaseException) -> str:
+    return "MongoDB" if isinstance(error, PyMongoError) else "Redis"
+
+
+def create_first_user(port: int, password: str) -> bool:
+    """A new MongoDB lets loopback create one user. False while the server is not up yet."""
+    client: pymongo.MongoClient[dict[str, Any]]
+    try:
+        socket.create_connection(("127.0.0.1", port), 1).close()
+        with pymongo.MongoClient("127.0.0.1", port, serverSelectionTimeoutMS=2000) as client:
+            roles = ["readWriteAnyDatabase", "dbAdminAnyDatabase", "backup", "restore"]
+            client.admin.command("createUser", "lazarus", pwd=password, roles=roles)
+    except OperationFailure as error:
+        return error.code == _UNAUTHORIZED
+    except (OSError, PyMongoError):
+        return False
+    return True
+
+
+class Store:
+    def __init__(self, redis_url: str, mongo_url: str, settings: Settings) -> None:
+        self.redis_url, self._mongo_url = redis_url, mongo_url
+        try:
+            # No retries: a script whose answer was lost may well have run.
+            self.redis = redis.Redis.from_url(
+                redis_url,
+                socket_timeout=5,
+                socket_connect_timeout=2,
+                socket_keepalive=True,
+                retry=Retry(NoBackoff(), 0),
+            )
+            self._mongo: pymongo.MongoClient[dict[str, Any]] = pymongo.MongoClient(
+                mongo_url,
+                tz_aware=True,
+                connect=False,
+                journal=True,
+                readPreference="primary",
+                serverSelectionTimeoutMS=1500,
+                connectTimeoutMS=2000,
+                socketTimeoutMS=10_000,
+                serverMonitoringMode="poll",
+            )
+        except (ValueError, OSError, PyMongoError) as error:
+            raise LazarusError(f"The address of Redis or MongoDB cannot be used: {error}") from None
+        named = settings.storage.mongodb.database if settings.storage.mongodb else None
+        self.db: Database[dict[str, Any]] = self._mongo.get_default_database(named or "lazarus")
+        self.batches = Batches(self.redis)
+        self.states = States(self.redis)
+        self.breakers = Breakers(self.redis, self.states)
+        self.presence = Presence(self.redis)
+        self.neighbours = Neighbours(self.redis)
+        self.incidents = Incidents(self.db)
+        self.targets = Targets(self.db)
+        self.history = History(self.db)
+        self.dead_letters = DeadLetters(self.redis, self.db)
+        self.audit = AuditTrail(self.db)
+
+    def redis_problem(self) -> str | None:
+        try:
+            self.redis.ping()
+        except redis.RedisError as error:
+            return f"Redis at {without_login(self.redis_url)} cannot be used: {error}"
+        return None
+
+    def redis_risks(self) -> list[str]:
+        """Settings of an outside Redis under which acknowledged reports could be lost."""
+        try:
+            facts = self.redis.info()
+        except redis.RedisError:
+            return []
+        risks = {
+            "Redis has no append-only file; set `appendonly yes`": not facts.get("aof_enabled", 1),
+            "Redis may evict reports; set `maxmemory-policy noeviction`": facts.get("maxmemory")
+            and facts.get("maxmemory_policy") != "noeviction",
+            "Lazarus needs Redis 7 or later": int(str(facts.get("redis_version", 7)).split(".")[0])
+            < 7,
+        }
+        return [risk for risk, applies in risks.items() if applies]
+
+    def mongo_problem(self) -> str | None:
+        try:
+            with pymongo.timeout(2):
+                self.db.meta.find_one({"_id": "format"})
+        except PyMongoError as error:
+            cause = str(error).partition(" (configured")[0].partition(", full error")[0]
+            return f"MongoDB at {without_login(self._mongo_url)} cannot be used: {cause[:200]}"
+        return None
+
+    def prepare(self) -> None:
+        """Refuse data from a newer release, and make the indexes. Safe to repeat."""
+        stored = self.db.meta.find_one({"_id": "format"})
+        if stored and stored["version"] > FORMAT_VERSION:
+            raise LazarusError(
+                f"The database {self.db.name} has format {stored['version']}, of a newer Lazarus; "
+                f"this one reads up to {FORMAT_VERSION}. Upgrade Lazarus, or restore a backup."
+            )
+        for part in (self.incidents, self.targets, self.history, self.dead_letters, self.audit):
+            part.make_indexes()
+        if not stored:
+            marker = {"$setOnInsert": {"version": FORMAT_VERSION}}
+            self.db.meta.update_one({"_id": "format"}, marker, upsert=True)
+
+    def close(self) -> None:
+        self.redis.close()
+        self._mongo.close()

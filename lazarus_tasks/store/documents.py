@@ -1,0 +1,56 @@
+"""Records as MongoDB documents, and paging through them."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar
+
+from pymongo import IndexModel
+from pymongo.collection import Collection
+from pymongo.database import Database
+
+from lazarus_tasks.model.base import FORMAT_VERSION, LazarusError, Record
+
+Document = dict[str, Any]
+Db = Database[Document]
+T = TypeVar("T")
+R = TypeVar("R", bound=Record)
+
+# A partial index on "is a time" serves only queries that repeat this bound.
+IS_TIME = {"$gt": datetime(1970, 1, 1, tzinfo=UTC)}
+IS_TEXT = {"$gt": ""}
+EXPIRY = IndexModel(
+    "expiresAt", expireAfterSeconds=0, partialFilterExpression={"expiresAt": IS_TIME}
+)
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+def only_where(field: str, condition: object, *then: tuple[str, int]) -> IndexModel:
+    return IndexModel([(field, 1), *then], partialFilterExpression={field: condition})
+
+
+def to_document(record: Record, exclude: set[str] | None = None) -> Document:
+    document = record.model_dump(by_alias=True, exclude=exclude)
+    document["_id"] = document.pop("id")
+    return document
+
+
+def from_document(kind: type[R], document: Document) -> R:
+    if document.get("formatVersion", FORMAT_VERSION) > FORMAT_VERSION:
+        raise LazarusError(f"{document['_id']} was stored by a newer Lazarus. Upgrade this one.")
+    document["id"] = document.pop("_id")
+    return kind.model_validate(document)
+
+
+def newest_first(
+    collection: Collection[Document], filters: Document, limit: int, after: str | None
+) -> Page[Document]:
+    query = {key: value for key, value in filters.items() if value is not None}
+    if after:
+        query["_id"] = {"$lt": after}
+    found = list(collection.find(query).sort("_id", -1).limit(limit + 1))
+    return Page(found[:limit], found[limit - 1]["_id"] if len(found) > limit else None)

@@ -1,0 +1,112 @@
+"""`healing_history`: one document for each attempt."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Any
+
+from pymongo import IndexModel, ReturnDocument
+from pymongo.errors import DuplicateKeyError
+
+from lazarus_tasks.model.remedy import Attempt, HealingResult
+from lazarus_tasks.model.words import ActionType, Outcome
+from lazarus_tasks.store.documents import (
+    EXPIRY,
+    IS_TIME,
+    Db,
+    Document,
+    Page,
+    from_document,
+    newest_first,
+    only_where,
+    to_document,
+)
+
+
+class History:
+    def __init__(self, db: Db) -> None:
+        self.collection = db.healing_history
+
+    def make_indexes(self) -> None:
+        fields = ("incidentId", "target", "component", "status")
+        self.collection.create_indexes(
+            [
+                *(IndexModel([(field, 1), ("_id", -1)]) for field in fields),
+                IndexModel("startedAt"),
+                only_where("directive.expiresAt", IS_TIME),
+                EXPIRY,
+            ]
+        )
+
+    def get(self, attempt_id: str | None) -> Attempt | None:
+        document = self.collection.find_one({"_id": attempt_id})
+        return from_document(Attempt, document) if document else None
+
+    def save(self, attempt: Attempt, keep: timedelta) -> bool:
+        """False if the attempt has already ended: the first ending stands."""
+        document = to_document(attempt)
+        document["expiresAt"] = attempt.completed_at + keep if attempt.completed_at else None
+        try:
+            running = {"_id": attempt.id, "status": "IN_PROGRESS"}
+            self.collection.replace_one(running, document, upsert=True)
+        except DuplicateKeyError:
+            return False
+        return True
+
+    def discard(self, attempt_id: str) -> None:
+        """For an attempt that was stopped at the last moment, with nothing touched."""
+        self.collection.delete_one({"_id": attempt_id, "status": "IN_PROGRESS"})
+
+    def mark_rolled_back(self, attempt_id: str) -> None:
+        self.collection.update_one({"_id": attempt_id}, {"$set": {"rolledBack": True}})
+
+    def mark_relapsed(self, attempt_id: str) -> None:
+        change = {"relapsed": True, "status": "FAILED"}
+        self.collection.update_one({"_id": attempt_id}, {"$set": change})
+
+    def page(self, filters: Document, limit: int, after: str | None) -> Page[Attempt]:
+        page = newest_first(self.collection, filters, limit, after)
+        return Page([from_document(Attempt, document) for document in page.items], page.next)
+
+    def rates(self, since: datetime) -> dict[str, dict[str, Any]]:
+        """By action type. A success is verified and did not relapse; needless attempts are out."""
+        counted = {
+            "startedAt": {"$gte": since},
+            "outcome": {"$nin": [None, Outcome.NOT_NEEDED]},
+            "actionType": {"$ne": ActionType.ROLLBACK},
+        }
+        totals = {
+            "_id": "$actionType",
+            "attempts": {"$sum": 1},
+            "successes": {"$sum": {"$cond": [{"$eq": ["$status", "SUCCESS"]}, 1, 0]}},
+            "averageMs": {"$avg": {"$subtract": ["$completedAt", "$startedAt"]}},
+        }
+        rows = self.collection.aggregate([{"$match": counted}, {"$group": totals}])
+        return {
+            row.pop("_id"): row | {"successRate": row["successes"] / row["attempts"]}
+            for row in rows
+        }
+
+    def take_directive(self, targets: list[str], now: datetime) -> Attempt | None:
+        """Each directive is handed out once. A name also covers its instances."""
+        names = [*targets, *(re.compile(f"^{re.escape(name)}/") for name in targets)]
+        waiting = {**self._answerable(now), "directive.takenAt": None, "target": {"$in": names}}
+        return self._update(waiting, {"directive.takenAt": now})
+
+    def answer_directive(
+        self, attempt_id: str, answer: HealingResult, now: datetime
+    ) -> Attempt | None:
+        unanswered = {**self._answerable(now), "_id": attempt_id}
+        return self._update(unanswered, {"directive.answer": answer.as_json()})
+
+    def _answerable(self, now: datetime) -> Document:
+        return {
+            "directive.expiresAt": {"$gt": now},
+            "directive.answer": None,
+            "status": "IN_PROGRESS",
+        }
+
+    def _update(self, query: Document, fields: Document) -> Attempt | None:
+        document = self.collection.find_one_and_update(
+            query, {"$set": fields}, return_document=ReturnDocument.AFTER
+        )
+        return from_document(Attempt, document) if document else None

@@ -1,0 +1,173 @@
+"""Incidents in MongoDB. Every write names the revision that it read."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from pymongo import IndexModel, InsertOne, UpdateOne
+from pymongo.errors import BulkWriteError
+
+from lazarus_tasks.model.event import Event
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.remedy import Action
+from lazarus_tasks.model.words import ActionStatus, IncidentStatus
+from lazarus_tasks.store.documents import (
+    EXPIRY,
+    IS_TEXT,
+    IS_TIME,
+    Db,
+    Document,
+    Page,
+    from_document,
+    newest_first,
+    only_where,
+    to_document,
+)
+
+_DUPLICATE_KEY = 11000
+OPEN = {"$in": [status for status in IncidentStatus if status is not IncidentStatus.RESOLVED]}
+
+
+class Incidents:
+    def __init__(self, db: Db) -> None:
+        self.collection = db.incidents
+
+    def make_indexes(self) -> None:
+        newest = ("_id", -1)
+        self.collection.create_indexes(
+            [
+                IndexModel([("key", 1), ("generation", -1)], unique=True),
+                IndexModel([("component", 1), newest]),
+                IndexModel([("status", 1), newest]),
+                IndexModel([("target", 1), newest]),
+                IndexModel("eventId"),
+                only_where("dueAt", IS_TIME),
+                only_where("quietAt", IS_TIME),
+                only_where("untold", True),
+                only_where("live", True, ("target", 1)),
+                only_where("hint", IS_TEXT),
+                only_where("lastActionId", IS_TEXT),
+                only_where("actions.id", IS_TEXT),
+                only_where("correlationIds", IS_TEXT),
+                EXPIRY,
+            ]
+        )
+
+    def get(self, incident_id: str) -> Incident | None:
+        return next(iter(self.find({"_id": incident_id}, 1)), None)
+
+    def with_action(self, action_id: str) -> Incident | None:
+        return next(iter(self.find({"actions.id": action_id}, 1) if action_id else ()), None)
+
+    def with_event(self, event_id: str) -> Incident | None:
+        return next(iter(self.find({"eventId": event_id}, 1)), None)
+
+    def latest(self, keys: Sequence[str]) -> dict[str, Incident]:
+        newest: list[Document] = [
+            {"$match": {"key": {"$in": list(keys)}}},
+            {"$sort": {"key": 1, "generation": -1}},
+            {"$group": {"_id": "$key", "incident": {"$first": "$$ROOT"}}},
+        ]
+        found = self.collection.aggregate(newest, batchSize=len(keys) + 1)
+        return {document["_id"]: _read(document["incident"]) for document in found}
+
+    def save(self, incidents: Iterable[Incident], keep: timedelta) -> bool:
+        """False if any of them had changed since it was read; the others are saved all the same."""
+        writes = [_write(incident, keep) for incident in incidents]
+        if not writes:
+            return True
+        try:
+            result = self.collection.bulk_write(writes, ordered=False)
+        except BulkWriteError as error:
+            problems = error.details["writeErrors"]
+            if not problems or any(problem["code"] != _DUPLICATE_KEY for problem in problems):
+                raise
+            return False
+        return result.inserted_count + result.matched_count == len(writes)
+
+    def due(self, field: str, now: datetime, limit: int) -> list[Incident]:
+        found = self.collection.find({field: {**IS_TIME, "$lte": now}}).sort(field).limit(limit)
+        return [_read(document) for document in found]
+
+    def untold(self, limit: int) -> list[Incident]:
+        return self.find({"untold": True}, limit)
+
+    def waiting(self, target: str | None, limit: int) -> list[Incident]:
+        """Those with an action that a guard holds back."""
+        query: Document = {"live": True, "actions.waitingFor": IS_TEXT}
+        return self.find(query | ({"target": target} if target else {}), limit)
+
+    def open_with(self, **fields: object) -> list[Incident]:
+        return self.find({**fields, "status": OPEN}, 1000)
+
+    def related(self, incident: Incident) -> list[Incident]:
+        shared = {"correlationIds": {"$in": incident.correlation_ids}, "_id": {"$ne": incident.id}}
+        return self.find(shared, 20) if incident.correlation_ids else []
+
+    def has_remedy_under_way(self, target: str) -> bool:
+        healing = {"live": True, "target": target, "status": IncidentStatus.HEALING}
+        return self.collection.find_one(healing, {"_id": 1}) is not None
+
+    def count_live(self) -> int:
+        return self.collection.count_documents({"live": True})
+
+    def count_with_status(self, status: IncidentStatus, most: int = 10_000) -> int:
+        return self.collection.count_documents({"status": status}, limit=most)
+
+    def unmatched_components(self) -> list[str]:
+        """Among the newest incidents."""
+        found = self.collection.find({"target": None}, {"component": 1}).sort("_id", -1).limit(1000)
+        return sorted({document["component"] for document in found} - {"lazarus"})
+
+    def find(self, query: Document, limit: int) -> list[Incident]:
+        return [_read(document) for document in self.collection.find(query).limit(limit)]
+
+    def page(self, filters: Document, limit: int, after: str | None) -> Page[Incident]:
+        page = newest_first(self.collection, filters, limit, after)
+        return Page([_read(document) for document in page.items], page.next)
+
+    def action_page(
+        self, filters: Document, status: ActionStatus | None, limit: int, after: str | None
+    ) -> Page[Action]:
+        """Incidents come by their newest action, until no later one can reach the page."""
+        query = {key: value for key, value in filters.items() if value is not None}
+        wanted: Document = {"status": status} if status else {}
+        wanted |= {"id": {"$lt": after}} if after else {}
+        query |= {"lastActionId": IS_TEXT} | ({"actions": {"$elemMatch": wanted}} if wanted else {})
+        if status in (ActionStatus.AWAITING_APPROVAL, ActionStatus.PENDING, ActionStatus.RUNNING):
+            query["live"] = True
+        found: list[Document] = []
+        fields = {"actions": 1, "lastActionId": 1}
+        with self.collection.find(query, fields).sort("lastActionId", -1).batch_size(200) as cursor:
+            for document in cursor:
+                if len(found) > limit and found[limit]["id"] > document["lastActionId"]:
+                    break
+                found += [
+                    action
+                    for action in document["actions"]
+                    if status in (None, action["status"]) and (not after or action["id"] < after)
+                ]
+                found.sort(key=lambda action: action["id"], reverse=True)
+        items = [Action.model_validate(action) for action in found[:limit]]
+        return Page(items, items[-1].id if len(found) > limit else None)
+
+
+def _read(document: Document) -> Incident:
+    document["event"] = Event.model_validate_json(document["event"])
+    return from_document(Incident, document)
+
+
+def _write(incident: Incident, keep: timedelta) -> InsertOne[Document] | UpdateOne:
+    read_at = incident.rev
+    incident.rev += 1
+    document = to_document(incident, exclude={"event"})
+    document["live"] = live = any(action.live for action in incident.actions)
+    document["untold"] = untold = incident.untold
+    document["lastActionId"] = max((action.id for action in incident.actions), default=None)
+    done = incident.resolved_at if not (live or untold) else None
+    document["expiresAt"] = done + keep if done else None
+    if not read_at or incident.event.id != incident.event_id:
+        # As text, so that no key or value in a sender's context means anything to MongoDB.
+        document["event"] = incident.event.model_dump_json(by_alias=True)
+    if read_at:
+        return UpdateOne({"_id": document.pop("_id"), "rev": read_at}, {"$set": document})
+    return InsertOne(document)

@@ -1,0 +1,90 @@
+"""Who is alive: Lazarus's own processes, and what they last saw of each target."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import orjson
+from redis import Redis, RedisError
+
+_MEMBERS = "lazarus:members"
+_MEMBER = "lazarus:member:"
+_PROBES = "lazarus:probes"
+_HEARTBEATS = "lazarus:heartbeats"
+ANNOUNCE_EVERY = 2.0
+_SILENT_FOR = 8
+
+
+class Presence:
+    def __init__(self, redis: Redis) -> None:
+        self._redis = redis
+
+    def announce(self, name: str, facts: dict[str, Any]) -> None:
+        with self._redis.pipeline(transaction=False) as pipe:
+            pipe.set(_MEMBER + name, orjson.dumps({"name": name, **facts}), ex=_SILENT_FOR)
+            pipe.sadd(_MEMBERS, name)
+            pipe.execute()
+
+    def leave(self, name: str) -> None:
+        self._redis.delete(_MEMBER + name)
+
+    def forget_dead(self, machine: str, is_dead: Callable[[int], bool]) -> None:
+        """After a crash, so that its workers are not taken for alive until they expire."""
+        for member in self.members():
+            worker, _, where = member["name"].partition("@")
+            pid = worker.rpartition("-")[2]
+            if where == machine and pid.isdecimal() and is_dead(int(pid)):
+                self.leave(member["name"])
+
+    def members(self) -> list[dict[str, Any]]:
+        found: Any = self._redis.smembers(_MEMBERS)
+        names = sorted(name.decode() for name in found)
+        facts = self._redis.mget([_MEMBER + name for name in names]) if names else []
+        if gone := [name for name, known in zip(names, facts, strict=True) if not known]:
+            self._redis.srem(_MEMBERS, *gone)
+        return [orjson.loads(known) for known in facts if known]
+
+    def served_queues(self) -> set[str]:
+        return {queue for member in self.members() for queue in member.get("queues", ())}
+
+    def queue_length(self, queues: list[str]) -> int:
+        """kombu keeps each priority of a queue in a list of its own."""
+        with self._redis.pipeline(transaction=False) as pipe:
+            for queue in queues:
+                for suffix in ("", "\x06\x163", "\x06\x166", "\x06\x169"):
+                    pipe.llen(queue + suffix)
+            return int(sum(pipe.execute()))
+
+    def note_probe(self, target: str, facts: dict[str, Any]) -> None:
+        self._redis.hset(_PROBES, target, orjson.dumps(facts))
+
+    def probes(self) -> dict[str, dict[str, Any]]:
+        found: dict[Any, Any] = self._redis.hgetall(_PROBES)
+        return {name.decode(): orjson.loads(facts) for name, facts in found.items()}
+
+    def note_heartbeats(self, times: dict[str, datetime]) -> None:
+        self._redis.zadd(_HEARTBEATS, {name: at.timestamp() for name, at in times.items()}, gt=True)
+
+    def heartbeats(self) -> dict[str, datetime]:
+        found: Any = self._redis.zrange(_HEARTBEATS, 0, -1, withscores=True)
+        return {name.decode(): datetime.fromtimestamp(at, UTC) for name, at in found}
+
+    def forget_heartbeat(self, target: str) -> None:
+        self._redis.zrem(_HEARTBEATS, target)
+
+    def first_in(self, name: str, period: timedelta) -> bool:
+        """True for one caller in each period."""
+        return bool(self._redis.set(f"lazarus:once:{name}", 1, nx=True, px=period))
+
+    @contextmanager
+    def alone(self, name: str, longest: timedelta) -> Iterator[bool]:
+        """Saves work, and guards nothing: whoever outstays `longest` loses the lock."""
+        lock = self._redis.lock(f"lazarus:lock:{name}", timeout=longest.total_seconds())
+        held = lock.acquire(blocking=False)
+        try:
+            yield held
+        finally:
+            if held:
+                with suppress(RedisError):
+                    lock.release()

@@ -1,0 +1,99 @@
+"""The whole flow: each task hands ids to a stage, and publishes what the stage says is next.
+
+ingest > dedup > detect > classify > (approve) > heal, with the sweep behind them all.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from celery import Celery, Task
+from celery.exceptions import Reject
+
+from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.rules.world import NotFound
+from lazarus_tasks.stages import ingest, inspection, notify, sweep
+from lazarus_tasks.stages.base import Nudge, Services, log
+from lazarus_tasks.stages.classify import classify
+from lazarus_tasks.stages.dedup import dedup
+from lazarus_tasks.stages.detect import detect
+from lazarus_tasks.stages.heal import heal
+from lazarus_tasks.store.connection import AWAY, which_is_away
+from lazarus_tasks.tasks.node import Node
+from lazarus_tasks.tasks.publish import publish
+from lazarus_tasks.tasks.queues import BATCH_STAGES
+
+STAGES = {"dedup": dedup, "detect": detect, "classify": classify}
+NEXT = {"dedup": "detect", "detect": "classify", "classify": ""}
+_TRIES = 5
+
+
+def run_stage(services: Services, stage: str, batch_id: str) -> list[Nudge]:
+    """A batch that is gone, or already past this stage, was nudged twice."""
+    batches = services.store.batches
+    taken = batches.take(batch_id, stage, utcnow())
+    if taken is None:
+        return []
+    if taken.tries > _TRIES:
+        why = f"batch: {stage} failed on it {_TRIES} times; Lazarus's log has the cause"
+        ingest.bury(services, [(f"{batch_id}:{n}", why, raw) for n, raw in enumerate(taken.raw())])
+        batches.delete(batch_id)
+        return []
+    try:
+        nudges = STAGES[stage](services, taken, NEXT[stage])
+    except AWAY:
+        batches.forgive(batch_id)
+        raise
+    return [*nudges, Nudge(NEXT[stage], batch_id, taken.priority)] if NEXT[stage] else nudges
+
+
+def register(app: Celery, node: Node) -> None:
+    def task(name: str, run: Callable[..., list[Nudge]], **options: Any) -> None:
+        def thin(*ids: str) -> None:
+            try:
+                publish(app, run(node.services, *ids))
+            except NotFound:
+                pass
+            except AWAY as error:
+                _complain_rarely(f"{which_is_away(error)} is away, so work waits: {error}")
+
+        app.task(name=f"lazarus.{name}", shared=False, lazy=False, **options)(thin)
+
+    def ingest_task(self: "Task[Any, Any]", body: str) -> None:
+        """The one message that is more than a nudge, so it is acknowledged only once stored."""
+        try:
+            publish(app, ingest.from_message(node.services, body, str(self.request.id)))
+        except AWAY as error:
+            _complain_rarely(f"Redis does not take reports, so they stay queued: {error}")
+            time.sleep(0.5)
+            raise Reject(requeue=True) from None
+
+    def sweep_all(services: Services) -> list[Nudge]:
+        publish(app, sweep.sweep_batches(services, BATCH_STAGES))
+        nudges = sweep.sweep_incidents(services)
+        return [*nudges, Nudge("notify")] if notify.is_due(services) else nudges
+
+    app.task(name="lazarus.ingest", bind=True, acks_late=True, shared=False, lazy=False)(
+        ingest_task
+    )
+    for stage in STAGES:
+        task(
+            stage,
+            lambda services, batch, stage=stage: run_stage(services, stage, batch),
+            acks_late=True,
+        )
+    task("approve", sweep.countdown)
+    task("heal", heal)
+    task("inspect", inspection.inspect)
+    task("notify", notify.notify)
+    task("sweep", sweep_all, send_events=False)
+
+
+_last_complaint = 0.0
+
+
+def _complain_rarely(text: str) -> None:
+    global _last_complaint
+    if time.monotonic() - _last_complaint > 10:
+        _last_complaint = time.monotonic()
+        log.warning("%s", text[:300])

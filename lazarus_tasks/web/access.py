@@ -1,0 +1,95 @@
+"""Who may call what. It stands before every route, so that a new route cannot forget it."""
+
+import hmac
+import ipaddress
+import re
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import Scope
+
+from lazarus_tasks.web.context import Context
+
+_SENTRY = re.compile(r"/api/\d+/")
+_SENTRY_KEY = re.compile(r"sentry_key=([^,\s]+)")
+# These hold no event's text, or bring their own proof.
+_OPEN = re.compile(r"/(health|metrics|openapi\.json|static/.*|decide/.*)?")
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def admit(context: Context, scope: Scope) -> None:
+    """Raises HTTPException. For an operator's route, it names the caller in `scope["actor"]`."""
+    path, headers = scope["path"], Headers(scope=scope)
+    _refuse_foreign_pages(context, scope, headers)
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    token = token.strip() if scheme.lower() == "bearer" else ""
+    if _SENTRY.match(path):
+        token = token or _sentry_key(scope, headers)
+    elif path.startswith("/api/"):
+        scope["actor"] = _operator(context, token, headers, writes=scope["method"] != "GET")
+        return
+    if (
+        context.ingest_token
+        and not _same(token, context.ingest_token)
+        and not _OPEN.fullmatch(path)
+    ):
+        try:
+            _operator(context, token, headers, writes=True)
+        except HTTPException as error:
+            why = "Send LAZARUS_INGEST_TOKEN as `Authorization: Bearer`, or as the key of the DSN."
+            raise HTTPException(error.status_code, why) from None
+
+
+def _same(given: str, token: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), token.encode())
+
+
+def _operator(context: Context, token: str, headers: Headers, writes: bool) -> str:
+    if _same(token, context.operator_token):
+        claimed = unquote(headers.get("x-lazarus-actor", ""))[:64]
+        return f"{claimed} (operator)" if claimed and claimed.isprintable() else "operator"
+    for name, operator in context.services.settings.operators.items():
+        if _same(token, operator.token):
+            if writes and operator.read_only:
+                raise HTTPException(403, f"The token of {name} is read-only.")
+            return name
+    if context.ingest_token and _same(token, context.ingest_token):
+        raise HTTPException(403, "The ingest token can only report. Use an operator token.")
+    raise HTTPException(
+        401,
+        "Send an operator token as `Authorization: Bearer`. The command line takes it from "
+        "LAZARUS_OPERATOR_TOKEN, or from the data directory of `lazarus up`.",
+    )
+
+
+def _sentry_key(scope: Scope, headers: Headers) -> str:
+    if found := _SENTRY_KEY.search(headers.get("x-sentry-auth", "")):
+        return found[1]
+    query: str = scope["query_string"].decode("latin-1")
+    return parse_qs(query).get("sentry_key", [""])[0]
+
+
+def _refuse_foreign_pages(context: Context, scope: Scope, headers: Headers) -> None:
+    """A page in the operator's browser can reach loopback, where reporting needs no token."""
+    host, public = headers.get("host", "localhost"), context.services.settings.server.public_url
+    ours = (host, urlsplit(public).netloc if public else host)
+    origin = headers.get("origin")
+    follows_a_link = scope["method"] == "GET" and headers.get("sec-fetch-mode") == "navigate"
+    cross_site = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    if (origin and origin.partition("://")[2] not in ours) or (
+        cross_site and not (follows_a_link and _OPEN.fullmatch(scope["path"]))
+    ):
+        raise HTTPException(403, "Requests from other web pages are refused.")
+    name = host.rpartition(":")[0] if ":" in host.rpartition("]")[2] else host
+    local = name in ("127.0.0.1", "localhost") or is_loopback(name.strip("[]").lower())
+    if not (context.ingest_token or local or (public and host == ours[1])):
+        raise HTTPException(
+            403, "This host name is not known. Use localhost, or set server.publicUrl."
+        )

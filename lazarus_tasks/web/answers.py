@@ -1,0 +1,73 @@
+"""Reading requests within limits, and answering errors in one shape."""
+
+import asyncio
+from typing import Any
+
+import orjson
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.rules.world import Conflict, Invalid, NotFound
+from lazarus_tasks.sources.compression import TooLarge, decompress
+from lazarus_tasks.sources.events import BadEvent, storable
+from lazarus_tasks.store.batches import BacklogFull
+from lazarus_tasks.store.connection import AWAY, which_is_away
+
+SLOWEST_BODY = 30
+EXPECTED = (LazarusError, HTTPException, RequestValidationError, *AWAY)
+_STATUS = {
+    BadEvent: 400,
+    Invalid: 400,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    BacklogFull: 503,
+}
+
+
+class Json(Response):
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return orjson.dumps(content, option=orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS)
+
+
+def explain(error: Exception) -> tuple[int, str]:
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"][1:])) or "body"
+        return 400, f"{where}: {first['msg'].removeprefix('Value error, ')}"
+    if isinstance(error, AWAY):
+        return 503, f"{which_is_away(error)} is away or full. Try again shortly; /health says more."
+    return next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500), str(
+        error
+    )
+
+
+def refusal(status: int, why: str, **more: Any) -> Json:
+    headers = {503: {"Retry-After": "2"}, 401: {"WWW-Authenticate": "Bearer"}}.get(status)
+    return Json({**more, "error": storable(why)}, status, headers)
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """Decompressed, and refused past the limit before it is all in memory."""
+    too_large = TooLarge(f"body: is larger than {limit:,} bytes; send fewer events at a time")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared[:20]) > limit:
+        raise too_large
+    pieces, size = [], 0
+    try:
+        async with asyncio.timeout(SLOWEST_BODY):
+            async for piece in request.stream():
+                pieces.append(piece)
+                if (size := size + len(piece)) > limit:
+                    raise too_large
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, f"body: did not arrive within {SLOWEST_BODY}s") from None
+    encoding = request.headers.get("content-encoding")
+    return decompress(b"".join(pieces), encoding, limit) if encoding else b"".join(pieces)

@@ -1,0 +1,81 @@
+"""The HTTP server."""
+
+from functools import partial
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from lazarus_tasks.stages import overview
+from lazarus_tasks.tasks.app import make_app
+from lazarus_tasks.tasks.node import Node
+from lazarus_tasks.tasks.publish import publish
+from lazarus_tasks.web import access, acts, adapters, console, insight, links, lists, reporting
+from lazarus_tasks.web.answers import EXPECTED, Json, explain, read_body, refusal
+from lazarus_tasks.web.context import Context, Ctx
+from lazarus_tasks.web.edge import Edge
+
+_OPERATOR_BODY = 64 * 1024
+
+
+def health(context: Ctx) -> Json:
+    """503 when a store or a whole stage is down. `problems` names each part that is."""
+    shown = overview.health(context.services)
+    down = shown["status"] == "unhealthy"
+    return Json(shown, 503 if down else 200, {"Retry-After": "2"} if down else None)
+
+
+def make_server(node: Node, operator_token: str, ingest_token: str | None) -> ASGIApp:
+    celery, services = make_app(node), node.services
+    edge = Edge(services, partial(publish, celery))
+    context = Context(services, celery, edge, operator_token, ingest_token)
+    api = FastAPI(
+        title="Lazarus",
+        version=version("lazarus-tasks"),
+        docs_url=None,
+        redoc_url=None,
+        default_response_class=Json,
+    )
+    api.state.context = context
+    api.get("/health", responses={503: {"description": "Unhealthy."}})(health)
+    for module in (reporting, adapters, lists, acts, insight, links, console):
+        api.include_router(module.router)
+    for kind in EXPECTED:
+        api.add_exception_handler(kind, _on_error)
+
+    async def server(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await api(scope, receive, send)
+        try:
+            access.admit(context, scope)
+            if scope["path"] == "/ingest" and scope["method"] == "POST":
+                # Past the framework's routing, which would cost a storm more than the work itself.
+                answer: ASGIApp = await reporting.ingest(Request(scope, receive), context)
+            else:
+                answer = api
+                if "actor" in scope and scope["method"] != "GET":
+                    scope, receive = await _as_small_json(scope, receive)
+        except EXPECTED as error:
+            answer = refusal(*explain(error))
+        return await answer(scope, receive, send)
+
+    return server
+
+
+async def _on_error(request: Request, error: Exception) -> Json:
+    answer = refusal(*explain(error))
+    if isinstance(error, HTTPException):
+        answer.headers.update(error.headers or {})
+    return answer
+
+
+async def _as_small_json(scope: Scope, receive: Receive) -> tuple[Scope, Receive]:
+    """Bound an operator's body, and read it as JSON even if curl called it a form."""
+    unread = [await read_body(Request(scope, receive), _OPERATOR_BODY)]
+
+    async def replay() -> dict[str, object]:
+        return {"type": "http.request", "body": unread.pop()} if unread else dict(await receive())
+
+    headers = [header for header in scope["headers"] if header[0] != b"content-type"]
+    return {**scope, "headers": [*headers, (b"content-type", b"application/json")]}, replay

@@ -1,0 +1,5 @@
+"""The page behind an approval link."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
