@@ -43,8 +43,10 @@ def rollback(job: Job, path: Path) -> str:
     if job.snapshot["path"] != str(path):
         raise HealError(f"the target no longer covers {job.snapshot['path']}", final=True)
     if job.snapshot["copy"] is None:
-        path.resolve().unlink(missing_ok=True)
-        return f"removed {path}, which did not exist before"
+        if (written := contents(path)) is not None:
+            write_private(job.state_dir / "kept" / f"{job.attempt_id}-{path.name}", written)
+            path.resolve().unlink()
+        return f"{path} is absent again"
     copy = job.state_dir / "before" / Path(job.snapshot["copy"]).name
     if (before := contents(copy)) is None:
         raise HealError(f"the earlier copy {copy} has been removed", final=True)

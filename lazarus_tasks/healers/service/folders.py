@@ -54,7 +54,8 @@ def set_aside(folder: Path, aside: Path) -> int:
 
 def put_back(folder: Path, aside: Path) -> int:
     """What the service has written since is newer, and stays."""
-    if entries := sorted({*names(aside.resolve())} - {*names(folder)}):
+    kept = names(aside.resolve())
+    if entries := kept and sorted({*kept} - {*names(folder)}):
         _move(entries, aside.resolve(), folder)
     return len(entries)
 
