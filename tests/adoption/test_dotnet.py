@@ -1,51 +1,9 @@
 import json
-import shutil
-import subprocess
-from pathlib import Path
-
-import pytest
 
 from lazarus_tasks.model.words import ActionType, ErrorType, Severity
 from lazarus_tasks.sources.events import read_event
-from tests.adoption.programs import talking
-from tests.support import ROOT, T0, free_port, tool, wait_for
-
-
-class Built:
-    def __init__(self, folder):
-        self.dotnet, self.folder = tool("dotnet"), folder
-        self.env = {
-            "HOME": str(folder),
-            "PATH": "/usr/bin:/bin",
-            "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
-            "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1",
-            "DOTNET_EnableDiagnostics": "0",
-            "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false",
-            "DOTNET_NOLOGO": "1",
-            "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
-        }
-        unbuilt = shutil.ignore_patterns("bin", "obj")
-        shutil.copytree(ROOT / "bridges" / "dotnet", folder / "source", ignore=unbuilt)
-        shutil.copytree(Path(__file__).parent / "dotnet", folder / "source/Driver", ignore=unbuilt)
-        flags = ["--disable-build-servers", "-m:1", "-p:RunAnalyzers=false", "-o", "out"]
-        command = [self.dotnet, "build", "source/Driver", *flags]
-        build = subprocess.run(command, cwd=folder, env=self.env, capture_output=True, text=True)
-        assert build.returncode == 0, build.stdout + build.stderr
-
-    def start(self, url, *args, program="Driver", token=""):
-        env = {**self.env, "LAZARUS_URL": url, "LAZARUS_INGEST_TOKEN": token}
-        return talking([self.dotnet, f"out/{program}.dll", *args], env=env, cwd=self.folder)
-
-    def run(self, url, *args, **options):
-        """The exit status, and the JSON values that the program printed."""
-        with self.start(url, *args, **options) as process:
-            printed, _ = process.communicate(timeout=120)
-        return process.returncode, [json.loads(line) for line in printed.splitlines()]
-
-
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    return Built(tmp_path_factory.mktemp("dotnet"))
+from tests.adoption.programs import TOKEN
+from tests.support import T0, free_port, wait_for
 
 
 def test_the_enums_are_the_servers(built):
@@ -90,3 +48,28 @@ def test_every_directive_is_answered(built, server):
         (False, "System.TimeoutException: still busy"),
         (False, "the application has no handler for HALT"),
     ]
+
+
+def test_the_sample_reconnects_when_a_live_lazarus_says_so(built, stack):
+    with built.start(stack.url, program="Sample", token=TOKEN) as sample:
+        incident = stack.incident(component="H4ND", status="RESOLVED")
+        printed, _ = sample.communicate("\n", timeout=60)
+    assert sample.returncode == 0 and "CDP_RECONNECT for H4ND" in printed
+    assert (incident["type"], incident["event"]["source"]) == ("cdp_disconnect", "P4NTH30N")
+    assert [action["outcome"] for action in stack.actions(component="H4ND")] == ["verified"]
+
+
+def test_a_requested_remedy_passes_the_safety_rules(built, stack):
+    status, (result,) = built.run(stack.url, "heal", "cart", token=TOKEN)
+    assert (status, result["success"]) == (0, False)
+    assert result["metadata"]["status"] == "AWAITING_APPROVAL"
+    assert stack.action(component="cart")["id"] == result["metadata"]["id"]
+
+
+def test_the_requests_of_a_plain_http_client_work_unchanged(built, stack):
+    status, (asked, unknown) = built.run(stack.url, "bare", "till", token=TOKEN)
+    assert (status, asked["metadata"]["status"]) == (0, "AWAITING_APPROVAL")
+    assert unknown["success"] is False and "errorId" in unknown["error"]
+    incident = stack.incident(component="till")
+    assert (incident["severity"], incident["event"]["context"]) == ("WARN", {"chromePid": 12})
+    assert stack.action(component="till")["type"] == "RESTART_SERVICE"

@@ -57,6 +57,7 @@ switch (args[0])
         {
             // HttpClient's defaults, with no bridge: chunked, enums as integers, nulls written.
             using var http = new HttpClient();
+            http.DefaultRequestHeaders.Authorization = new("Bearer", Environment.GetEnvironmentVariable("LAZARUS_INGEST_TOKEN"));
             var sent = await http.PostAsJsonAsync($"{options.Endpoint}/ingest", new
             {
                 Id = (string?)null,
@@ -72,7 +73,7 @@ switch (args[0])
                 Tags = (string[]?)null,
             });
             var taken = await sent.EnsureSuccessStatusCode().Content.ReadFromJsonAsync<JsonElement>();
-            foreach (var errorId in new[] { taken.GetProperty("ids")[0].GetString(), "no-such-event" })
+            foreach (var errorId in new[] { taken.GetProperty("ids")[0].GetString(), null })
             {
                 var request = new { errorId, Action = HealingActionType.RESTART_SERVICE };
                 var reply = await http.PostAsJsonAsync($"{options.Endpoint}/heal", request);
