@@ -16,6 +16,8 @@ from lazarus_tasks.settings.home import write_private
 from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.settings.scripts import ScriptReference
 
+_WELL = ("passed", "recovered")
+
 
 class Script(ScriptReference, Healer):
     args: list[str] = Field(default_factory=list)
@@ -34,11 +36,9 @@ class Script(ScriptReference, Healer):
 
     def check(self, job: Job) -> Reading:
         """Running the script is the remedy, so only the journal is asked here."""
-        since = job.event.occurred_at or job.event.timestamp
-        for run in journal.recent(job.settings, 1, str(self._script().path)):
-            ended = journal.time_of(run).timestamp() + run["duration"]
-            if run.get("outcome") in ("passed", "recovered") and ended > since.timestamp():
-                return Reading.gone(f"the script has since {run['outcome']} (run {run['id']})")
+        run = self._run_since(job)
+        if run.get("outcome") in _WELL:
+            return Reading.gone(f"the script has since {run['outcome']} (run {run['id']})")
         return Reading.cannot_tell("only running the script can tell")
 
     def snapshot(self, job: Job) -> dict[str, Any]:
@@ -52,13 +52,15 @@ class Script(ScriptReference, Healer):
             raise HealError("the script is not declared `idempotent: true`", final=True)
         if job.event.context.get("repairTried") is True:
             raise HealError("`lazarus run` has already done what a repair can do", final=True)
+        if (earlier := self._run_since(job)).get("by_pipeline") and earlier["outcome"] not in _WELL:
+            raise HealError(f"a repair has run since this report: {earlier['message']}", final=True)
         options = runner.Options(by_pipeline=True, env=self.env, on_start=job.on_command)
         try:
             report = runner.run(job.settings, self._script(), options)
         except LazarusError as error:
             raise HealError(str(error), final=True) from None
         raise_alarms(job.settings, report)
-        if report.outcome not in ("passed", "recovered", "partial"):
+        if report.outcome not in (*_WELL, "partial"):
             raise HealError(report.message, final=True)
         record = {"outcome": report.outcome, "root": str(report.applied_in)}
         write_private(self._record(job), json.dumps(record | to_json(report.applied)).encode())
@@ -67,7 +69,7 @@ class Script(ScriptReference, Healer):
         return Applied(said, metadata)
 
     def verify(self, job: Job) -> Reading:
-        if self._recorded(job).get("outcome") not in ("passed", "recovered"):
+        if self._recorded(job).get("outcome") not in _WELL:
             return Reading.cannot_tell("no run of the script is known to have finished well")
         return self.health(job.state_dir) if self.probe else Reading.gone("the run succeeded")
 
@@ -94,6 +96,13 @@ class Script(ScriptReference, Healer):
         entry = self.entry
         cwd = (entry.working_dir or self.cwd).resolve()
         return Runnable(entry, entry.path.resolve(), tuple(self.args or entry.args), cwd)
+
+    def _run_since(self, job: Job) -> journal.Entry:
+        """The latest run, if it ended after the event; the event may even have come from it."""
+        since = (job.event.occurred_at or job.event.timestamp).timestamp()
+        runs = journal.recent(job.settings, 1, str(self._script().path))
+        later = (run for run in runs if journal.time_of(run).timestamp() + run["duration"] > since)
+        return next(later, {})
 
     def _record(self, job: Job) -> Path:
         attempt = (job.snapshot or {}).get("attempt", job.attempt_id)

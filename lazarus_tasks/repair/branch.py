@@ -100,7 +100,8 @@ def push(root: Path, remote: str, name: str, made: str) -> str:
         if theirs and _edits(root, theirs) == _edits(root, made):
             return theirs
         raise LazarusError(f"{remote} has an older branch {name}; delete it there")
-    raise LazarusError(f"git push {done.summary()}")
+    reason = " ".join(done.stderr.split())[:300] or done.summary()
+    raise LazarusError(f"git push failed: {reason}")
 
 
 def _edits(root: Path, made: str) -> list[str]:

@@ -32,6 +32,22 @@ _MISSING_FILE = re2.compile(r"(?i)no such file|ENOENT|FileNotFoundError")
 _MISSING_DEPENDENCY = re2.compile(
     r"ModuleNotFoundError|Cannot find (module|package)|command not found|: not found$"
 )
+# The signatures leave a bare HTTP refusal alone, since the pipeline has no remedy for one.
+_STATUS = r"(?i)\b(HTTP\S*|status( code)?|error|code|returned|failed)\W{0,3}"
+_REFUSALS = {
+    ErrorType.MODEL_RATE_LIMIT: re2.compile(
+        rf"{_STATUS}429\b|too many requests|rate.?limit(ed|error| exceeded| reached)|throttling"
+        r"|quota (is |was )?exceeded"
+    ),
+    ErrorType.SESSION_EXPIRED: re2.compile(
+        rf"{_STATUS}40[13]\b|\bunauthori[sz]ed\b|(bad|invalid) (credentials|api key)"
+        r"|(token|credentials?|key|certificate) (has |have |is |are )?expired"
+        r"|expired (token|credentials?)|authentication failed"
+    ),
+    ErrorType.SERVICE_DOWN: re2.compile(rf"{_STATUS}50[234]\b|service unavailable|bad gateway"),
+}
+# The message of one of these quotes the script's own data, which may hold any words.
+_OF_THE_CODE = {"KeyError", "AttributeError", "IndexError", "AssertionError"}
 _SAME_EVERY_TIME = {
     *("SyntaxError", "IndentationError", "TabError", "NameError", "UnboundLocalError"),
     *("ReferenceError", "ImportError", "ModuleNotFoundError"),
@@ -144,7 +160,7 @@ def _category(run: Run, line: str, library: Library) -> ErrorType:
     if _MISSING_FILE.search(line):
         return ErrorType.MISSING_FILE
     named = _EXCEPTION.search(line)
-    if named and named[1] in _SAME_EVERY_TIME:
+    if named and named[1] in _SAME_EVERY_TIME | _OF_THE_CODE:
         return ErrorType.SCRIPT_FAILURE
     # Source lines in a traceback are indented, and may mention any error without having it.
     said = _plain(run.done.stderr).splitlines()[-40:]
@@ -152,4 +168,6 @@ def _category(run: Run, line: str, library: Library) -> ErrorType:
     for text in (line, *(each for each in causes if not named or "[cause]" in each)):
         if (match := library.match(text)) and match.type in _BEYOND_CODE:
             return match.type
+        if refusal := next((kind for kind, p in _REFUSALS.items() if p.search(text)), None):
+            return refusal
     return ErrorType.SCRIPT_FAILURE

@@ -62,8 +62,8 @@ class Ladder:
 
     def _try_rungs(self) -> None:
         session = self.session
+        halt_if_damaged(session.project)
         for rung in RUNGS:
-            halt_if_damaged(session.project)
             if time.monotonic() >= session.deadline:
                 raise LazarusError("the time for repair is used up; raise healing.totalTimeout")
             try:

@@ -54,6 +54,7 @@ class Report:
     branch: str | None = None
     pr_url: str | None = None
     route: str | None = None
+    by_pipeline: bool = False
 
     @property
     def success(self) -> bool:
@@ -85,6 +86,7 @@ class Report:
             "script_path": str(self.script.path),
             "success": self.success,
             "outcome": self.outcome,
+            "by_pipeline": self.by_pipeline,
             "exit_code": self.first.done.code,
             "attempts_count": len(self.attempts),
             "duration": self.seconds,

@@ -54,6 +54,7 @@ def run(settings: Settings, script: Script, options: Options) -> Report:
     )
     patterns = settings.security.patterns
     report = Report(script, first, started, patterns, options.on_note, route=options.route)
+    report.by_pipeline = options.by_pipeline
     if inside_a_repair() and not options.by_pipeline:
         report.end("passed" if first.ok else "failed", "")
         return report

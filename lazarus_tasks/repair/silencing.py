@@ -4,6 +4,7 @@ import ast
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import re2
@@ -17,10 +18,13 @@ _WORD = re2.compile(r"\w")
 _LEAVES = re2.compile(r"^(return|continue|break|pass|:)( (None|0|true|True))?;?$")
 _TALKS = re2.compile(r"^(print\(|console\.\w+\(|log\w*\.\w+\(|echo\b|printf\b)[^>|]*$")
 _CATCH = re2.compile(r"\bcatch\s*(\([^()]*\))?\s*\{|\.catch\s*\(")
+_FIXED_WORDS = re2.compile(r"""^[\w.]+\(('[^']*'|"[^"]*")?\);?$|^(echo|printf)\b[^$`]*$""")
+_STOPS_ON_ERROR = r"(\bset\s+|^#!.*\s)(-\w+\s+)*-[a-z]*e|errexit"
 _FAILS_IN_NODE = r"\bthrow\b|process\.exit\(\s*[^0\s)]|exitCode\s*=\s*[^0\s]|\breject\("
 
 # By language: what a patch may not have more of, and what it may not have fewer of.
 _NOT_ADDED = {
+    "other": {r"\|\|\s*(true|exit 0)\b": "`|| true`"},
     "python": {
         r"\b(exit|quit|_exit|SystemExit)\(\s*(0|None|False)?\s*\)|raise SystemExit$": "exit 0",
         r"\bsuppress\(|excepthook|ignore_errors\s*=\s*True": "a catch-all",
@@ -31,7 +35,7 @@ _NOT_ADDED = {
     "shell": {
         r"\bexit(\s+0\b|\s*$|\s*;)": "`exit 0`",
         r"\|\|\s*[{(]?\s*((/usr)?(/bin/)?true\b|:(\s|$|;|\))|return 0|continue\b)": "`|| true`",
-        r"\|\|\s*(echo|printf)\b[^;&]*$": "`|| echo`",
+        r"\|\|[\s{(]*(echo|printf)\b([^;&]|>&2)*[;\s})]*$": "`|| echo`",
         r"(^|;)\s*(true|:)\s*$": "a closing `true`",
         r"\bset\s+\+([a-z]*[eu]|o\s+(errexit|pipefail|nounset))": "`set +e`",
         r"\btrap\b.*\bERR\b": "a catch-all",
@@ -53,7 +57,7 @@ _NOT_REMOVED = {
     },
     "shell": {
         r"\b(exit|return)\s+[^0\s]": "a way to fail",
-        r"(\bset\s+|^#!.*\s)(-\w+\s+)*-[a-z]*e|errexit": "`set -e`",
+        _STOPS_ON_ERROR: "`set -e`",
         r"\bset\s+(-\w+\s+)*-[a-z]*u|nounset": "`set -u`",
         r"pipefail": "`pipefail`",
         r"(^|[\s;(])(\[\[?|test)\s": "a check",
@@ -83,6 +87,10 @@ def _findings(change: Change) -> Iterator[str]:
     for pattern, what in _NOT_REMOVED.get(language, {}).items():
         if _count(pattern, new) < _count(pattern, old):
             yield f"removes {what}"
+    # Without `set -e`, a shell script ends as its last command does.
+    lenient = language == "shell" and old and new and not _count(_STOPS_ON_ERROR, new)
+    if lenient and old[-1] in new[:-1] and _TALKS.search(new[-1]) and not _TALKS.search(old[-1]):
+        yield "adds a last command that cannot fail"
     removed = Counter(old) - Counter(new)
     if any(_ASSERTION.search(line) for line in removed):
         yield "removes or alters an assertion"
@@ -97,15 +105,21 @@ def _only_takes_away(patch: Patch) -> str | None:
     removed = [line for line in old - new if _WORD.search(line) and not _IMPORT.search(line)]
     added = list(new - old)
     if all(_LEAVES.search(line) or _TALKS.search(line) for line in added):
-        # One message that gives way to another is an ordinary correction.
-        reworded = sum(bool(_TALKS.search(line)) for line in added) >= len(removed)
-        if removed and not (reworded and all(_TALKS.search(line) for line in removed)):
+        if not all(any(_corrects(line, gone) for line in added[:20]) for gone in removed):
             return "it takes out the code that fails, and puts nothing in its place"
         if not removed and any(_LEAVES.search(line) and line != "pass" for line in added):
             return "it leaves before the code that fails"
     if old.total() >= 8 and new.total() < old.total() / 2:
         return "it removes most of the code"
     return None
+
+
+def _corrects(line: str, gone: str) -> bool:
+    if SequenceMatcher(None, line[:150], gone[:150]).ratio() >= 0.75:
+        return True
+    # One message may give way to another, but not one that works something out to fixed words.
+    emptied = _FIXED_WORDS.search(line) and not _FIXED_WORDS.search(gone)
+    return bool(_TALKS.search(line) and _TALKS.search(gone) and not emptied)
 
 
 def _language(change: Change) -> str:

@@ -39,7 +39,11 @@ def add(error: str, source: Source, project: Project) -> Iterator[Edit]:
     if len(fits) == 1:
         statement = fits.pop()
         line, first = _place(source)
-        lines = [statement, ""] if first and source.lines[line].strip() else [statement]
+        lines = [statement]
+        if first and source.lines[line].strip():
+            lines.append("")
+        elif first:
+            lines.insert(0, "")
         yield source.insert(line, lines, f"added `{statement}`")
 
 
