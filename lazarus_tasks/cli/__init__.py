@@ -9,7 +9,16 @@ from importlib import import_module
 
 from lazarus_tasks.cli.app import app
 
-COMMAND_MODULES = ("running", "setting_up", "send", "tail", "looking", "operating", "scripts")
+COMMAND_MODULES = (
+    "running",
+    "setting_up",
+    "send",
+    "tail",
+    "looking",
+    "operating",
+    "backtest",
+    "scripts",
+)
 
 
 def main() -> None:

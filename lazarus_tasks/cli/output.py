@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cache
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from lazarus_tasks.model.text import plain as plain
@@ -31,6 +32,12 @@ def console(stderr: bool = False) -> "Console":
 
 def say(text: object = "", style: str | None = None) -> None:
     console().print(plain(text), style=style, soft_wrap=True)
+
+
+def say_hanging(head: str, text: str, style: str | None = None) -> None:
+    """Long text wraps under itself, not under the head."""
+    indent = " " * len(head)
+    say(fill(plain(text), console().width, initial_indent=head, subsequent_indent=indent), style)
 
 
 def complain(text: object) -> None:

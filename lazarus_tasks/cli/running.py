@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from lazarus_tasks.cli.app import Config, DataDir, app
-from lazarus_tasks.cli.output import say
+from lazarus_tasks.cli.output import say, say_hanging
 
 Port = Annotated[int | None, typer.Option(min=0, max=65_535, help="Default: 7734. 0 picks one.")]
 
@@ -118,3 +118,45 @@ def run_flower(
     if not (password := os.environ.get("LAZARUS_FLOWER_PASSWORD")):
         raise LazarusError("Set LAZARUS_FLOWER_PASSWORD: Flower is never run without one.")
     parts.flower(Node.find(config, data_dir), host, port, f"lazarus:{password}")
+
+
+@app.command()
+def demo() -> None:
+    """Break real services and watch them being healed. Exits 0 only if they were."""
+    from datetime import UTC, datetime
+
+    from lazarus_tasks.launch.demo.scenes import SCENES
+    from lazarus_tasks.launch.demo.stage import set_up
+
+    styles = {"fault": "red", "failed": "bold red", "passed": "bold green", "resolved": "green"}
+    failures = 0
+    with set_up(say) as stage:
+        for number, scene in enumerate(SCENES, 1):
+            began = datetime.now(UTC)
+            for line in scene(stage):
+                failures += line.kind == "failed"
+                if line.kind == "scene":
+                    say(f"\n{number}. {line.text}", "bold")
+                    continue
+                seconds = ((line.at or datetime.now(UTC)) - began).total_seconds()
+                style = styles.get(line.kind, "yellow" if line.kind == "escalated" else None)
+                say_hanging(f"{seconds:7.2f}s  {line.kind:10}", line.text, style)
+    if failures:
+        say(f"\nChecks that failed: {failures}.", "bold red")
+        raise typer.Exit(1)
+    say(
+        "\nEvery check passed. To protect your own service, start with `lazarus init`.",
+        "bold green",
+    )
+
+
+@app.command(hidden=True)
+def alive(config: Config = None, data_dir: DataDir = None) -> None:
+    """Exit 0 if a worker or scheduler on this machine has reported in: a container's check."""
+    import socket
+
+    from lazarus_tasks.tasks.node import Node
+
+    store = Node.find(config, data_dir).services.store
+    members = [] if store.redis_problem() else store.presence.members()
+    raise typer.Exit(not any(m["name"].endswith(f"@{socket.gethostname()}") for m in members))

@@ -72,6 +72,7 @@ def _read(message: str | None, file: Path | None) -> tuple[list[Any], list[dict[
     from contextlib import suppress
 
     from lazarus_tasks.model.base import utcnow
+    from lazarus_tasks.rules.redaction import redact
     from lazarus_tasks.sources.events import BadEvent, parse_json, storable
     from lazarus_tasks.sources.logs import Unreadable, read_stream
 
@@ -83,6 +84,8 @@ def _read(message: str | None, file: Path | None) -> tuple[list[Any], list[dict[
                 return storable(events), []
         return [{"message": storable(message)}], []
     with file.open("rb") if file else sys.stdin.buffer as stream:
-        found = list(read_stream(stream, utcnow()))
-    unreadable = [{"line": f.line, "error": f.reason} for f in found if isinstance(f, Unreadable)]
+        found = list(read_stream(stream, utcnow().astimezone()))
+    unreadable = [
+        {"line": f.line, "error": redact(f.reason)} for f in found if isinstance(f, Unreadable)
+    ]
     return [each for each in found if not isinstance(each, Unreadable)], unreadable

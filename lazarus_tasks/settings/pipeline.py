@@ -1,9 +1,10 @@
 """Settings of the pipeline. Their defaults stand in config/default.yaml."""
 
+import re
 from typing import Annotated, Literal
 from urllib.parse import quote
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from lazarus_tasks.settings.base import AboveZero, Interval, Millis, Minutes, Pattern, Section, Url
 from lazarus_tasks.settings.scripts import ScriptHealing
@@ -17,6 +18,15 @@ FingerprintField = Annotated[
         r"|context\.\w+)$"
     ),
 ]
+
+
+def _dsn(dsn: str) -> str:
+    """Empty, or a variable that is not set, turns forwarding off."""
+    if "${" in dsn:
+        return ""
+    if dsn and not re.fullmatch(r"https?://[^@/\s]+@[^/\s]+/\S*\d", dsn):
+        raise ValueError("must be a Sentry DSN, such as https://KEY@sentry.example.com/7")
+    return dsn
 
 
 class Server(Section):
@@ -36,7 +46,7 @@ class Ingestion(Section):
     max_list_length: PositiveInt
     max_backlog: PositiveInt
     ignore: list[Pattern]
-    forward_to_sentry: str | None = None
+    forward_to_sentry: Annotated[str, AfterValidator(_dsn)] | None = None
     # The names behind integer enums, for a bridge that numbers them differently.
     enums: dict[Literal["type", "severity", "action"], list[str]] = Field(default_factory=dict)
 

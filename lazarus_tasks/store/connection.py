@@ -18,8 +18,11 @@ from lazarus_tasks.store.history import History
 from lazarus_tasks.store.incidents import Incidents
 from lazarus_tasks.store.journals import AuditTrail, DeadLetters
 from lazarus_tasks.store.neighbours import Neighbours
+from lazarus_tasks.store.outbox import Outbox
 from lazarus_tasks.store.presence import Presence
+from lazarus_tasks.store.search import Search
 from lazarus_tasks.store.states import Breakers, States
+from lazarus_tasks.store.statistics import Statistics
 from lazarus_tasks.store.targets import Targets
 
 # Raised when Redis or MongoDB is away, full or slow. Work that meets one is taken up again later.
@@ -79,10 +82,13 @@ class Store:
         self.presence = Presence(self.redis)
         self.neighbours = Neighbours(self.redis)
         self.incidents = Incidents(self.db)
+        self.search = Search(self.db)
         self.targets = Targets(self.db)
         self.history = History(self.db)
         self.dead_letters = DeadLetters(self.redis, self.db)
         self.audit = AuditTrail(self.db)
+        self.outbox = Outbox(self.db)
+        self.statistics = Statistics(self.db)
 
     def redis_problem(self) -> str | None:
         try:
@@ -125,6 +131,7 @@ class Store:
             )
         for part in (self.incidents, self.targets, self.history, self.dead_letters, self.audit):
             part.make_indexes()
+        self.outbox.make_indexes()
         if not stored:
             marker = {"$setOnInsert": {"version": FORMAT_VERSION}}
             self.db.meta.update_one({"_id": "format"}, marker, upsert=True)

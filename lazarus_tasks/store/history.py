@@ -8,7 +8,7 @@ from pymongo import IndexModel, ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
 from lazarus_tasks.model.remedy import Attempt, HealingResult
-from lazarus_tasks.model.words import ActionType, Outcome
+from lazarus_tasks.model.words import ActionType
 from lazarus_tasks.store.documents import (
     EXPIRY,
     IS_TIME,
@@ -31,7 +31,8 @@ class History:
         self.collection.create_indexes(
             [
                 *(IndexModel([(field, 1), ("_id", -1)]) for field in fields),
-                IndexModel("startedAt"),
+                # It holds all that `rates` reads, so that no document is fetched.
+                IndexModel(["startedAt", "actionType", "status", "completedAt"]),
                 only_where("directive.expiresAt", IS_TIME),
                 EXPIRY,
             ]
@@ -67,11 +68,11 @@ class History:
         page = newest_first(self.collection, filters, limit, after)
         return Page([from_document(Attempt, document) for document in page.items], page.next)
 
-    def rates(self, since: datetime) -> dict[str, dict[str, Any]]:
+    def rates(self, since: datetime, until: datetime | None = None) -> dict[str, dict[str, Any]]:
         """By action type. A success is verified and did not relapse; needless attempts are out."""
         counted = {
-            "startedAt": {"$gte": since},
-            "outcome": {"$nin": [None, Outcome.NOT_NEEDED]},
+            "startedAt": {"$gte": since} | ({"$lt": until} if until else {}),
+            "status": {"$nin": ["IN_PROGRESS", "NOT_NEEDED"]},
             "actionType": {"$ne": ActionType.ROLLBACK},
         }
         totals = {

@@ -48,6 +48,8 @@ class Incidents:
                 only_where("lastActionId", IS_TEXT),
                 only_where("actions.id", IS_TEXT),
                 only_where("correlationIds", IS_TEXT),
+                # For the time to heal. Only a verified heal writes to it, never a report.
+                only_where("resolution", "verified", ("resolvedAt", 1), ("firstSeen", 1)),
                 EXPIRY,
             ]
         )

@@ -11,7 +11,7 @@ from starlette.types import Scope
 
 from lazarus_tasks.web.context import Context
 
-_SENTRY = re.compile(r"/api/\d+/")
+_SENTRY = re.compile(r"(/as/[^/]+)?/api/\d+/")
 _SENTRY_KEY = re.compile(r"sentry_key=([^,\s]+)")
 # These hold no event's text, or bring their own proof.
 _OPEN = re.compile(r"/(health|metrics|openapi\.json|static/.*|decide/.*)?")

@@ -1,0 +1,1 @@
+"""`lazarus demo`: real services are broken, and a real Lazarus heals them."""

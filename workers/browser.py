@@ -1,0 +1,5 @@
+"""celery -A workers.browser worker"""
+
+from workers import worker_app
+
+app = worker_app("browser")

@@ -1,0 +1,5 @@
+"""celery -A workers.intake worker"""
+
+from workers import worker_app
+
+app = worker_app("intake")
