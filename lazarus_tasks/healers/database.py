@@ -63,7 +63,10 @@ class Database(Restartable, Asking):
         if job.action != ActionType.MONGO_RECONNECT:
             return super().apply(job)
         done = Applied("waited for the database to answer")
-        if (self.restart or self.start) and self.health(job.state_dir).fault is Fault.PRESENT:
+        reading = self.health(job.state_dir)
+        if reading.fault is Fault.CANNOT_TELL:
+            raise HealError(reading.evidence, final=True)
+        if reading.fault is Fault.PRESENT and (self.restart or self.start):
             done = self.restart_now(job)
         if not self.directives:
             return done

@@ -103,9 +103,10 @@ class File(Healer):
         if self.path.exists() and os.geteuid() not in (0, self.path.stat().st_uid):
             found.append(f"{self.path} is another user's, so a repair could not keep its owner")
         try:
-            for file in filter(None, (self.path, self.template)):
-                if problem := self._problem(undo.contents(file)):
-                    found.append(f"{file} {problem}")
+            # Raises if the schema cannot be used.
+            problem_with(b"{}", "json", self.json_schema)
+            if self.template and (problem := self._problem(undo.contents(self.template))):
+                found.append(f"the template {self.template} {problem}")
         except LazarusError as error:
             found.append(str(error))
         return found

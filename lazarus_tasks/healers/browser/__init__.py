@@ -81,7 +81,7 @@ class Browser(Declaration):
             if self.restart:
                 return Applied(self.run(job, self.restart))
             return self.ask(job, job.action, {})
-        if job.event.type is not ErrorType.CHROME_CRASH:
+        if job.event.type is ErrorType.MEMORY_EXHAUSTED or self.directives:
             # If it still answers, its session is fresher than the saved one.
             with suppress(HealError):
                 self.tend(job.state_dir)
