@@ -1,6 +1,7 @@
 """Where people are told, and of what."""
 
 import re
+from datetime import timedelta
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -16,7 +17,15 @@ from pydantic import (
 
 from lazarus_tasks.model.notice import Notice
 from lazarus_tasks.model.words import PAGES, NoticeKind, squash
-from lazarus_tasks.settings.base import Names, Section, SeverityName, listed, mistake, nearest
+from lazarus_tasks.settings.base import (
+    Interval,
+    Names,
+    Section,
+    SeverityName,
+    listed,
+    mistake,
+    nearest,
+)
 
 MANUAL_REQUIRED = frozenset({NoticeKind.APPROVAL_REQUIRED, NoticeKind.ESCALATED})
 _EVENTS = {kind.value: frozenset({kind}) for kind in NoticeKind} | {
@@ -240,6 +249,7 @@ _Keyed = Annotated[Channel | None, PlainValidator(_of_its_key)]
 
 class Notifications(Section):
     enabled: bool = True
+    digest_every: Interval = timedelta(hours=1)
     channels: list[Annotated[Channel, PlainValidator(_of_its_type)]] = Field(default_factory=list)
     slack: _Keyed = None
     discord: _Keyed = None

@@ -90,9 +90,13 @@ class Store:
         self.outbox = Outbox(self.db)
         self.statistics = Statistics(self.db)
 
-    def redis_problem(self) -> str | None:
+    def redis_problem(self, *, full_is_fine: bool = False) -> str | None:
         try:
-            self.redis.ping()
+            # It sets nothing, but unlike a PING it is refused by a Redis that is full or read-only.
+            self.redis.set("lazarus:never-set", 1, xx=True)
+        except redis.OutOfMemoryError:
+            full = f"Redis at {without_login(self.redis_url)} is at its memory limit (maxmemory)"
+            return None if full_is_fine else f"{full}, and takes no new reports."
         except redis.RedisError as error:
             return f"Redis at {without_login(self.redis_url)} cannot be used: {error}"
         return None
@@ -115,7 +119,8 @@ class Store:
     def mongo_problem(self) -> str | None:
         try:
             with pymongo.timeout(2):
-                self.db.meta.find_one({"_id": "format"})
+                # It matches nothing, but a server that only reads refuses it.
+                self.db.meta.update_one({"_id": "format", "version": 0}, {"$set": {"version": 0}})
         except PyMongoError as error:
             cause = str(error).partition(" (configured")[0].partition(", full error")[0]
             return f"MongoDB at {without_login(self._mongo_url)} cannot be used: {cause[:200]}"

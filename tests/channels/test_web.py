@@ -141,7 +141,7 @@ def test_tell_goes_on_past_a_dead_channel(server, configured):
 def test_the_log_gets_one_line(channel, caplog):
     deliver(channel("log", level="warn"), notice(body=MARKUP))
     [record] = caplog.records
-    assert (record.levelname, record.incident_id) == ("WARNING", "I1")
+    assert (record.levelname, record.facts["incidentId"]) == ("WARNING", "I1")
     assert record.message.startswith("escalated: checkout is down | ")
     assert record.message.isprintable()
 
