@@ -13,6 +13,7 @@ from redis.retry import Retry
 from lazarus_tasks.model.base import FORMAT_VERSION, LazarusError
 from lazarus_tasks.settings.addresses import without_login
 from lazarus_tasks.settings.schema import Settings
+from lazarus_tasks.store.baselines import Baselines
 from lazarus_tasks.store.batches import Batches
 from lazarus_tasks.store.history import History
 from lazarus_tasks.store.incidents import Incidents
@@ -79,6 +80,7 @@ class Store:
         self.batches = Batches(self.redis)
         self.states = States(self.redis)
         self.breakers = Breakers(self.redis, self.states)
+        self.baselines = Baselines(self.redis)
         self.presence = Presence(self.redis)
         self.neighbours = Neighbours(self.redis)
         self.incidents = Incidents(self.db)

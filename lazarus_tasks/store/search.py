@@ -1,0 +1,111 @@
+"""The console's queries. Each does a bounded amount of work, however much is stored."""
+
+import re
+import time
+from dataclasses import dataclass
+from datetime import datetime
+
+from lazarus_tasks.model.words import ActionStatus, IncidentStatus
+from lazarus_tasks.store.documents import Db, Document
+
+# No further step starts after this many seconds.
+PATIENCE = 0.06
+STEP = 1000
+_SEARCHED = ("message", "component", "target", "type", "instance", "environment")
+_SHOWN = (
+    *("component", "instance", "environment", "target", "type", "severity", "status", "count"),
+    *("firstSeen", "lastSeen", "activity", "resolution", "acknowledgedBy"),
+)
+_ROW: Document = dict.fromkeys(_SHOWN, 1) | {"message": {"$substrCP": ["$message", 0, 300]}}
+_NEWEST = ("_id", -1)
+_ESCALATIONS_RANKED = 500
+
+
+@dataclass(frozen=True)
+class Found:
+    items: list[Document]
+    next: str | None
+    # Set when time ran out before the page was full: nothing older has been looked at.
+    searched_back_to: datetime | None = None
+
+
+class Search:
+    def __init__(self, db: Db) -> None:
+        self._incidents = db.incidents
+
+    def incidents(self, text: str, filters: Document, limit: int, after: str | None) -> Found:
+        """Newest first. A text index would slow every report, so this walks an index in steps."""
+        wanted = {field: value for field, value in filters.items() if value is not None}
+        if not after and (named := self._named(text.strip(), wanted)):
+            return Found(named, None)
+        field = _narrowest(wanted)
+        walked, index = ({field: wanted[field]}, [(field, 1), _NEWEST]) if field else ({}, "_id_")
+        if words := text.split():
+            wanted["$and"] = [_somewhere(word) for word in words]
+        rows: list[Document] = []
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            below = {"_id": {"$lt": after}} if after else {}
+            ids = self._incidents.find(walked | below, {"_id": 1}, hint=index).sort([_NEWEST])
+            edge = next(ids.skip(STEP - 1).limit(1), None)
+            step = {"_id": {**below.get("_id", {}), "$gte": edge["_id"]}} if edge else below
+            matches = self._incidents.find(wanted | step, _ROW, hint=index).sort([_NEWEST])
+            rows += map(_row, matches.limit(limit + 1 - len(rows)))
+            if len(rows) > limit:
+                return Found(rows[:limit], rows[limit - 1]["id"])
+            if edge is None:
+                return Found(rows, None)
+            after = edge["_id"]
+            if time.monotonic() > deadline:
+                oldest = self._incidents.find_one({"_id": after}, {"firstSeen": 1})
+                return Found(rows, after, oldest["firstSeen"] if oldest else None)
+
+    def awaiting_approval(self) -> list[str]:
+        """Incident ids: the countdown that ends soonest first, then the longest wait."""
+        waits = {"actions": {"$elemMatch": {"status": ActionStatus.AWAITING_APPROVAL}}}
+        index = [("live", 1), ("target", 1)]
+
+        def urgency(document: Document) -> tuple[bool, datetime]:
+            action = document["actions"][0]
+            return not action["autoApproveAt"], action["autoApproveAt"] or action["createdAt"]
+
+        found = self._incidents.find({"live": True, **waits}, waits, hint=index)
+        return [document["_id"] for document in sorted(found, key=urgency)]
+
+    def escalated(self) -> list[Document]:
+        """The newest, with what is needed to rank them."""
+        fields = {"acknowledgedBy": 1, "severity": 1, "halts": 1}
+        index = [("status", 1), _NEWEST]
+        found = self._incidents.find({"status": IncidentStatus.ESCALATED}, fields, hint=index)
+        return [_row(document) for document in found.sort([_NEWEST]).limit(_ESCALATIONS_RANKED)]
+
+    def heal_times(self, since: datetime, until: datetime) -> list[int]:
+        """Milliseconds from first report to verification, shortest first."""
+        healed = {"resolution": "verified", "resolvedAt": {"$gte": since, "$lt": until}}
+        took = {"_id": None, "ms": {"$push": {"$subtract": ["$resolvedAt", "$firstSeen"]}}}
+        found = next(self._incidents.aggregate([{"$match": healed}, {"$group": took}]), None)
+        return sorted(found["ms"]) if found else []
+
+    def _named(self, name: str, wanted: Document) -> list[Document]:
+        """By the id of an incident, of its first report, or of one of its actions."""
+        for field in ("_id", "eventId", "actions.id") if name else ():
+            if found := self._incidents.find_one({field: name}, {"_id": 1}):
+                return [_row(row) for row in self._incidents.find(wanted | found, _ROW)]
+        return []
+
+
+def _narrowest(wanted: Document) -> str | None:
+    """Nearly every stored incident is resolved, so any other status narrows most."""
+    if wanted.get("status", IncidentStatus.RESOLVED) != IncidentStatus.RESOLVED:
+        return "status"
+    return next((field for field in ("target", "component", "status") if field in wanted), None)
+
+
+def _somewhere(word: str) -> Document:
+    literal = {"$regex": re.escape(word), "$options": "i"}
+    return {"$or": [{field: literal} for field in _SEARCHED]}
+
+
+def _row(document: Document) -> Document:
+    document["id"] = document.pop("_id")
+    return document
