@@ -1,5 +1,6 @@
 """A script's ties to the outside while it runs under Lazarus: terminal, signals and the server."""
 
+import json
 import os
 import select
 import signal
@@ -13,8 +14,7 @@ import typer
 
 from lazarus_tasks import process
 from lazarus_tasks.cli.output import plain
-from lazarus_tasks.model.base import LazarusError, ulid, utcnow
-from lazarus_tasks.repair import journal
+from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.repair.report import Report
 from lazarus_tasks.repair.runner import Options
 from lazarus_tasks.repair.script import NoSuchScript
@@ -108,34 +108,16 @@ def _is_our_live_child(pid: int) -> bool:
     return False
 
 
-def report_no_route(settings: Settings, task: str) -> dict[str, Any]:
-    """Journal a task that nothing can take, and return the entry."""
-    summary = redact(f"no route for the task type {task!r}", settings.security.patterns)
-    entry: dict[str, Any] = {
-        "id": ulid(),
-        "timestamp": utcnow().isoformat(),
-        **dict.fromkeys(("script", "script_path", "component"), "routes"),
-        **dict.fromkeys(("success", "recovery_attempted", "recovery_success"), False),
-        **dict.fromkeys(("category", "error_type"), "routing_failure"),
-        **dict.fromkeys(("attempts_count", "duration", "duration_ms"), 0),
-        **dict.fromkeys(("pr_url", "recovery_strategy")),
-        "service": "navigation",
-        "outcome": "failed",
-        "error_summary": summary,
-        "message": "add it, or a `default`, under `routes`",
-        "attempts": [],
-    }
-    journal.write(settings, entry)
-    return entry
-
-
 def report_to_server(settings: Settings, report: Report, options: Options) -> None:
     """A run that ended well is a signal, never an error, so it cannot start a second repair."""
-    url = os.environ.get("LAZARUS_URL")
-    if not url and not Home.find(None, settings.file).state().get("url"):
+    given = os.environ.get("LAZARUS_URL", "").strip().rstrip("/")
+    state = {} if given else Home.find(None, settings.file).state()
+    if not (url := given or state.get("url")):
         return
-    from lazarus_tasks.cli.remote import Remote
+    # Not cli.remote: loading httpx would cost a passing script a quarter of a second.
+    from lazarus_tasks.client._http import Server
 
+    server = Server(url, os.environ.get("LAZARUS_INGEST_TOKEN") or state.get("operatorToken", ""))
     entry = report.entry()
     name = report.script.name
     context = {"runId": report.id, "outcome": report.outcome, "strategy": report.strategy}
@@ -162,15 +144,10 @@ def report_to_server(settings: Settings, report: Report, options: Options) -> No
                 "context": context | {"repairTried": tried, "prUrl": report.pr_url},
             }
         )
-    try:
-        remote = Remote.find(url, None, settings.file)
-        if events:
-            remote.call("POST", "/ingest", events)
-        if well:
-            remote.call(
-                "POST", "/signals", [about | {"type": t} for t in ("HEARTBEAT", "RECOVERED")]
-            )
-    except LazarusError as error:
-        # A server that `up` once ran here may simply be off.
-        if url or report.failure:
-            report.note(f"this run was not reported: {error}")
+    signals = [about | {"type": kind} for kind in ("HEARTBEAT", "RECOVERED") if well]
+    for path, items in (("/ingest", events), ("/signals", signals)):
+        if items and not (reply := server.ask("POST", path, json.dumps(items).encode(), 2)).ok:
+            # A server that `up` once ran here may simply be off.
+            if given or report.failure:
+                report.note(f"this run was not reported to {url}: {reply.problem}")
+            return

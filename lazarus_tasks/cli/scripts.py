@@ -1,5 +1,6 @@
 """`lazarus run`, `heal` and `diagnose`."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -24,7 +25,9 @@ Exits 0 if it passed or was healed, 1 if not, 2 for a missing file or a mistake 
 configuration, and 3 for anything unexpected.
 """
 Name = Annotated[str, typer.Argument(metavar="SCRIPT", help="A path, or a name under `scripts`.")]
-Arguments = Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", show_default=False)]
+Arguments = Annotated[
+    list[str] | None, typer.Argument(metavar="ARGS", help="For the script; put -- before them.")
+]
 
 
 def _flag(*names: str, help: str) -> Any:
@@ -69,6 +72,8 @@ def run(
         )
         if dry_run:
             raise typer.Exit(_explain(settings, script, options, ask_agent=False))
+        # Collecting all that was just loaded would take a fifth of a passing run's time, at exit.
+        gc.freeze()
         report = runner.run(settings, script, options)
         if not runner.inside_a_repair():
             _conclude(report, verbose)
@@ -109,14 +114,14 @@ def _found(settings: "Settings", name: str, args: list[str] | None) -> "Script":
 
 
 def _routed(settings: "Settings", task: str, args: list[str]) -> "Script":
-    from lazarus_tasks.cli.script_io import report_no_route
+    from lazarus_tasks.repair.runner import record_no_route
     from lazarus_tasks.repair.script import declared
     from lazarus_tasks.settings.scripts import DEFAULT_ROUTE
 
     handler = settings.routes.get(task) or settings.routes.get(DEFAULT_ROUTE)
     if entry := settings.script_named(handler or ""):
         return declared(settings, entry, args)
-    _print_error(report_no_route(settings, task))
+    _print_error(record_no_route(settings, task))
     raise typer.Exit(1)
 
 

@@ -98,6 +98,8 @@ def _stand_ins(
     copies += [("restore_template", file.template)] if file.template else []
     for strategy, path in copies:
         if (copy := _read(path)) is not None and not _flaw(path, copy, form, script, file.path):
+            # A copy that was saved on Windows has a mark or an encoding that JSON readers refuse.
+            copy = decode(copy).removesuffix("\x1a").encode() if form == "json" else copy
             yield strategy, f"restored it from {path.name}", copy, path
     if category is ErrorType.DATA_CORRUPTION and file.empty is not None:
         yield "initialise_empty", "emptied it", _spelt(file.empty, form), None

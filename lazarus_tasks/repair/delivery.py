@@ -24,6 +24,10 @@ class Delivery:
         return f"{prefix}{joint}{learning.slug(self.report.script.name)}-{self.fault}"
 
     @property
+    def _repo(self) -> github.Repo:
+        return github.Repo(self.project.root, self.project.settings.git.remote)
+
+    @property
     def _online(self) -> bool:
         settings = self.project.settings.git
         wanted = self.publish and settings.create_pr
@@ -75,7 +79,12 @@ class Delivery:
             if not github.available():
                 raise LazarusError("gh is not installed")
             report.pr_url = github.create(
-                root, self.branch, base.branch, words.title, words.body, draft=settings.draft_pr
+                self._repo,
+                self.branch,
+                base.branch,
+                words.title,
+                words.body,
+                draft=settings.draft_pr,
             )
         except LazarusError as error:
             return f"{where} on {settings.remote}, but has no pull request: {error}"
@@ -89,7 +98,7 @@ class Delivery:
         if settings.draft_pr:
             return "; a draft is not merged"
         try:
-            return f"; {github.merge_when_green(self.project.root, url, commit, settings, seconds)}"
+            return f"; {github.merge_when_green(self._repo, url, commit, settings, seconds)}"
         except LazarusError as error:
             return f"; it was not merged: {error}"
 
@@ -102,7 +111,7 @@ class Delivery:
         """When GitHub cannot be asked, the journal's last word stands."""
         try:
             if github.available():
-                return github.latest(self.project.root, self.branch)
+                return github.latest(self._repo, self.branch)
         except LazarusError as error:
             self.report.note(f"pull requests could not be listed: {error}")
         runs = journal.recent(self.project.settings, 200, self.report.script.name)

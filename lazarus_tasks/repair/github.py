@@ -20,6 +20,12 @@ _UNDECIDED = {"", "PENDING", "EXPECTED"}
 
 
 @dataclass(frozen=True)
+class Repo:
+    root: Path
+    remote: str
+
+
+@dataclass(frozen=True)
 class PullRequest:
     url: str
     # OPEN, MERGED or CLOSED.
@@ -31,10 +37,10 @@ def available() -> bool:
     return shutil.which("gh") is not None
 
 
-def latest(root: Path, branch: str) -> PullRequest | None:
+def latest(repo: Repo, branch: str) -> PullRequest | None:
     """The branch's open pull request, else its newest. A stranger's fork does not count."""
     fields = "url,state,mergeCommit,isCrossRepository"
-    listed = _json(root, "pr", "list", f"--head={branch}", "--state=all", f"--json={fields}")
+    listed = _json(repo, "pr", "list", f"--head={branch}", "--state=all", f"--json={fields}")
     own = [
         PullRequest(
             item["url"], item.get("state", "OPEN"), (item.get("mergeCommit") or {}).get("oid")
@@ -45,16 +51,16 @@ def latest(root: Path, branch: str) -> PullRequest | None:
     return min(own, key=lambda each: each.state != "OPEN", default=None)
 
 
-def create(root: Path, branch: str, base: str, title: str, body: str, *, draft: bool) -> str:
+def create(repo: Repo, branch: str, base: str, title: str, body: str, *, draft: bool) -> str:
     options = [f"--head={branch}", f"--base={base}", f"--title={title}", "--body-file=-"]
-    done = _gh(root, "pr", "create", *options, *["--draft"] * draft, stdin=body.encode())
+    done = _gh(repo, "pr", "create", *options, *["--draft"] * draft, stdin=body.encode())
     there = done.stdout if done.ok else done.stderr.partition("already exists")[2]
     if found := _ADDRESS.search(there):
         return str(found[0])
     raise _refusal(done)
 
 
-def merge_when_green(root: Path, url: str, commit: str, settings: Git, seconds: float) -> str:
+def merge_when_green(repo: Repo, url: str, commit: str, settings: Git, seconds: float) -> str:
     """Says what became of it.
 
     Not `gh pr merge --auto`: that merges past any failing check that is not a required one.
@@ -62,7 +68,7 @@ def merge_when_green(root: Path, url: str, commit: str, settings: Git, seconds: 
     deadline, pause = time.monotonic() + seconds, 1.0
     fields = "--json=statusCheckRollup,mergeStateStatus"
     while True:
-        seen = _json(root, "pr", "view", url, fields)
+        seen = _json(repo, "pr", "view", url, fields)
         checks = seen.get("statusCheckRollup") or []
         results = {check.get("conclusion") or check.get("state") or "" for check in checks}
         if results - _PASSED - _UNDECIDED:
@@ -75,20 +81,23 @@ def merge_when_green(root: Path, url: str, commit: str, settings: Git, seconds: 
         time.sleep(min(pause, left))
         pause = min(pause * 2, 15)
     exactly = f"--match-head-commit={commit}"
-    done = _gh(root, "pr", "merge", url, f"--{settings.merge_method}", exactly)
+    done = _gh(repo, "pr", "merge", url, f"--{settings.merge_method}", exactly)
     if not done.ok:
         raise _refusal(done)
     return "its checks passed, and it was merged"
 
 
-def _gh(root: Path, *args: str, stdin: bytes = b"") -> process.Finished:
+def _gh(repo: Repo, *args: str, stdin: bytes = b"") -> process.Finished:
     plain = {"GH_PROMPT_DISABLED": "1", "GH_FORCE_TTY": "", "CLICOLOR_FORCE": "0"}
     env = git.environment() | plain
-    return process.run(["gh", *args], timeout=60, cwd=root, env=env, stdin=stdin, keep=2**22)
+    # Among several remotes gh prefers `upstream`, which does not have the branch.
+    if len(git.text(repo.root, "remote").split()) > 1:
+        env.setdefault("GH_REPO", git.text(repo.root, "remote", "get-url", repo.remote))
+    return process.run(["gh", *args], timeout=60, cwd=repo.root, env=env, stdin=stdin, keep=2**22)
 
 
-def _json(root: Path, *args: str) -> Any:
-    done = _gh(root, *args)
+def _json(repo: Repo, *args: str) -> Any:
+    done = _gh(repo, *args)
     if not done.ok:
         raise _refusal(done)
     try:

@@ -1,6 +1,7 @@
 """The folder that a script belongs to, and the files in it."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -33,9 +34,8 @@ class Project:
         top = git.ask(start, "rev-parse", "--show-toplevel")
         if top and git.commit_of(start, "HEAD"):
             return cls(settings, Path(top).resolve(), True)
-        too_wide = (Path.home().resolve(), Path("/"))
         folders = (folder.resolve() for folder in likely)
-        holders = (f for f in folders if file.is_relative_to(f) and f not in too_wide)
+        holders = (f for f in folders if file.is_relative_to(f) and not _is_shared(f))
         return cls(settings, next(holders, start), False)
 
     def name_of(self, path: Path) -> str:
@@ -88,8 +88,16 @@ class Project:
         return [path for path in self.files() if path in known]
 
     def _is_linked(self, path: Path) -> bool:
+        if not self.in_git and _is_shared(self.root):
+            return path.is_dir() or path.name.startswith(".") or _size(path) > 2**20
         dependencies = path.name == "node_modules" or os.path.exists(path / "pyvenv.cfg")  # noqa: PTH110
         return dependencies or self.matches(path, self.settings.repair.linked)
+
+
+def _is_shared(folder: Path) -> bool:
+    """Such a folder is no project: only its own small, visible files are copied."""
+    shared = (Path.home(), Path("/"), Path("/tmp"), Path(tempfile.gettempdir()))
+    return any(folder == each.resolve() for each in shared)
 
 
 def _children(folder: Path) -> list[Path]:

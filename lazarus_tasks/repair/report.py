@@ -1,5 +1,6 @@
 """What came of one run, and its record in the journal."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -120,7 +121,8 @@ class Report:
             "branch": self.branch,
         }
 
-    def expected(self) -> dict[str, str]:
+    def expected(self) -> dict[str, Any]:
         criteria = self.script.entry.success_criteria
         names = sorted({"exit_code", *criteria.model_fields_set})
-        return {name: str(getattr(criteria, name)) for name in names}
+        chosen = {name: getattr(criteria, name) for name in names}
+        return dict(json.loads(json.dumps(chosen, default=str)))

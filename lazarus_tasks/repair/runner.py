@@ -8,11 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from lazarus_tasks import process
-from lazarus_tasks.model.base import LazarusError, utcnow
+from lazarus_tasks.model.base import LazarusError, ulid, utcnow
 from lazarus_tasks.repair import execution, journal
 from lazarus_tasks.repair.execution import OnStart, Run
 from lazarus_tasks.repair.report import Report
 from lazarus_tasks.repair.script import Script
+from lazarus_tasks.rules.redaction import redact
 from lazarus_tasks.settings.schema import Settings
 
 
@@ -59,10 +60,10 @@ def run(settings: Settings, script: Script, options: Options) -> Report:
         report.end("passed" if first.ok else "failed", "")
         return report
     try:
-        if not first.ok or is_unrouted(settings, options.route):
-            from lazarus_tasks.repair.ladder import Ladder
+        if not first.ok or (options.route and options.route not in settings.routes):
+            from lazarus_tasks.repair.ladder import climb
 
-            Ladder.begin(settings, report, options).climb(may_repair=unprepared is None)
+            climb(settings, report, options, may_repair=unprepared is None)
     except KeyboardInterrupt:
         report.end("failed", "the repair was interrupted")
         raise
@@ -75,8 +76,25 @@ def run(settings: Settings, script: Script, options: Options) -> Report:
     return report
 
 
-def is_unrouted(settings: Settings, route: str | None) -> bool:
-    return route is not None and route not in settings.routes
+def record_no_route(settings: Settings, task: str) -> journal.Entry:
+    """Journal a task that nothing can take, and return the entry."""
+    summary = redact(f"no route for the task type {task!r}", settings.security.patterns)
+    entry: journal.Entry = {
+        "id": ulid(),
+        "timestamp": utcnow().isoformat(),
+        **dict.fromkeys(("script", "script_path", "component"), "routes"),
+        **dict.fromkeys(("success", "recovery_attempted", "recovery_success"), False),
+        **dict.fromkeys(("category", "error_type"), "routing_failure"),
+        **dict.fromkeys(("attempts_count", "duration", "duration_ms"), 0),
+        **dict.fromkeys(("pr_url", "recovery_strategy")),
+        "service": "navigation",
+        "outcome": "failed",
+        "error_summary": summary,
+        "message": "add it, or a `default`, under `routes`",
+        "attempts": [],
+    }
+    journal.write(settings, entry)
+    return entry
 
 
 def _set_up(script: Script, env: dict[str, str], options: Options) -> Run | None:

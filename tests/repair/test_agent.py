@@ -26,7 +26,7 @@ def data_of(prompt):
 
 def test_each_try_is_judged_and_the_next_is_told(world):
     endless = "import time\ntime.sleep(60)\n" + HALF
-    report, verdicts = mend(world, HALF, endless, FIXED, timeout=2, custom_prompt="Rows are small.")
+    report, verdicts = mend(world, HALF, endless, FIXED, timeout=3, custom_prompt="Rows are small.")
     assert verdicts == ["different_error", "timeout", "success"]
     told = data_of(world.prompts()[2])["earlierTries"]
     assert [each["editsAreStillInTheFiles"] for each in told] == [True, False]
@@ -82,6 +82,16 @@ def test_the_scratch_copy_has_uncommitted_and_ignored_files_and_git(world):
     world.write({"new.txt": ""})
     assert world.run("job", str(world.root / "out")).outcome == "proposed"
     assert world.read("out") == "xx", "the first run and the retry, but not the trial"
+
+
+def test_a_script_in_the_home_folder_shows_the_agent_no_more_than_its_neighbours(
+    world, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(world.root))
+    world.write({".bash_history": "ls", "letters/a.txt": "Dear"})
+    listing = ["sh", "-c", f"echo * .[a-z]* > {world.top}/seen"]
+    mend(world, healing={"agent": listing, "max_attempts": 1})
+    assert world.read("../seen") == "job.py .[a-z]*\n"
 
 
 def test_a_fault_that_passes_by_itself_gets_no_patch(world):

@@ -3,7 +3,7 @@
 import signal
 import subprocess
 
-from lazarus_tasks.repair.github import merge_when_green
+from lazarus_tasks.repair.github import Repo, merge_when_green
 from lazarus_tasks.settings.scripts import Git
 from tests.support import LAZARUS, wait_for
 
@@ -103,12 +103,24 @@ def test_auto_merge_needs_every_check_to_pass(world, github):
     assert "a check failed" in report.message
     for checks, state in [(["SUCCESS", None], "UNSTABLE"), (["SUCCESS"], "BLOCKED"), ([], "CLEAN")]:
         github.checks, github.merge_state = checks, state
-        assert "not merged" in merge_when_green(world.root, report.pr_url, "", Git(), 0)
+        assert "not merged" in merge_when_green(
+            Repo(world.root, "origin"), report.pr_url, "", Git(), 0
+        )
     assert github.merges == []
     github.checks, github.merge_state = ["SUCCESS", "SKIPPED"], "CLEAN"
     assert "it was merged" in world.run().message
     [merge] = github.merges
     assert merge["expectedHeadOid"] == world.git("rev-parse", report.branch)
+
+
+def test_the_pull_request_goes_to_the_repository_that_has_the_branch(world, github, monkeypatch):
+    project(world)
+    monkeypatch.delenv("GH_REPO")
+    world.git("remote", "set-url", "origin", "http://github.localhost/o/r.git")
+    world.git("remote", "set-url", "--push", "origin", str(world.top / "remote.git"))
+    world.git("remote", "add", "upstream", "http://github.localhost/others/r.git")
+    assert world.run().pr_url
+    assert {body.get("variables", {}).get("owner") for _, body in github.requests} == {"o", None}
 
 
 def test_a_draft_is_never_merged(world, github):

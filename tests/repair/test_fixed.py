@@ -87,6 +87,12 @@ def test_an_agent_that_answers_with_an_error_is_restored_and_marked_recovering(w
     assert json.loads(report.last.done.stdout)["job"]["status"] == "recovering"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_backup_saved_on_windows_restores_like_a_clean_one(world, encoding):
+    world.write({"job.py": READS, "state.json": "", "state.bak": '["é"]\r\n'.encode(encoding)})
+    assert (world.run("job.py").success, world.output[1].decode()) == (True, "['é']\n")
+
+
 def test_a_backup_that_does_not_help_is_taken_back(world):
     source = "import json\njson.loads('{')  # nothing to do with state.json\n"
     world.write({"job.py": source, "state.json": "[1,", "state.json.bak": "[]"})

@@ -78,7 +78,7 @@ def test_through_the_pipeline(tmp_path):
         [attempt] = stack.history(target="mended")
         assert attempt["outcome"] == "verified"
         assert (jobs / "mended.py").read_text().startswith("import json")
-        done = stack.cli("rollback", attempt["id"])
+        done = stack.cli("rollback", attempt["actionId"])
         assert done.returncode == 0, done.stderr
         wait_for(lambda: (jobs / "mended.py").read_text() == NO_IMPORT)
 
