@@ -15,6 +15,8 @@ COMMAND_MODULES = (
     "send",
     "tail",
     "looking",
+    "why",
+    "insight",
     "operating",
     "backtest",
     "scripts",

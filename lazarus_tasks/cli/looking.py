@@ -111,6 +111,9 @@ def _print_health(shown: Any) -> None:
     say(f"Lazarus at {shown['url']} is {shown['status']}.", f"bold {STYLES[shown['status']]}")
     for problem in filter(None, (*shown["problems"], shown["configProblem"])):
         say(f"  {problem}", "red")
+    for channel in shown.get("failingChannels", ()):
+        began = f"Notices began to fail {when(channel['since'])}"
+        say(f"  {began}, and {channel['waiting']:,} wait. {channel['error']}", "red")
     if pause := shown.get("paused"):
         say(
             f"  Healing was paused {when(pause['since'])} by {pause['by']}. {pause['reason']}",

@@ -8,6 +8,7 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.model.words import ActionStatus, IncidentStatus
 from lazarus_tasks.rules import breaker, guards, planning
+from lazarus_tasks.stages import delivery
 from lazarus_tasks.stages.base import Services, heal_queue, queue_of
 from lazarus_tasks.store.connection import AWAY
 
@@ -31,6 +32,16 @@ def breakers(services: Services) -> dict[tuple[str, str], str]:
 def success_rate(rates: dict[str, Json]) -> float:
     attempts = sum(row["attempts"] for row in rates.values())
     return float(sum(row["successes"] for row in rates.values()) / attempts) if attempts else 0.0
+
+
+def roles_alive(services: Services) -> dict[str, bool]:
+    served = services.store.presence.served_queues()
+    return {
+        "intake": "lazarus.critical" in served,
+        "pipeline": "lazarus.dedup" in served,
+        "heal": any(queue.startswith(heal_queue("", None)) for queue in served),
+        "notify": "lazarus.notify" in served,
+    }
 
 
 def health(services: Services) -> Json:
@@ -126,6 +137,7 @@ def status(services: Services) -> Json:
         },
         "awaitingApproval": [action.as_json() for action in waiting.items],
         "targets": targets(services),
+        "failingChannels": delivery.failing(services),
         "unmatchedComponents": store.incidents.unmatched_components(),
         "deadLetters": {
             "count": store.dead_letters.count(),

@@ -9,7 +9,13 @@ from lazarus_tasks.store.documents import Db, Document
 _TOP = 10
 _APPLIED = [Outcome.VERIFIED, Outcome.UNVERIFIED, Outcome.FAILED, Outcome.UNKNOWN]
 _ASIDES = [ActionType.ROLLBACK, ActionType.ESCALATE, ActionType.HALT]
-_UNAIDED = ["policy", "countdown", None]
+_UNAIDED = ["policy", "countdown", "cool-down", None]
+_UNDONE = {
+    "$and": [
+        {"$eq": ["$$this.type", ActionType.ROLLBACK]},
+        {"$not": [{"$in": ["$$this.approvedBy", _UNAIDED]}]},
+    ]
+}
 _HANDED_OVER = ["escalated", "halted", "relapsed"]
 _NEWEST_MESSAGE = {"$last": {"$substrCP": ["$message", 0, 200]}}
 
@@ -70,7 +76,8 @@ class Statistics:
             ]
         }
         settled = {"$in": ["$status", [IncidentStatus.RESOLVED, IncidentStatus.ESCALATED]]}
-        counted = {"$and": [known, taken_on, settled, {"$not": [by_itself]}]}
+        ended = {"$and": [taken_on, settled, {"$not": [by_itself]}]}
+        counted = {"$and": [known, ended]}
         verified = {"$eq": ["$resolution", "verified"]}
         unaided = {
             "$and": [
@@ -84,6 +91,8 @@ class Statistics:
         totals = {
             "incidents": {"$sum": 1},
             "reports": {"$sum": "$count"},
+            "settled": _count(ended),
+            "recovered": _count(ended, verified, unaided),
             "known": _count(counted),
             "knownWithoutRemedy": _count(counted, {"$eq": [{"$size": remedies}, 0]}),
             "healedUnaided": _count(counted, verified, unaided),
@@ -119,23 +128,20 @@ class Statistics:
         return {name: row.get(name, 0) for name in ("ran", "recorded")}
 
     def remedies(self, since: datetime) -> list[Document]:
-        """By action and target. Attempts that found nothing to heal are left out."""
+        """By action. Attempts that found nothing to heal are left out."""
         ended = {"startedAt": {"$gte": since}, "outcome": {"$in": _APPLIED}}
         totals = {
             "attempts": {"$sum": 1},
             "verified": _count({"$eq": ["$status", "SUCCESS"]}),
             "unverified": _count({"$eq": ["$status", "UNVERIFIED"]}),
             "relapsed": _count("$relapsed"),
-            "rolledBack": _count("$rolledBack"),
             "unknown": _count({"$eq": ["$outcome", Outcome.UNKNOWN]}),
             "averageMs": {"$avg": {"$subtract": ["$completedAt", "$startedAt"]}},
         }
-        return _grouped(
-            self._history, ended, {"action": "$actionType", "target": "$target"}, totals
-        )
+        return _grouped(self._history, ended, {"action": "$actionType"}, totals)
 
     def undone_by_hand(self, since: datetime) -> int:
-        asked = {"type": ActionType.ROLLBACK, "approvedBy": {"$nin": [*_UNAIDED, "cool-down"]}}
+        asked = {"type": ActionType.ROLLBACK, "approvedBy": {"$nin": _UNAIDED}}
         return self._incidents.count_documents(_opened(since) | {"actions": {"$elemMatch": asked}})
 
     def recurring(self, since: datetime, at_least: int) -> list[Document]:
@@ -169,10 +175,14 @@ class Statistics:
         """For each error type, how the incidents went in which a remedy was proposed."""
         spotless = [
             {"$eq": ["$resolution", "verified"]},
-            {"$setIsSubset": ["$actions.outcome", [Outcome.VERIFIED, Outcome.NOT_NEEDED]]},
+            {"$setIsSubset": ["$actions.outcome", [Outcome.VERIFIED, Outcome.NOT_NEEDED, None]]},
+            {"$not": [{"$anyElementTrue": {"$map": {"input": "$actions", "in": _UNDONE}}}]},
             {"$lte": [{"$max": "$actions.attempts"}, 1]},
             {"$not": [_has("$timeline.kind", _HANDED_OVER)]},
         ]
+        # The type's rule always gives the first reason.
+        rule_alone = {"$eq": [{"$size": {"$first": "$actions.reasons"}}, 1]}
+        level = {"$first": "$actions.safety"}
         judged = _opened(since) | {
             "timeline.kind": {"$in": ["attempt", "rejected"]},
             "status": {"$in": [IncidentStatus.RESOLVED, IncidentStatus.ESCALATED]},
@@ -180,7 +190,7 @@ class Statistics:
         totals = {
             "incidents": {"$sum": 1},
             "spotless": _count(*spotless),
-            "levels": {"$addToSet": {"$first": "$actions.safety"}},
+            "heldByRuleAt": {"$push": {"$cond": [rule_alone, level, "$$REMOVE"]}},
             "targets": {"$addToSet": "$target"},
         }
         return _grouped(self._incidents, judged, {"type": "$type"}, totals)

@@ -6,9 +6,11 @@ from fastapi import APIRouter, Query
 from pydantic import BeforeValidator
 
 from lazarus_tasks.model.base import Record, utcnow
+from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.words import ActionStatus, IncidentStatus
 from lazarus_tasks.rules.world import NotFound
 from lazarus_tasks.stages import control, overview
+from lazarus_tasks.store.connection import Store
 from lazarus_tasks.store.documents import Page
 from lazarus_tasks.web.answers import Json
 from lazarus_tasks.web.context import Ctx
@@ -59,12 +61,14 @@ def incident(incident_id: Name, context: Ctx) -> Json:
     found = store.incidents.get(incident_id) or store.incidents.with_action(incident_id)
     if found is None:
         raise NotFound(f"There is no incident {incident_id!r}. `lazarus incidents` lists them.")
+    return Json(in_full(store, found))
+
+
+def in_full(store: Store, found: Incident) -> dict[str, Any]:
     attempts = store.history.page({"incidentId": found.id}, 200, None).items
     fields = {"id", "component", "type", "status", "message"}
     related = [other.model_dump(include=fields) for other in store.incidents.related(found)]
-    return Json(
-        found.as_json() | {"attempts": [a.as_json() for a in attempts[::-1]], "related": related}
-    )
+    return found.as_json() | {"attempts": [a.as_json() for a in attempts[::-1]], "related": related}
 
 
 @router.get("/actions")

@@ -1,0 +1,134 @@
+"""`lazarus why`: one incident's story, or why there is none."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+
+from lazarus_tasks.cli.app import DataDir, Json, Url, app, connect
+from lazarus_tasks.cli.output import STYLES, one_line, print_json, say, when
+
+Subject = Annotated[
+    str,
+    typer.Argument(
+        metavar="INCIDENT", help="The id of an incident or action, or a component or target."
+    ),
+]
+
+
+@app.command()
+def why(subject: Subject, url: Url = None, data_dir: DataDir = None, json: Json = False) -> None:
+    """Tell what Lazarus saw, decided and did, or why it did nothing."""
+    story = connect(url, data_dir).call("GET", "/api/why", about=subject)
+    if json:
+        print_json(story)
+    elif "timeline" in story:
+        _print_incident(story)
+    else:
+        _print_name(story)
+
+
+def _section(heading: str, lines: list[str]) -> None:
+    if lines:
+        say(f"\n{heading}", "bold")
+    for line in lines:
+        # Indented, so that a line break in a report cannot pass for a line of the story.
+        say("  " + line.rstrip().replace("\n", "\n      | "))
+
+
+def _print_incident(story: Any) -> None:
+    where, how = one_line(story["target"] or story["component"]), story["resolution"]
+    state = f"{story['status']}{f' ({how})' if how else ''}"
+    say(f"Incident {story['id']} on {where} is {state}", f"bold {STYLES.get(story['status'], '')}")
+    say(f"  {one_line(story['message'], 500)}")
+    say(
+        f"  {story['type']}, {story['severity']}, from {one_line(story['component'])}. Reports: "
+        f"{story['count']:,}, first {when(story['firstSeen'])}, last {when(story['lastSeen'])}."
+    )
+    _section("Recognition", _recognition(story))
+    if story["actions"]:
+        ladder = [f"Ladder: {' > '.join(story['ladder'])}"] if story["ladder"] else []
+        _section("Decisions", ladder + [s for a in story["actions"] for s in _action(a, story)])
+    _section("Timeline (local time)", [_entry(entry) for entry in story["timeline"]])
+    _section("Notices", [_notice(notice) for notice in story["notices"]])
+    related = story["related"]
+    _section("Related", [f"{r['id']} {r['component']}: {one_line(r['message'])}" for r in related])
+    _section("In the way now", story["obstacles"])
+    _section("Next", _next(story))
+
+
+def _recognition(story: Any) -> list[str]:
+    lines = ["Its sender named the type."] if story["declared"] else []
+    if match := story["match"]:
+        evidence = one_line(match["evidence"])
+        lines.append(
+            f"Signature {match['signature']}, confidence {match['confidence']}: {evidence}"
+        )
+    else:
+        lines.append("No signature matches it.")
+    lines.append(f"Anomaly score {story['score']:.2f}")
+    return lines + [
+        f"  +{factor['contribution']:.2f} {factor['source']}: {factor['details']}"
+        for factor in story["factors"]
+    ]
+
+
+def _action(action: Any, story: Any) -> list[str]:
+    lines = [f"{action['type']} ({action['safety']}) is {action['status']}: {action['id']}"]
+    lines += [f"  because {reason}" for reason in action["reasons"]]
+    lines += [f"  plan: {step}" for step in action["plan"]]
+    lines += [f"  with {name}={value}" for name, value in action["parameters"].items()]
+    lines += [f"  approved by {action['approvedBy']}"] if action["approvedBy"] else []
+    lines += [f"  held back: {action['waitingFor']}"] if action["waitingFor"] else []
+    for attempt in story["attempts"]:
+        if attempt["actionId"] == action["id"]:
+            marks = [attempt["outcome"] or "running"]
+            marks += ["relapsed"] * attempt["relapsed"] + ["rolled back"] * attempt["rolledBack"]
+            lines.append(f"  attempt {attempt['attemptNumber']}: {', '.join(marks)}")
+            lines += [f"    {evidence}" for evidence in attempt["evidence"]]
+    return lines
+
+
+def _entry(entry: Any) -> str:
+    at = datetime.fromisoformat(entry["at"]).astimezone()
+    by = f" [{entry['actor']}]" if entry["actor"] else ""
+    return f"{at:%b %d %H:%M:%S}  {entry['text']}{by}"
+
+
+def _notice(notice: Any) -> str:
+    if notice["deliveredAt"]:
+        fate = f"delivered {when(notice['deliveredAt'])}"
+    elif notice["pending"]:
+        fate = f"not delivered yet. {notice['error'] or ''}"
+    else:
+        fate = "not sent, as it had been decided"
+    return f"{notice['kind']} to {notice['channel']}: {fate}"
+
+
+def _next(story: Any) -> list[str]:
+    waiting = [a["id"] for a in story["actions"] if a["status"] == "AWAITING_APPROVAL"]
+    if waiting:
+        return [f"lazarus {act} {waiting[-1]}" for act in ("approve", "reject")]
+    if story["status"] != "ESCALATED":
+        return []
+    acts = ["ack"] * (not story["acknowledgedBy"]) + ["retry"] * (len(story["ladder"]) > 1)
+    return [f"lazarus {act} {story['id']}" for act in (*acts, "resolve")]
+
+
+def _print_name(story: Any) -> None:
+    targets = f" (target: {', '.join(story['targets'])})" if story["targets"] else ""
+    say(f"{story['name']}{targets}", "bold")
+    for reason in story["reasons"] or ["Nothing stands in the way of healing it now."]:
+        say(f"  {one_line(reason, 1000)}")
+    _section(
+        "Its latest incidents; `lazarus why INCIDENT` tells more",
+        [
+            line
+            for item in story["incidents"]
+            for line in (
+                f"{item['id']}  {item['status']}  {when(item['lastSeen'])}  "
+                + one_line(item["message"], 80),
+                f"  {one_line(item['latest'], 300)}",
+            )
+        ],
+    )
