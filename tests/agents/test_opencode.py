@@ -36,8 +36,9 @@ def opencode(server, models):
     saved = server.config.read_text()
     yield server
     models.behave()
-    server.config.write_text(saved)
-    server.http.post("/global/dispose")
+    if server.config.read_text() != saved:
+        server.config.write_text(saved)
+        server.http.post("/instance/dispose")
 
 
 @pytest.fixture
@@ -121,6 +122,7 @@ def test_a_larger_window_needs_no_compaction(opencode, models, declare):
     for name, tokens in (("first", 50_000), ("second", 200_000)):
         config["provider"]["mock"]["models"][name] = {"limit": {"context": tokens, "output": 1000}}
     opencode.config.write_text(json.dumps(config))
+    opencode.http.post("/instance/dispose")
     models.behave(first="overflow")
     error = failure(opencode.run("build"))
     assert outcomes(declare(), RUNG, error) == ["verified", "not_needed", "verified"]

@@ -29,6 +29,8 @@ class _Fallback(Remedy):
         event = self.job.event
         named = event.detail("model") or event.detail("modelId") or event.detail("currentModel")
         bench = self.bench()
+        if bench and bench.on_trial == self.job.incident_id:
+            return bench.model
         if named:
             # Reporters often leave out the provider.
             known = [*chain, current or ""]

@@ -5,7 +5,7 @@ import time
 from lazarus_tasks.healers.agent.declaration import Declaration
 from lazarus_tasks.healers.agent.files import ConfigFile
 from lazarus_tasks.healers.agent.opencode import Opencode, Refused
-from lazarus_tasks.healers.agent.remedy import Remedy
+from lazarus_tasks.healers.agent.remedy import Bench, Remedy
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Reading
 from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.words import ActionType, ErrorType
@@ -43,6 +43,9 @@ class Restart(_Unseen):
             return Reading.present(
                 f"the new process has exited; see {self.job.state_dir}/output.log"
             )
+        if self.target.opencode and not self.target.probe:
+            # A request that reaches it while it starts may never be answered.
+            return Opencode(self.target.opencode, self.job.state_dir, timeout=2).health()
         return self.probe()
 
 
@@ -57,11 +60,20 @@ class ReloadCommand(_Unseen):
 
 class Directive(_Unseen):
     def apply(self) -> Ask:
-        bench = self.bench()
+        bench = self._note_trial(self.job.incident_id)
         return self.ask(self.job.action, model=bench.model if bench else None)
 
     def verify(self) -> Reading:
+        if self.job.answer:
+            self._note_trial(None)
         return self.answer()
+
+    def _note_trial(self, incident: str | None) -> Bench | None:
+        """No healer sees a failed answer, so a trial that is left open stands for one."""
+        uses_model = self.job.action in (ActionType.COMPACT_SESSION, ActionType.TASK_RETRY)
+        if bench := self.bench() if uses_model else None:
+            self.remember(bench.model_copy(update={"on_trial": incident}))
+        return bench
 
 
 class Reload(_Unseen):

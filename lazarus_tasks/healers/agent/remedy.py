@@ -33,6 +33,8 @@ class Bench(Record):
     # The agent's entry before the first fallback, and after the latest.
     origin: Entry
     written: Entry | None = None
+    # The incident whose task was given to `model` by a directive, until the agent confirms it.
+    on_trial: str | None = None
 
 
 class Remedy(ABC):

@@ -58,7 +58,7 @@ class Compact(_OnSession):
         if not (task := self.task()).is_compacted:
             raise HealError(
                 f"{model} could not compact session {task.session}: {task.problem}",
-                final=task.problem.endswith("context limit"),
+                final=task.is_too_long,
             )
         return Applied(f"compacted session {task.session} with {model}", {"model": model})
 

@@ -19,6 +19,7 @@ _INPUTS = {
     "agent": ("name",),
     "subtask": ("prompt", "description", "agent", "model", "command"),
 }
+_OVERFLOW = "ContextOverflowError"
 _OUTPUTS = ("text", "reasoning", "tool")
 
 
@@ -109,7 +110,12 @@ class Task:
     def overflowed(self) -> bool:
         """Also when a compaction that was tried since has failed for some other reason."""
         names = [reply["info"].get("error", {}).get("name") for reply in self.replies]
-        return self.state is State.FAILED and "ContextOverflowError" in names
+        return self.state is State.FAILED and _OVERFLOW in names
+
+    @property
+    def is_too_long(self) -> bool:
+        """For the model that was asked last."""
+        return self._error.get("name") == _OVERFLOW
 
     @property
     def is_retry(self) -> bool:

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import type { PluginInput } from "@opencode-ai/plugin"
 import type { AssistantMessage, Part, UserMessage } from "@opencode-ai/sdk"
 import type { Answer, Directive } from "./link.ts"
-import { type Failure, isAbort } from "./reporter.ts"
+import { type Failure, isAbort, REPORTED_RETRY } from "./reporter.ts"
 
 type Arguments = Directive["arguments"]
 type Reply = AssistantMessage & { parts: Part[] }
@@ -33,9 +33,11 @@ export class Directives {
     try {
       return { success: true, message: await this.run(name, given ?? {}) }
     } catch (error) {
-      // opencode's own errors are named only, since they may quote its configuration.
-      const said = error instanceof Problem ? error.message : `opencode: ${(error as Error)?.name}`
-      return { success: false, error: said.slice(0, 1_000) }
+      if (error instanceof Problem) {
+        return { success: false, error: error.message.slice(0, 1_000), escalate: error.final }
+      }
+      // Only the name: opencode's own errors may quote its configuration.
+      return { success: false, error: `opencode raised ${(error as Error)?.name}` }
     }
   }
 
@@ -69,7 +71,7 @@ export class Directives {
 
   private async compact(given: Arguments): Promise<string> {
     const { id, prompt, replies, status, done } = await this.task(given)
-    const overflowed = replies.some(({ error }) => (error as Failure)?.name === "ContextOverflowError")
+    const overflowed = replies.some(isTooLong)
     if (status || done || !overflowed || isSummary(replies.at(-1))) return "no compaction is needed"
     const model = this.modelFor(prompt)
     const [before, after] = [await this.windowOf(nameOf(prompt.model)), await this.windowOf(model)]
@@ -77,8 +79,8 @@ export class Directives {
     await this.client.session.summarize({ path: { id }, body: partsOf(model), ...STRICT })
     // opencode answers `true` even when the model refused.
     const last = (await this.task(given)).replies.at(-1)
-    if (!isSummary(last)) throw new Problem(`${model} could not compact it: ${problemOf(last)}`)
-    return `compacted session ${id} with ${model}`
+    if (isSummary(last)) return `compacted session ${id} with ${model}`
+    throw new Problem(`${model} could not compact it: ${problemOf(last)}`, isTooLong(last))
   }
 
   private async retry(given: Arguments, again = true): Promise<string> {
@@ -104,7 +106,11 @@ export class Directives {
       if (now.done || (now.status === "busy" && now.answered)) return `${model} took the task`
       // opencode spent that prompt on a compaction that had failed earlier.
       if (!now.status && isSummary(last) && again) return this.retry(given, false)
-      if (!now.status && last?.error) throw new Problem(`it failed on ${model}: ${problemOf(last)}`)
+      if (now.refusal || (!now.status && last?.error)) {
+        // On a fallback, the next model is a better hope than this one again.
+        const final = isTooLong(last) || fallbacks.has(this.key(agent))
+        throw new Problem(`it failed on ${model}: ${now.refusal ?? problemOf(last)}`, final)
+      }
     }
     throw new Problem(`${model} has not answered`)
   }
@@ -135,7 +141,7 @@ export class Directives {
       .slice(at)
       .flatMap(({ info, parts }) => (info.role === "assistant" ? [{ ...info, parts }] : []))
     const steps = replies.filter(({ summary }) => !summary)
-    const last = steps.at(-1)
+    const [last, own] = [steps.at(-1), statuses[id]]
     const running = (key = "") => (statuses[key]?.type === "idle" ? undefined : statuses[key]?.type)
     return {
       id,
@@ -143,6 +149,7 @@ export class Directives {
       replies,
       inputs: inputsOf(messages[at]!.parts),
       status: running(id),
+      refusal: own?.type === "retry" && own.attempt >= REPORTED_RETRY ? own.message : undefined,
       parentIsRunning: !!running(session.parentID),
       answered: steps.some(hasOutput),
       done: !!last?.finish && !last.error && !["tool-calls", "error"].includes(last.finish),
@@ -165,9 +172,18 @@ export class Directives {
   }
 }
 
-class Problem extends Error {}
+class Problem extends Error {
+  /** With `final`, asking for the same again cannot help. */
+  constructor(
+    message: string,
+    readonly final = false,
+  ) {
+    super(message)
+  }
+}
 
 const nameOf = ({ providerID, modelID }: UserMessage["model"]) => `${providerID}/${modelID}`
+const isTooLong = (reply?: Reply) => (reply?.error as Failure)?.name === "ContextOverflowError"
 const isSummary = (reply?: Reply) => !!reply?.summary && !!reply.finish && !reply.error
 const problemOf = (reply?: Reply) => reply?.error?.data.message ?? reply?.error?.name ?? "no answer"
 const hasOutput = (reply?: Reply) =>

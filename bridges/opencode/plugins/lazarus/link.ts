@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises"
 
 export type Directive = { id: string; name: string; arguments: Record<string, string | undefined> }
-export type Answer = { success: boolean; message?: string; error?: string }
+export type Answer = { success: boolean; message?: string; error?: string; escalate?: boolean }
+type Queue = { items: { path: string; body: unknown }[]; sending?: Promise<void> }
 
 const MAX_QUEUED = 200
 const REQUEST_MS = 5_000
@@ -13,7 +14,7 @@ const pause = (ms: number) => sleep(ms, undefined, { ref: false })
 const backOff = (failures: number) => pause(Math.min(250 * 2 ** failures, 5_000))
 
 // These outlive a reload of opencode, which starts the plugin anew.
-const queues = new Map<string, { items: { path: string; body: unknown }[]; sending?: Promise<void> }>()
+const queues = new Map<string, Queue>()
 
 export class Link {
   private readonly closed = new AbortController()

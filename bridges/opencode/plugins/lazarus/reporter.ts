@@ -3,10 +3,11 @@ import type { Event, UserMessage } from "@opencode-ai/sdk"
 import type { Link } from "./link.ts"
 
 export type Failure = { name: string; data?: { message?: unknown; statusCode?: unknown } }
-type Task = { context: Record<string, string>; failure?: Failure; finished?: boolean; stuck?: boolean }
+type Context = Record<string, string>
+type Task = { context: Context; failure?: Failure; finished?: boolean; stuck?: boolean }
 
 // One refusal is no outage, but opencode itself gives up only after more than a minute.
-const REPORTED_RETRY = 2
+export const REPORTED_RETRY = 2
 const MAX_MESSAGE = 4_000
 
 export class Reporter {
@@ -65,16 +66,19 @@ export class Reporter {
     })
   }
 
-  private report(context: Record<string, string>, failure: Failure): void {
+  private report(context: Context, failure: Failure): void {
     if (isAbort(failure)) return
     const { name, data } = failure
+    // A provider's "Too many requests" does not say by itself that a model is at fault.
+    const { model } = context
+    const what = name === "APIError" && model ? `The model call to ${model} failed` : name
     this.link.send("/ingest", {
       id: crypto.randomUUID(),
       source: "PLUGIN",
       component: this.component,
       // Lazarus recognises the others by their message.
       type: typeOf(failure),
-      message: `${name}: ${data?.message ?? "no details"}`.slice(0, MAX_MESSAGE),
+      message: `${what}: ${data?.message ?? "no details"}`.slice(0, MAX_MESSAGE),
       // Each session needs a retry of its own, so two that fail alike are two incidents.
       fingerprint: context.sessionId && `${context.sessionId} ${name}`,
       context: { ...context, statusCode: data?.statusCode },
