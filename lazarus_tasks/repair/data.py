@@ -55,7 +55,8 @@ def json_from_backup(script: Script, failure: Failure, bounds: Bounds) -> Mend |
         for path in sorted(found)
         if any(backup.is_file() for backup in _backups(path))
         and not (bounds.protects(path) or bounds.project.matches(path, bounds.forbidden))
-        and problem_with(content_of(path) or b"{}", "jsonc", None)
+        and path.is_file()
+        and problem_with(path.read_bytes(), "jsonc", None)
         and (mend := _examine(DeclaredFile(path=path), script))
         and mend.strategy
     ]
