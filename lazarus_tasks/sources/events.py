@@ -26,6 +26,8 @@ _CONTEXT_KEYS = {
     squash(key): key
     for key in ("agentName", "decisionId", "taskId", "sessionId", "chromePid", "mongoConnection")
 }
+_PARTICULARS = ("id", "message", "timestamp", "occurred_at", "correlation_id")
+_FEW_KEYS = 32
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
@@ -92,17 +94,13 @@ def read_time(value: Any) -> datetime | None:
 def read_event(raw: Any, now: datetime, enums: Enums | None = None) -> Event:
     """Keys that are no field of an event are kept in its context. `id` is empty unless given."""
     fields, context = _split(raw)
-    message = fields.get("message")
-    if not isinstance(message, str) or not message.strip():
-        problem = "is required" if message is None or isinstance(message, str) else "must be text"
-        raise BadEvent(f"message: {problem}; say in it what went wrong")
+    particulars = read_particulars(fields)
     stack = fields.get("stack_trace")
     if isinstance(stack, list) and all(isinstance(line, str) for line in stack):
         stack = "\n".join(line.rstrip("\n") for line in stack)
     if stack is not None and not isinstance(stack, str):
         raise BadEvent("stackTrace: must be text, or a list of lines")
     return Event(
-        id=_name(fields, "id"),
         fingerprint=_hint(fields),
         source=_source(fields.get("source"), context),
         component=_name(fields, "component") or "unknown",
@@ -110,14 +108,35 @@ def read_event(raw: Any, now: datetime, enums: Enums | None = None) -> Event:
         environment=_name(fields, "environment"),
         type=read_word(ErrorType, "type", fields.get("type"), enums) or ErrorType.UNKNOWN,
         severity=read_word(Severity, "severity", fields.get("severity"), enums) or Severity.ERROR,
-        message=storable(message),
         stack_trace=storable(stack) or None,
         context=context,
         timestamp=now,
-        occurred_at=_when(fields),
         tags=_tags(fields.get("tags")),
-        correlation_id=_name(fields, "correlation_id") or None,
+        **particulars,
     )
+
+
+def read_particulars(fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields of an event in which repeats of one fault differ."""
+    message = fields.get("message")
+    if not isinstance(message, str) or not message.strip():
+        problem = "is required" if message is None or isinstance(message, str) else "must be text"
+        raise BadEvent(f"message: {problem}; say in it what went wrong")
+    return {
+        "id": _name(fields, "id"),
+        "message": storable(message),
+        "occurred_at": _when(fields),
+        "correlation_id": _name(fields, "correlation_id") or None,
+    }
+
+
+def split_particulars(raw: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
+    """What `read_particulars` takes, and the rest. None where only `read_event` can tell."""
+    keys = _particular_keys(tuple(raw)) if isinstance(raw, dict) and len(raw) <= _FEW_KEYS else None
+    if not keys:
+        return None
+    rest = dict(raw)
+    return {field: value for key, field in keys if (value := rest.pop(key)) is not None}, rest
 
 
 def read_signal(raw: Any, now: datetime) -> Signal:
@@ -155,6 +174,13 @@ def _meaning(key: str) -> tuple[str | None, str]:
     """The event field that a key names, if any, and its spelling as a context key."""
     squashed = squash(key)
     return _FIELDS.get(squashed) or _ALIASES.get(squashed), _CONTEXT_KEYS.get(squashed, key)
+
+
+@lru_cache(maxsize=256)
+def _particular_keys(keys: tuple[Any, ...]) -> list[tuple[str, str]] | None:
+    plain = (key for key in keys if isinstance(key, str) and len(key) < 40)
+    found = [(key, field) for key in plain if (field := _meaning(key)[0]) and field in _PARTICULARS]
+    return found if len({field for _, field in found}) == len(found) else None
 
 
 def _split(raw: Any) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
@@ -19,18 +19,26 @@ from lazarus_tasks.rules.matching import Matcher
 from lazarus_tasks.rules.redaction import redact
 from lazarus_tasks.rules.signatures import Library
 from lazarus_tasks.settings.schema import Settings
-from lazarus_tasks.sources.events import BadEvent, read_event, read_signal
+from lazarus_tasks.sources.events import (
+    BadEvent,
+    read_event,
+    read_particulars,
+    read_signal,
+    split_particulars,
+)
 
 _CACHED_EVENTS = 2048
 _CACHED_SIZE = 8192
+_NAMES = ("component", "instance", "environment")
+K = TypeVar("K")
+V = TypeVar("V")
 
 
 class Oversized(BadEvent):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Understood:
+class Understood(NamedTuple):
     """One report, with its message and trace redacted. The rest is redacted only for a sample."""
 
     event: Event
@@ -40,8 +48,18 @@ class Understood:
     declared: bool
     hint: str
     priority: Priority
-    sender_id: str | None
     reporter: Reporter
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Common:
+    """All of a report but its message, ids and time: what the repeats of a fault have in common."""
+
+    as_sent: Event
+    redacted: dict[str, Any]
+    reporter: Reporter
+    hint: str
+    targets: dict[ErrorType, str | None]
 
 
 @dataclass(slots=True)
@@ -67,6 +85,8 @@ class Intake:
         self._matcher = Matcher(settings)
         self._patterns = settings.security.patterns
         self._known: dict[bytes, Understood | None] = {}
+        self._commons: dict[bytes, _Common] = {}
+        self._verdicts: dict[tuple[_Common, str], Understood | None] = {}
         self._clean_name = lru_cache(maxsize=4096)(self.clean)
 
     def clean(self, value: Any) -> Any:
@@ -74,10 +94,7 @@ class Intake:
 
     def understand(self, raw: Any, now: datetime, target: str | None = None) -> Understood | None:
         """None for a report that is to be ignored. Only Lazarus's own probes name their target."""
-        try:
-            text = orjson.dumps(raw)
-        except TypeError:
-            text = _lenient_dump(raw)
+        text = _dump(raw)
         if target is None and text in self._known:
             return self._known[text]
         if len(text) > (limit := self.settings.ingestion.max_error_size):
@@ -85,12 +102,10 @@ class Intake:
                 f"event: is {len(text):,} bytes, over the limit of {limit:,} "
                 "(ingestion.maxErrorSize); shorten its trace or context"
             )
-        understood = self._work_out(raw, now, target)
-        if target is None and len(text) <= _CACHED_SIZE:
-            if len(self._known) >= _CACHED_EVENTS:
-                self._known.clear()
-            self._known[text] = understood
-        return understood
+        if target or len(text) > _CACHED_SIZE or not (split := split_particulars(raw)):
+            event = read_event(raw, now, self.settings.ingestion.enums)
+            return self._work_out(self._common_to(event, target), {}, target)
+        return _remember(self._known, text, self._understand_repeat(raw, *split, now))
 
     def sample(self, understood: Understood, event_id: str, received: datetime) -> Event:
         """The event as it may be stored: redacted throughout."""
@@ -103,28 +118,55 @@ class Intake:
         target = self._matcher.select(signal)
         kept = {k: str(v)[:100] for k, v in signal.context.items() if k in ("agentName", "taskId")}
         signal.context, signal.fingerprint = self.clean(kept), _hashed(signal.fingerprint)
-        for name in ("component", "instance", "environment"):
+        for name in _NAMES:
             setattr(signal, name, self._clean_name(getattr(signal, name)))
         return RoutedSignal(signal=signal, target=target)
 
-    def _work_out(self, raw: Any, now: datetime, target: str | None) -> Understood | None:
-        ingestion, clean = self.settings.ingestion, self._clean_name
-        event = read_event(raw, now, ingestion.enums)
+    def _understand_repeat(
+        self, raw: Any, fields: dict[str, Any], rest: dict[str, Any], now: datetime
+    ) -> Understood | None:
+        """Does only the work that what is new in this report calls for."""
+        particulars = read_particulars(fields)
+        if (common := self._commons.get(text := _dump(rest))) is None:
+            event = read_event(raw, now, self.settings.ingestion.enums)
+            common = _remember(self._commons, text, self._common_to(event, None))
+        if (said := (common, particulars["message"])) not in self._verdicts:
+            return _remember(self._verdicts, said, self._work_out(common, particulars, None))
+        if (known := self._verdicts[said]) is None:
+            return None
+        related = particulars["correlation_id"]
+        particulars["message"] = known.event.message
+        particulars["correlation_id"] = related and self._clean_name(related)
+        return Understood(_changed(known.event, particulars), *known[1:])
+
+    def _common_to(self, event: Event, target: str | None) -> _Common:
+        clean = self._clean_name
+        redacted = {name: (text := getattr(event, name)) and clean(text) for name in _NAMES}
+        redacted["stack_trace"] = event.stack_trace and self.clean(event.stack_trace)
+        agent, task = event.detail("agentName")[:100], insanity.task_of(event.context)
+        reporter = (redacted["instance"], agent and clean(agent), task and clean(task))
+        hint = event.fingerprint if target else _hashed(event.fingerprint)
+        return _Common(event, redacted, reporter, hint, {})
+
+    def _work_out(
+        self, common: _Common, particulars: dict[str, Any], target: str | None
+    ) -> Understood | None:
+        ingestion = self.settings.ingestion
+        event = _changed(common.as_sent, common.redacted | particulars)
         # Written past pydantic's attribute hook, which costs more than the rest in a storm.
-        fields = event.__dict__
+        fields, stack, related = event.__dict__, event.stack_trace, event.correlation_id
         fields["message"] = message = self.clean(event.message)
-        fields["stack_trace"] = stack = event.stack_trace and self.clean(event.stack_trace)
         if ingestion.ignore and self.library.ignores(message, stack):
             return None
         declared = event.type is not ErrorType.UNKNOWN
         match = self.library.match(message, stack)
         if match and declared and match.type is not event.type:
             match = None
-        fields["type"] = match.type if match else event.type
-        hint = event.fingerprint if target else _hashed(event.fingerprint)
-        target = target or self._matcher.select(event)
-        for name in ("component", "instance", "environment", "correlation_id"):
-            fields[name] = fields[name] and clean(fields[name])
+        fields["type"] = kind = match.type if match else event.type
+        if not (target or kind in common.targets):
+            common.targets[kind] = self._matcher.select(_changed(common.as_sent, {"type": kind}))
+        target = target or common.targets[kind]
+        fields["correlation_id"] = related and self._clean_name(related)
         fields["fingerprint"] = fingerprint(event, ingestion.fingerprint_fields)
         declaration = self.settings.target(target)
         scope = (
@@ -137,17 +179,9 @@ class Intake:
             severity = max(
                 severity, self.library.get(match.signature).severity, key=lambda s: s.rank
             )
-        agent, task = event.detail("agentName")[:100], insanity.task_of(event.context)
+        key, priority = _hashed(repr((event.fingerprint, scope))), safety.priority(severity)
         return Understood(
-            event=event,
-            key=_hashed(repr((event.fingerprint, scope))),
-            target=target,
-            match=match,
-            declared=declared,
-            hint=hint,
-            priority=safety.priority(severity),
-            sender_id=event.id or None,
-            reporter=(event.instance, agent and clean(agent), task and clean(task)),
+            event, key, target, match, declared, common.hint, priority, common.reporter
         )
 
 
@@ -165,9 +199,9 @@ class Fold:
         """The id under which the report can be found again."""
         pile = self._piles.get((report.key, report.priority))
         if pile is None:
-            pile = _Pile(report, report.sender_id or ulid(), now, now, report.event.occurred_at)
+            pile = _Pile(report, report.event.id or ulid(), now, now, report.event.occurred_at)
             self._piles[report.key, report.priority] = pile
-        if sender_id := report.sender_id:
+        if sender_id := report.event.id:
             if sender_id in pile.sender_ids:
                 return sender_id
             pile.sender_ids[sender_id] = None
@@ -208,7 +242,25 @@ def _hashed(text: str) -> str:
     return text and hashlib.blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()
 
 
-def _lenient_dump(raw: Any) -> bytes:
+def _remember(cache: dict[K, V], key: K, value: V) -> V:
+    if len(cache) >= _CACHED_EVENTS:
+        cache.clear()
+    cache[key] = value
+    return value
+
+
+def _changed(event: Event, fields: dict[str, Any]) -> Event:
+    """`model_copy(update=fields)`, less its bookkeeping."""
+    copy = event.__copy__()
+    copy.__dict__.update(fields)
+    return copy
+
+
+def _dump(raw: Any) -> bytes:
+    try:
+        return orjson.dumps(raw)
+    except TypeError:
+        pass
     try:
         return json.dumps(raw, default=str).encode()
     except (RecursionError, TypeError, ValueError):
