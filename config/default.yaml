@@ -4,6 +4,7 @@ mode: act
 server:
   host: localhost
   port: 7734
+  senderTimeout: 30s
 
 ingestion:
   deduplicationWindow: 60s

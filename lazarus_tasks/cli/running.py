@@ -1,6 +1,7 @@
 """Commands that run Lazarus or its parts."""
 
 import os
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -27,10 +28,10 @@ def up(
 
     def on_ready(state: dict[str, Any]) -> None:
         settings, own = node.live.get(), f":{state.get('redisPassword')}@" in state["brokerUrl"]
-        # A token from the environment is the operator's own secret, and stays out of the log.
-        sign_in = (
-            "" if os.environ.get("LAZARUS_OPERATOR_TOKEN") else f"#token={state['operatorToken']}"
-        )
+        # Only the secrets that it made itself, and only to a terminal: anything else is a log.
+        seen = sys.stdout.isatty()
+        made_token = not os.environ.get("LAZARUS_OPERATOR_TOKEN")
+        sign_in = f"#token={state['operatorToken']}" if seen and made_token else ""
         count = len(settings.targets)
         targets = f"{count} target{'' if count == 1 else 's'} in {settings.file}"
         say(
@@ -39,10 +40,13 @@ def up(
         )
         say(f"  Console   {state['url']}/{sign_in}")
         if "flowerUrl" in state:
-            say(f"  Flower    {state['flowerUrl']}")
+            say(f"  Flower    {state['flowerUrl'] if seen else without_login(state['flowerUrl'])}")
         say(f"  Report    {state['url']}/ingest, or send_task to the broker")
-        say(f"  Broker    {state['brokerUrl'] if own else without_login(state['brokerUrl'])}")
+        broker = state["brokerUrl"] if seen and own else without_login(state["brokerUrl"])
+        say(f"  Broker    {broker}")
         say(f"  Data      {node.home.path}")
+        if not seen:
+            say(f"  Secrets   brokerUrl and operatorToken are in {node.home.path / 'state.json'}")
         if not count:
             say("Errors are grouped and listed, but nothing is healed until you declare a target.")
 

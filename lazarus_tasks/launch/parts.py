@@ -28,6 +28,7 @@ from lazarus_tasks.tasks.publish import publish
 from lazarus_tasks.tasks.queues import queues_of
 from lazarus_tasks.web.access import is_loopback
 from lazarus_tasks.web.app import make_server
+from lazarus_tasks.web.connections import bounded
 
 _FLOWER_TASKS = 2000
 HEALS_END_WITHIN = 20
@@ -73,6 +74,7 @@ def serve(node: Node, listener: socket.socket) -> None:
     config = uvicorn.Config(
         app,
         interface="asgi3",
+        http=bounded(lambda: node.live.get().server.sender_timeout),
         log_config=None,
         access_log=False,
         server_header=False,

@@ -12,6 +12,7 @@ from typing import Any
 from lazarus_tasks.launch.provision import find_server
 from lazarus_tasks.launch.supervisor import Child
 from lazarus_tasks.settings.home import Home, write_private
+from lazarus_tasks.settings.pipeline import Ingestion
 
 State = dict[str, Any]
 
@@ -37,7 +38,7 @@ def keep_secret(state: State, key: str) -> str:
     return str(state.setdefault(key, secrets.token_hex(20)))
 
 
-def redis(home: Home, state: State) -> Child:
+def redis(home: Home, state: State, ingestion: Ingestion) -> Child:
     port, password = keep_port(state, "redisPort"), keep_secret(state, "redisPassword")
     state["brokerUrl"] = f"redis://:{password}@127.0.0.1:{port}/0"
     folder = home.path / "redis"
@@ -48,7 +49,10 @@ def redis(home: Home, state: State) -> Child:
         "appendonly yes",
         "appendfsync everysec",
         'save ""',
+        # Nothing else holds back a plain send_task. Past these limits, it raises in the sender.
+        f"maxmemory {max(4 * ingestion.max_backlog, 2**30)}",
         "maxmemory-policy noeviction",
+        f"proto-max-bulk-len {max(8 * ingestion.max_request_size, 2**27)}",
     ]
     write_private(folder / "redis.conf", "\n".join([*settings, ""]).encode())
     return _server("redis", [str(find_server("redis-server")), "./redis.conf"], folder)

@@ -77,7 +77,7 @@ def _start(node: Node, supervisor: Supervisor, port: int | None, with_flower: bo
     state["url"] = f"http://{reachable}:{state['port']}"
     servers.keep_secret(state, "operatorToken")
     redis_url, mongo_url = configured_redis(settings), configured_mongo(settings)
-    stores = [] if redis_url else [servers.redis(home, state)]
+    stores = [] if redis_url else [servers.redis(home, state, settings.ingestion)]
     stores += [] if mongo_url else [servers.mongo(home, state)]
     state["brokerUrl"] = redis_url or state["brokerUrl"]
     children = [
@@ -126,7 +126,9 @@ def _check_stores(node: Node, state: State, own_redis: bool, own_mongo: bool) ->
     if own_mongo:
         port, password = state["mongoPort"], state["mongoPassword"]
         servers.wait_until(lambda: create_first_user(port, password), _OWN_STORES_START_WITHIN)
-    for problem, own in ((store.redis_problem, own_redis), (store.mongo_problem, own_mongo)):
+    # Only running workers can make room in a full Redis.
+    redis_problem = partial(store.redis_problem, full_is_fine=True)
+    for problem, own in ((redis_problem, own_redis), (store.mongo_problem, own_mongo)):
         patience = _OWN_STORES_START_WITHIN if own else _OTHERS_ANSWER_WITHIN
         if not servers.wait_until(lambda problem=problem: not problem(), patience):  # type: ignore[misc]
             raise LazarusError(f"{problem()}\nCheck `storage`, or leave it out to run your own.")

@@ -6,9 +6,7 @@ from fnmatch import fnmatchcase
 from lazarus_tasks.model.event import Event, Signal
 from lazarus_tasks.rules.ladders import usable_rungs
 from lazarus_tasks.settings.schema import Settings
-from lazarus_tasks.settings.target import Target
-
-_MAX_INSTANCE = 100
+from lazarus_tasks.settings.target import Target, is_instance_name
 
 
 class Matcher:
@@ -66,6 +64,4 @@ def _name_if_fits(target: Target, report: Event | Signal) -> str | None:
     key = target.each.removeprefix("context.")
     value = report.instance if target.each == "instance" else report.context.get(key)
     instance = str(value) if isinstance(value, str | int) else ""
-    # It reaches the operator's commands in their environment, so it must be a plain name.
-    plain = instance[:1].isalnum() and all(c.isalnum() or c in "._-:@ " for c in instance[:101])
-    return f"{target.name}/{instance}" if plain and len(instance) <= _MAX_INSTANCE else None
+    return f"{target.name}/{instance}" if is_instance_name(instance) else None

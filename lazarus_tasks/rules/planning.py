@@ -65,9 +65,9 @@ def propose(
     if level is Safety.EMERGENCY:
         endings.halt(incident, [incident.target], "; ".join(reasons), now)
         return None
-    if not observes(settings, target) and not world.take_place():
+    if not observes(settings, target) and not world.take_place(target.name):
         limit = settings.decision.max_queue_size
-        why = f"{limit} actions are already waiting (decision.maxQueueSize), so none was added"
+        why = f"the queue of {limit} actions (decision.maxQueueSize) has no place for {target.name}"
         endings.escalate(incident, why, now)
         return None
     action_id = f"heal-{ulid()}"

@@ -26,5 +26,5 @@ class World:
     settings: Settings
     now: datetime
     target_state: Callable[[str], TargetState]
-    # Takes a place in the action queue; False if it is full.
-    take_place: Callable[[], bool]
+    # Takes a place in the action queue for a declared target; False if there is none for it.
+    take_place: Callable[[str], bool]

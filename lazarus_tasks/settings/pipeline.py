@@ -34,6 +34,7 @@ class Server(Section):
     port: Port
     public_url: Url | None = None
     ping_url: Url | None = None
+    sender_timeout: Interval
 
 
 class Ingestion(Section):

@@ -29,7 +29,7 @@ from lazarus_tasks.settings.base import (
 from lazarus_tasks.settings.notifications import Notifications
 from lazarus_tasks.settings.policy import Ladders, SafetyRule, Signature
 from lazarus_tasks.settings.scripts import ScriptSettings
-from lazarus_tasks.settings.target import Mode, Target
+from lazarus_tasks.settings.target import Mode, Target, is_instance_name
 
 
 @cache
@@ -116,7 +116,10 @@ class Settings(ScriptSettings):
 
     def target(self, name: str | None) -> Target | None:
         """The declaration behind `name` or `name/instance`."""
-        return self.targets.get(name.partition("/")[0]) if name else None
+        declared, slash, instance = (name or "").partition("/")
+        target = self.targets.get(declared)
+        # Checked here too, as a name may come from Redis, which any sender can write to.
+        return None if target and slash and not is_instance_name(instance) else target
 
     @field_validator("targets", mode="before")
     @classmethod

@@ -157,3 +157,9 @@ class Target(Section):
 
     def can_probe(self) -> bool:
         return self.probe is not None
+
+
+def is_instance_name(name: str) -> bool:
+    """It reaches the operator's commands in their environment, so it must be a plain name."""
+    plain = name[:1].isalnum() and all(c.isalnum() or c in "._-:@ " for c in name[:101])
+    return plain and len(name) <= 100

@@ -19,6 +19,17 @@ class TooLarge(LazarusError):
     """The body is past the limit, as sent or once decompressed."""
 
 
+def too_large(limit: int) -> TooLarge:
+    return TooLarge(f"body: is larger than {limit:,} bytes; send fewer events at a time")
+
+
+def check_density(body: bytes, limit: int) -> None:
+    """Parsed, `[{},{},…]` takes thirty times its size. Real reports hold far fewer values."""
+    most = max(limit // 8, 1_000_000)
+    if len(body) > most and sum(map(body.count, (b",", b"{", b"["))) > most:
+        raise TooLarge(f"body: holds more than {most:,} values; send fewer events at a time")
+
+
 def decompress(body: bytes, encoding: str, limit: int) -> bytes:
     """`encoding` is the Content-Encoding header, which may be empty."""
     name = encoding.strip().lower() or "identity"
@@ -31,7 +42,7 @@ def decompress(body: bytes, encoding: str, limit: int) -> bytes:
         for piece in _READERS[name](body):
             size += len(piece)
             if size > limit:
-                raise TooLarge(f"body: is larger than {limit:,} bytes; send fewer events at a time")
+                raise too_large(limit)
             pieces.append(piece)
     except (zlib.error, brotli.error, zstandard.ZstdError, EOFError) as error:
         raise BadEvent(

@@ -1,6 +1,7 @@
 """What every stage works with, and the one way in which incidents change."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ T = TypeVar("T")
 log = logging.getLogger("lazarus")
 # Every incident has these, so in a flood they would be most of the log.
 _UNLOGGED = ("reported", "kept")
+_FEW_ACTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,17 @@ class Services:
             self.prepare()
 
     def world(self) -> World:
-        settings, taken = self.settings, 0
+        settings, taken = self.settings, Counter[str]()
         already = cache(self.store.incidents.count_live)
 
-        def take_place() -> bool:
-            nonlocal taken
-            taken += 1
-            return already() + taken <= settings.decision.max_queue_size
+        def take_place(name: str) -> bool:
+            """The last tenth is kept for targets with few actions, so one cannot take it all."""
+            size = settings.decision.max_queue_size
+            free = size - already() - taken.total()
+            if free <= 0 or (free <= size // 10 and already(name) + taken[name] >= _FEW_ACTIONS):
+                return False
+            taken[name] += 1
+            return True
 
         return World(settings, utcnow(), cache(self.store.targets.get), take_place)
 

@@ -23,7 +23,9 @@ def classify(services: Services, taken: Taken, following: str) -> list[Nudge]:
     beats = {
         routed.target: routed.signal.timestamp
         for routed in batch.signals
-        if routed.target and routed.signal.type is not SignalType.RECOVERED
+        if routed.target
+        and routed.signal.type is not SignalType.RECOVERED
+        and _is_listened_for(services, routed.target)
     }
     if beats:
         store.presence.note_heartbeats(beats)
@@ -32,6 +34,12 @@ def classify(services: Services, taken: Taken, following: str) -> list[Nudge]:
             nudges += _recover(services, routed)
     store.batches.delete(taken.id)
     return nudges
+
+
+def _is_listened_for(services: Services, name: str) -> bool:
+    """Only the watcher of heartbeats forgets an instance again."""
+    target = services.settings.target(name)
+    return target is not None and bool(target.heartbeat or not target.each)
 
 
 def _count(services: Services, groups: list[Group]) -> list[Nudge]:

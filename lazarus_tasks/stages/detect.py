@@ -10,22 +10,26 @@ from lazarus_tasks.store.batches import Taken
 
 # A rare error is the one whose surge matters most, so its silence must be remembered.
 _BASELINE_LIFE = timedelta(days=2)
+_SURPLUS_LIFE = timedelta(minutes=2)
 
 
 def detect(services: Services, taken: Taken, following: str) -> list[Nudge]:
     store, settings = services.store, services.settings.detection
 
+    life = _BASELINE_LIFE + settings.baseline_window
+    surplus: set[str] = set()
+
     def keep(key: str) -> timedelta:
-        return (
-            insanity.MEMORY
-            if key == detection.CONTEXT
-            else _BASELINE_LIFE + settings.baseline_window
-        )
+        if key == detection.CONTEXT:
+            return insanity.MEMORY
+        return _SURPLUS_LIFE if key in surplus else life
 
     while True:
         batch = taken.batch()
         loaded = store.states.load(detection.keys_for(batch))
         changed = detection.detect(loaded.states(), batch, settings, utcnow())
+        rates = [key for key in changed if key != detection.CONTEXT]
+        surplus = store.baselines.without_place(rates, utcnow(), life)
         scores: Counter[str] = Counter()
         for group in batch.groups:
             factors = detection.factors(group.match, group.surge, group.findings)

@@ -26,19 +26,27 @@ class Crowding:
     """A component with a flood of different faults goes to the back, so that it delays no other."""
 
     FAULTS_A_SECOND = 100
+    # A flood may name a new component each time. Then only declared targets keep their place.
+    COMPONENTS_A_SECOND = 100
 
     def __init__(self) -> None:
         self._second = 0
-        self._faults: dict[str, set[str]] = defaultdict(set)
+        self._faults: dict[tuple[str, bool], set[str]] = defaultdict(set)
 
     def crowds(self, group: Group) -> bool:
         if (second := int(time.monotonic())) != self._second:
             self._second = second
             self._faults.clear()
-        faults = self._faults[group.event.component]
+        # Counted apart, so that a component's critical error passes its own flood of lesser ones.
+        source = (group.event.component, group.event.severity is Severity.CRITICAL)
+        if group.target:
+            source = (group.target.partition("/")[0], source[1])
+        elif source not in self._faults and len(self._faults) >= self.COMPONENTS_A_SECOND:
+            source = ("", source[1])
+        faults = self._faults[source]
         if len(faults) < self.FAULTS_A_SECOND:
             faults.add(group.key)
-        return group.key not in faults and group.event.severity is not Severity.CRITICAL
+        return group.key not in faults
 
 
 _crowding = Crowding()
@@ -86,6 +94,8 @@ def from_message(services: Services, body: str, message_id: str) -> list[Nudge]:
     bad: list[tuple[str, str, Any]] = []
     try:
         reports = _arguments(parse_json(body))
+        if len(reports) > (most := intake.settings.ingestion.max_list_length):
+            raise BadEvent(f"args: lists more than {most:,} reports; send them in shorter lists")
     except BadEvent as error:
         reports, bad = [], [(message_id, str(error), body)]
     for index, raw in enumerate(reports):

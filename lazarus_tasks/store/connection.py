@@ -85,7 +85,11 @@ class Store:
         self.neighbours = Neighbours(self.redis)
         self.incidents = Incidents(self.db)
         self.search = Search(self.db)
-        self.targets = Targets(self.db)
+        budgets = [target.budget or settings.healing.budget for target in settings.targets.values()]
+        # Forgetting an instance sooner would hand it a fresh budget.
+        self.targets = Targets(
+            self.db, max([settings.retention.history, *(b.per for b in budgets)])
+        )
         self.history = History(self.db)
         self.dead_letters = DeadLetters(self.redis, self.db)
         self.audit = AuditTrail(self.db)

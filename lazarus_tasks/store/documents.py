@@ -1,7 +1,9 @@
 """Records as MongoDB documents, and paging through them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from pymongo import IndexModel
@@ -15,6 +17,7 @@ Db = Database[Document]
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
 
+_AT_ONCE = 16 * 1024 * 1024
 # A partial index on "is a time" serves only queries that repeat this bound.
 IS_TIME = {"$gt": datetime(1970, 1, 1, tzinfo=UTC)}
 IS_TEXT = {"$gt": ""}
@@ -52,5 +55,16 @@ def newest_first(
     query = {key: value for key, value in filters.items() if value is not None}
     if after:
         query["_id"] = {"$lt": after}
-    found = list(collection.find(query).sort("_id", -1).limit(limit + 1))
-    return Page(found[:limit], found[limit - 1]["_id"] if len(found) > limit else None)
+    with collection.find(query).sort("_id", -1).limit(limit + 1) as cursor:
+        found = within_memory(islice(cursor, limit))
+        return Page(found, found[-1]["_id"] if found and next(cursor, None) else None)
+
+
+def within_memory(documents: Iterable[Document]) -> list[Document]:
+    """The first of them. A thousand incidents may each hold a megabyte of event."""
+    kept, size = [], 0
+    for document in documents:
+        kept.append(document)
+        if (size := size + len(document.get("event") or document.get("body") or "")) > _AT_ONCE:
+            break
+    return kept

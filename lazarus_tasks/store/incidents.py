@@ -1,5 +1,6 @@
 """Incidents in MongoDB. Every write names the revision that it read."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
@@ -21,6 +22,7 @@ from lazarus_tasks.store.documents import (
     newest_first,
     only_where,
     to_document,
+    within_memory,
 )
 
 _DUPLICATE_KEY = 11000
@@ -88,7 +90,7 @@ class Incidents:
 
     def due(self, field: str, now: datetime, limit: int) -> list[Incident]:
         found = self.collection.find({field: {**IS_TIME, "$lte": now}}).sort(field).limit(limit)
-        return [_read(document) for document in found]
+        return [_read(document) for document in within_memory(found)]
 
     def untold(self, limit: int) -> list[Incident]:
         return self.find({"untold": True}, limit)
@@ -109,8 +111,10 @@ class Incidents:
         healing = {"live": True, "target": target, "status": IncidentStatus.HEALING}
         return self.collection.find_one(healing, {"_id": 1}) is not None
 
-    def count_live(self) -> int:
-        return self.collection.count_documents({"live": True})
+    def count_live(self, declaration: str | None = None) -> int:
+        """Of all targets, or of one with its instances."""
+        within = {"target": re.compile(f"^{re.escape(declaration)}(/|$)")} if declaration else {}
+        return self.collection.count_documents({"live": True, **within})
 
     def count_with_status(self, status: IncidentStatus, most: int = 10_000) -> int:
         return self.collection.count_documents({"status": status}, limit=most)

@@ -9,9 +9,11 @@ from redis import Redis
 
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.store.documents import EXPIRY, Db, Document, Page, newest_first, only_where
+from lazarus_tasks.store.draining import write_anyway
 
 _WAITING = "lazarus:dead-letters"
 _AT_ONCE = 500
+_MOST_WAITING, _SAMPLE = 10_000, 500
 
 
 class DeadLetters:
@@ -25,11 +27,15 @@ class DeadLetters:
 
     def add(self, letters: list[tuple[str, str, str]], now: datetime) -> None:
         """Each is (origin, error, redacted text). The same origin twice is one letter."""
+        if self._redis.hlen(_WAITING) >= _MOST_WAITING:
+            origin, error, body = letters[0]
+            why = f"only a sample of {len(letters):,} is kept, as too many dead letters are waiting"
+            letters = [(origin, f"{error} ({why})", body[:_SAMPLE])]
         entries = {
             origin: orjson.dumps({"_id": ulid(), "at": now, "error": error, "body": body})
             for origin, error, body in letters
         }
-        self._redis.hset(_WAITING, mapping=entries)  # type: ignore[arg-type]
+        write_anyway(self._redis, *(("HSET", _WAITING, *entry) for entry in entries.items()))
 
     def file(self, keep: timedelta) -> None:
         """Move waiting letters into MongoDB."""

@@ -1,27 +1,36 @@
 """Targets' leases, budgets, halts and holds, and the pause that covers them all."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 from pymongo import WriteConcern
 from pymongo.errors import DuplicateKeyError
 
+from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.target import Process, Stop, TargetState
-from lazarus_tasks.store.documents import IS_TEXT, Db, from_document, only_where, to_document
+from lazarus_tasks.store.documents import (
+    EXPIRY,
+    IS_TEXT,
+    Db,
+    from_document,
+    only_where,
+    to_document,
+)
 
 T = TypeVar("T")
 
 
 class Targets:
-    def __init__(self, db: Db) -> None:
+    def __init__(self, db: Db, keep_instances: timedelta) -> None:
+        self._keep_instances = keep_instances
         self._targets = db.targets
         # Seen at once by everyone, but not waited for on disk: a crash only forgets a renewal.
         self._hasty = db.targets.with_options(write_concern=WriteConcern(j=False))
         self._meta = db.meta
 
     def make_indexes(self) -> None:
-        self._targets.create_indexes([only_where("group", IS_TEXT)])
+        self._targets.create_indexes([only_where("group", IS_TEXT), EXPIRY])
 
     def get(self, name: str) -> TargetState:
         document = self._targets.find_one({"_id": name})
@@ -44,18 +53,26 @@ class Targets:
             if (document := to_document(state)) == before:
                 return result
             document["rev"] += 1
+            document["expiresAt"] = self._expiry(state)
             try:
                 self._targets.replace_one({"_id": name, "rev": state.rev}, document, upsert=True)
             except DuplicateKeyError:
                 continue
             return result
 
+    def _expiry(self, state: TargetState) -> datetime | None:
+        """Instances come and go. One that is leased or halted is never forgotten."""
+        if "/" not in state.id or state.lease or state.halt:
+            return None
+        last = max([utcnow(), *(hold.until for hold in state.holds if hold.until)])
+        return last + self._keep_instances
+
     def renew(self, name: str, attempt_id: str, phases: list[str], until: datetime) -> None:
         held = {"_id": name, "lease.attemptId": attempt_id, "lease.phase": {"$in": phases}}
         self._hasty.update_one(held, {"$set": {"lease.expiresAt": until}, "$inc": {"rev": 1}})
 
-    def note_command(self, name: str, attempt_id: str, command: Process) -> None:
-        change = {"$set": {"lease.command": command.as_json()}, "$inc": {"rev": 1}}
+    def note_command(self, name: str, attempt_id: str, command: Process | None) -> None:
+        change = {"$set": {"lease.command": command and command.as_json()}, "$inc": {"rev": 1}}
         self._targets.update_one({"_id": name, "lease.attemptId": attempt_id}, change)
 
     def leased_in(self, group: str) -> list[TargetState]:

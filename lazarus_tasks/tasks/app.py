@@ -14,6 +14,7 @@ from kombu import Queue
 from lazarus_tasks.settings.addresses import addresses
 from lazarus_tasks.tasks import flow, queues
 from lazarus_tasks.tasks.node import Node
+from lazarus_tasks.tasks.remote_control import allow_only_looking
 
 SWEEP_EVERY = 1.0
 
@@ -29,8 +30,11 @@ def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
         # Set too, so that a CELERY_BROKER_URL meant for another app cannot redirect this one.
         broker_read_url=broker,
         broker_write_url=broker,
-        broker_transport="lazarus_tasks.tasks.gate:Transport",
+        # kombu alone would not encrypt, or not verify. The address's own `ssl_` options still win.
+        broker_use_ssl=broker.startswith("rediss:") and {"ssl_cert_reqs": "required"},
+        broker_transport="lazarus_tasks.tasks.transport:Transport",
         broker_transport_options={
+            "largest_body": settings.ingestion.max_request_size,
             "queue_order_strategy": "priority",
             "visibility_timeout": 60,
             "unacked_restore_interval": 2,
@@ -43,9 +47,14 @@ def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
             "socket_timeout": 5,
             "socket_connect_timeout": 2,
             "socket_keepalive": True,
+            # Also how soon a worker gives up on a connection that has gone silent.
+            "health_check_interval": 3,
         },
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
+        # A Redis whose disk is full refuses even to pop.
+        broker_channel_error_retry=True,
+        worker_enable_prefetch_count_reduction=False,
         control_exchange="lazarus-control",
         event_exchange="lazarus-events",
         event_queue_prefix="lazarus-events",
@@ -97,5 +106,6 @@ def _prepare_worker(node: Node, part: str) -> None:
 
     # Restarting services often takes root, and no message can make a worker run its own code.
     warnings.filterwarnings("ignore", category=SecurityWarning)
+    allow_only_looking()
     signals.setup_logging.connect(lambda **_: node.become(part), weak=False)
     signals.worker_process_init.connect(on_new_process, weak=False)

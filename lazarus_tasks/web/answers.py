@@ -11,12 +11,12 @@ from starlette.requests import ClientDisconnect
 
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.rules.world import Conflict, Invalid, NotFound
-from lazarus_tasks.sources.compression import TooLarge, decompress
+from lazarus_tasks.sources.compression import TooLarge, check_density, decompress, too_large
 from lazarus_tasks.sources.events import BadEvent, storable
 from lazarus_tasks.store.batches import BacklogFull
 from lazarus_tasks.store.connection import AWAY, which_is_away
+from lazarus_tasks.web.room import Share
 
-SLOWEST_BODY = 30
 EXPECTED = (LazarusError, HTTPException, RequestValidationError, *AWAY)
 _STATUS = {
     BadEvent: 400,
@@ -56,18 +56,25 @@ def refusal(status: int, why: str, **more: Any) -> Json:
 
 async def read_body(request: Request, limit: int) -> bytes:
     """Decompressed, and refused past the limit before it is all in memory."""
-    too_large = TooLarge(f"body: is larger than {limit:,} bytes; send fewer events at a time")
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared[:20]) > limit:
-        raise too_large
+        raise too_large(limit)
+    share: Share = request.scope["share"]
+    patience = share.settings.server.sender_timeout.total_seconds()
     pieces, size = [], 0
     try:
-        async with asyncio.timeout(SLOWEST_BODY):
+        async with asyncio.timeout(patience):
             async for piece in request.stream():
                 pieces.append(piece)
                 if (size := size + len(piece)) > limit:
-                    raise too_large
+                    raise too_large(limit)
+                share.grow_to(size)
     except (TimeoutError, ClientDisconnect):
-        raise HTTPException(408, f"body: did not arrive within {SLOWEST_BODY}s") from None
-    encoding = request.headers.get("content-encoding")
-    return decompress(b"".join(pieces), encoding, limit) if encoding else b"".join(pieces)
+        why = f"body: did not arrive within {patience:g}s (server.senderTimeout)"
+        raise HTTPException(408, why) from None
+    body = b"".join(pieces)
+    if encoding := request.headers.get("content-encoding"):
+        body = decompress(body, encoding, limit)
+        share.grow_to(len(body))
+    check_density(body, limit)
+    return body

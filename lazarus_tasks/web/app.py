@@ -15,6 +15,7 @@ from lazarus_tasks.web import access, acts, adapters, console, insight, links, l
 from lazarus_tasks.web.answers import EXPECTED, Json, explain, read_body, refusal
 from lazarus_tasks.web.context import Context, Ctx
 from lazarus_tasks.web.edge import Edge
+from lazarus_tasks.web.room import Room, Share
 
 _OPERATOR_BODY = 64 * 1024
 
@@ -44,9 +45,12 @@ def make_server(node: Node, operator_token: str, ingest_token: str | None) -> AS
     for kind in EXPECTED:
         api.add_exception_handler(kind, _on_error)
 
+    room = Room()
+
     async def server(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await api(scope, receive, send)
+        scope["share"] = share = Share(room, services.settings)
         try:
             access.admit(context, scope)
             if scope["path"] == "/ingest" and scope["method"] == "POST":
@@ -56,9 +60,11 @@ def make_server(node: Node, operator_token: str, ingest_token: str | None) -> AS
                 answer = api
                 if "actor" in scope and scope["method"] != "GET":
                     scope, receive = await _as_small_json(scope, receive)
+            await answer(scope, receive, send)
         except EXPECTED as error:
-            answer = refusal(*explain(error))
-        return await answer(scope, receive, send)
+            await refusal(*explain(error))(scope, receive, send)
+        finally:
+            share.release()
 
     return server
 

@@ -13,9 +13,11 @@ from lazarus_tasks.sources.events import BadEvent
 from lazarus_tasks.sources.intake import Fold, Oversized
 from lazarus_tasks.stages import ingest
 from lazarus_tasks.stages.base import Nudge, Services
+from lazarus_tasks.store.batches import BacklogFull
 
 # A long list gives way this often, so that other requests are not held up behind it.
 _AT_A_TIME = 250
+_FEW = 100
 
 
 @dataclass
@@ -31,6 +33,7 @@ class _Commit:
     fold: Fold
     done: asyncio.Future[Exception | None]
     signals: list[RoutedSignal] = field(default_factory=list)
+    requests: int = 0
 
 
 class Edge:
@@ -64,7 +67,14 @@ class Edge:
         commit = self._join()
         receipt.ids = [commit.fold.add(report, now) if report else None for report in reports]
         commit.signals += routed
-        if failure := await asyncio.shield(commit.done):
+        commit.requests += 1
+        failure = await asyncio.shield(commit.done)
+        if isinstance(failure, BacklogFull) and commit.requests > 1 and len(reports) <= _FEW:
+            # It may have been refused only for the flood that shared its write.
+            alone = _Commit(Fold(intake), commit.done, routed)
+            receipt.ids = [alone.fold.add(report, now) if report else None for report in reports]
+            await asyncio.get_running_loop().run_in_executor(self._writer, self._write, alone)
+        elif failure:
             raise failure
         return receipt
 

@@ -57,7 +57,7 @@ class Explainer:
 
     def _decide(self, report: Understood, now: datetime) -> Json:
         settings = self._settings
-        world = World(settings, now, lambda name: TargetState(id=name), lambda: True)
+        world = World(settings, now, lambda name: TargetState(id=name), lambda _: True)
         incident = reports.receive(None, self._as_group(report, now), world)
         if action := incident.remedy:
             facts = {"action": action.type, "safety": action.safety, "plan": action.plan}

@@ -124,7 +124,7 @@ class Simulation:
 
     def _world(self, now: datetime) -> World:
         room = self._settings.decision.max_queue_size
-        return World(self._settings, now, self._target, lambda: len(self._live) < room)
+        return World(self._settings, now, self._target, lambda _: len(self._live) < room)
 
     def _target(self, name: str) -> TargetState:
         return self._targets.setdefault(name, TargetState(id=name))

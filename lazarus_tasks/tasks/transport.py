@@ -1,0 +1,157 @@
+"""kombu's Redis transport, changed wherever it would lose a message, stall or end the worker."""
+
+import binascii
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty
+from typing import Any
+
+from kombu.transport import redis as kombu_redis
+from kombu.utils.imports import symbol_by_name
+from kombu.utils.json import dumps, loads
+from redis.exceptions import OutOfMemoryError, RedisError
+
+from lazarus_tasks.stages.ingest import USAGE
+from lazarus_tasks.store.draining import DRAINS, write_anyway
+from lazarus_tasks.tasks.sizes import size_problem
+
+_Channel: Any = kombu_redis.Channel
+_QoS: Any = kombu_redis.QoS
+_Transport: Any = symbol_by_name("kombu.transport.redis:Transport")
+
+# The visibility timeout is as long as it is for countdowns. Reports need not wait that out.
+_REPORTS_RETURN_AFTER = 10
+# Each of these does all that is due, so a second in the queue would add nothing.
+ROUNDS = ("lazarus.sweep", "lazarus.notify")
+_BASE64_BODY = re.compile(rb'("body": ?")([A-Za-z0-9+/]{16,})={0,2}(?="|$)')
+_JUNK_KEPT = 256 * 1024
+
+_PUSH = f"""{DRAINS}
+if ARGV[2] ~= '' then
+  for _, waiting in ipairs(redis.call('LRANGE', KEYS[1], 0, 19)) do
+    if string.find(waiting, ARGV[2], 1, true) then return 0 end
+  end
+end
+return redis.call('LPUSH', KEYS[1], ARGV[1])
+"""
+
+# kombu makes its transport by name, so the worker leaves here what that needs to keep junk.
+bury_junk: list[Callable[[str, Any], object]] = []
+
+
+class QoS(_QoS):  # type: ignore[misc]
+    def append(self, message: Any, delivery_tag: str) -> None:
+        """A popped message exists only here, so it is worked on even if it cannot be recorded."""
+        route, since = message.delivery_info, time.time()
+        if message.headers.get("task") == "lazarus.ingest":
+            since -= self.visibility_timeout - _REPORTS_RETURN_AFTER
+        record = dumps([message._raw, route["exchange"], route["routing_key"]])
+        with suppress(RedisError), self.channel.conn_or_acquire() as client:
+            write_anyway(
+                client,
+                ("ZADD", self.unacked_index_key, since, delivery_tag),
+                ("HSET", self.unacked_key, delivery_tag, record),
+            )
+        super(_QoS, self).append(message, delivery_tag)
+
+    def ack(self, delivery_tag: str) -> None:
+        """If Redis misses this, the message comes again. A place left taken would never free up."""
+        with suppress(RedisError), self.channel.conn_or_acquire() as client:
+            write_anyway(
+                client,
+                ("ZREM", self.unacked_index_key, delivery_tag),
+                ("HDEL", self.unacked_key, delivery_tag),
+            )
+        super(_QoS, self).ack(delivery_tag)
+
+    def restore_visible(self, *args: Any, **kwargs: Any) -> None:
+        with suppress(RedisError):
+            super().restore_visible(*args, **kwargs)
+
+
+class Channel(_Channel):  # type: ignore[misc]
+    QoS = QoS
+
+    def _put(self, queue: str, message: Any, **options: Any) -> None:
+        if not queue.startswith("lazarus."):
+            super()._put(queue, message, **options)
+            return
+        key = self._q_for_pri(queue, self._get_message_priority(message, reverse=False))
+        task = message["headers"].get("task")
+        with self.conn_or_acquire() as client:
+            client.eval(_PUSH, 1, key, dumps(message), dumps(task) if task in ROUNDS else "")
+
+    def _queue_bind(self, *args: Any, **kwargs: Any) -> None:
+        # Messages are addressed to queues by name, so nothing depends on a binding.
+        with suppress(OutOfMemoryError):
+            super()._queue_bind(*args, **kwargs)
+
+    def _receive_one(self, client: Any) -> Any:
+        """A broadcast that cannot be read is dropped. kombu would end the worker over it."""
+        try:
+            return super()._receive_one(client)
+        except (Empty, RedisError, *self.connection_errors):
+            raise
+        except Exception:
+            raise Empty from None
+
+    def _brpop_read(self, **options: Any) -> bool:
+        """As kombu's own, which drops an item that it cannot parse and then ends the worker."""
+        try:
+            popped = self.client.parse_response(self.client.connection, "BRPOP", **options)
+        except self.connection_errors:
+            self.client.connection.disconnect()
+            raise
+        finally:
+            self._in_poll = None
+        if not popped:
+            raise Empty
+        queue = popped[0].decode().rsplit(self.sep, 1)[0]
+        self._queue_cycle.rotate(queue)
+        try:
+            message = loads(popped[1].decode())
+        except Exception:
+            # kombu's decoder calls a constructor for each `__type__`, and those raise anything.
+            problem: str | None = "message: is not JSON that Celery can read"
+        else:
+            limit = self.connection.client.transport_options["largest_body"]
+            problem = _envelope_problem(message) or size_problem(message, limit)
+        if problem:
+            for bury in bury_junk:
+                bury(problem, _readable(popped[1]))
+            return True
+        message["headers"] = message.get("headers") or {}
+        # Where a message returns to if this worker dies is not for its sender to say.
+        message["properties"]["delivery_info"] = {"exchange": "", "routing_key": queue}
+        self.connection._deliver(message, queue)
+        return True
+
+
+class Transport(_Transport):  # type: ignore[misc]
+    Channel = Channel
+
+
+def _readable(item: bytes) -> str:
+    """Its start, with the body decoded: redaction does not see through base64."""
+
+    def decoded(found: re.Match[bytes]) -> bytes:
+        whole = found[2][: len(found[2]) // 4 * 4]
+        return found[1] + binascii.a2b_base64(whole)
+
+    return _BASE64_BODY.sub(decoded, item[:_JUNK_KEPT], 1).decode(errors="replace")
+
+
+def _envelope_problem(message: Any) -> str | None:
+    match message:
+        case {"body": str(body), "properties": {"delivery_tag": str(tag)} as properties}:
+            encoding = properties.get("body_encoding")
+            well_formed = isinstance(message.get("headers") or {}, dict) and tag.isascii()
+            with suppress(ValueError):
+                body.encode()
+                if well_formed and (
+                    not encoding or (encoding == "base64" and binascii.a2b_base64(body))
+                ):
+                    return None
+    return f"message: is no Celery message; {USAGE}"

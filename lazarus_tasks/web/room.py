@@ -1,0 +1,36 @@
+"""The memory that all request bodies share."""
+
+from starlette.exceptions import HTTPException
+
+from lazarus_tasks.settings.schema import Settings
+
+# Up to this size a body always has room, so that large ones cannot keep a lone report out.
+_SMALL = 64 * 1024
+_LARGEST_AT_ONCE = 4
+
+
+class Room:
+    used = 0
+
+
+class Share:
+    """One request's part of the room, from its first byte until it is answered."""
+
+    __slots__ = ("_held", "_room", "settings")
+
+    def __init__(self, room: Room, settings: Settings) -> None:
+        self._room, self.settings, self._held = room, settings, 0
+
+    def grow_to(self, size: int) -> None:
+        if size <= max(_SMALL, self._held):
+            return
+        most = _LARGEST_AT_ONCE * self.settings.ingestion.max_request_size
+        if self._room.used + size - self._held > most:
+            self.release()
+            raise HTTPException(503, "Too many large requests are under way. Try again shortly.")
+        self._room.used += size - self._held
+        self._held = size
+
+    def release(self) -> None:
+        self._room.used -= self._held
+        self._held = 0
