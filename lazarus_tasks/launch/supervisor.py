@@ -77,7 +77,7 @@ class Supervisor:
     def __init__(self, record: Path | None = None) -> None:
         self.children: list[Child] = []
         self.stopping = False
-        self._record = record
+        self._record, self._recorded = record, True
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN or number == signal.SIGINT:
                 signal.signal(number, lambda *_: setattr(self, "stopping", True))
@@ -89,7 +89,7 @@ class Supervisor:
         left = [
             e
             for e in json.loads(self._record.read_text())
-            if process.is_running(e["pid"], e["since"])
+            if e.get("boot") == _boot() and process.is_running(e["pid"], e["since"])
         ]
         for layer in sorted({entry["layer"] for entry in left}, reverse=True):
             _end([(entry["pid"], 10.0) for entry in left if entry["layer"] == layer])
@@ -118,6 +118,7 @@ class Supervisor:
         while not self.stopping:
             self.dead()
             meanwhile()
+            self._write_record()
             for child in self.children:
                 if not child.pid and time.monotonic() >= child.restart_at:
                     log.info("Starting %s again", child.name)
@@ -133,15 +134,30 @@ class Supervisor:
     def _launch(self, child: Child) -> None:
         run = child.run if self._record else partial(_while_alive, os.getpid(), child.run)
         child.pid, child.started = fork(child.name, run), time.monotonic()
+        self._recorded = False
+        self._write_record()
+
+    def _write_record(self) -> None:
+        if self._recorded or self._record is None:
+            return
         running = [
             {"name": c.name, "pid": c.pid, "since": process.started_at(c.pid), "layer": c.layer}
+            | {"boot": _boot()}
             for c in self.children
             if c.pid
         ]
-        # A full disk must not stop the restarts.
+        # A full disk must not stop the restarts. The record is written once there is room.
         with suppress(OSError):
-            if self._record:
-                write_private(self._record, json.dumps(running, indent=2).encode())
+            write_private(self._record, json.dumps(running, indent=2).encode())
+            self._recorded = True
+
+
+def _boot() -> str:
+    """After a reboot, another program may have the same pid and the same age as ours had."""
+    try:
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    except OSError:
+        return str(round(psutil.boot_time()))
 
 
 def _while_alive(parent: int, run: Callable[[], object]) -> None:

@@ -38,22 +38,23 @@ def sweep_incidents(services: Services) -> list[Nudge]:
     services.prepare()
     store.dead_letters.file(services.settings.retention.dead_letters)
     nudges: list[Nudge] = []
+    steady = store.presence.is_steady()
     # Apart, so that a flood going quiet cannot hold up an overdue action.
     for field in ("dueAt", "quietAt"):
         world = services.world()
         due = store.incidents.due(field, world.now, _AT_ONCE)
-        nudges += _tick(services, due, world)
+        nudges += _tick(services, due, world, steady)
         if len(due) == _AT_ONCE:
             nudges.append(Nudge("sweep"))
     return nudges
 
 
-def _tick(services: Services, incidents: list[Incident], world: World) -> list[Nudge]:
+def _tick(services: Services, incidents: list[Incident], world: World, steady: bool) -> list[Nudge]:
     served = cache(services.store.presence.served_queues)
     edits, late = [], []
     for incident in incidents:
         edits.append(edit := Edit.of(incident))
-        timers.tick(incident, world, lambda target: queue_of(target) in served())
+        timers.tick(incident, world, lambda target: not steady or queue_of(target) in served())
         incident.due_at = None
         lost = {w for w in timers.wakeups(incident) & edit.wakeups if w.at <= world.now}
         late += nudges_for(incident, lost | timers.overdue_runs(incident, world.now), world)

@@ -15,6 +15,7 @@ from redis import Redis
 from lazarus_tasks.model.base import LazarusError, ulid
 from lazarus_tasks.model.batch import Batch
 from lazarus_tasks.model.words import Priority
+from lazarus_tasks.store.draining import DRAINS, write_anyway
 from lazarus_tasks.store.states import COMPARE_AND_SET, Loaded, State
 
 _BATCH = "lazarus:batch:"
@@ -63,10 +64,7 @@ if receipt ~= '' then redis.call('SET', receipt, 1, 'PX', 3600000) end
 return opened
 """
 
-# Everything that drains the backlog must run even when Redis is at its memory limit.
-_DRAINS = "#!lua flags=allow-oom\n"
-
-_TAKE = f"""{_DRAINS}
+_TAKE = f"""{DRAINS}
 local batch = '{_BATCH}' .. ARGV[1]
 local priority = redis.call('HGET', batch, 'priority')
 if not priority then
@@ -81,7 +79,7 @@ redis.call('ZADD', '{_WAITING}', ARGV[2], ARGV[1])
 return redis.call('HGETALL', batch)
 """
 
-_COMMIT = f"""{_DRAINS}{COMPARE_AND_SET}
+_COMMIT = f"""{DRAINS}{COMPARE_AND_SET}
 local batch = '{_BATCH}' .. ARGV[1]
 local was = redis.call('HMGET', batch, 'stage', 'priority', 'bytes')
 if was[1] ~= ARGV[2] then return 1 end
@@ -94,7 +92,7 @@ end
 return 1
 """
 
-_DELETE = f"""{_DRAINS}
+_DELETE = f"""{DRAINS}
 local bytes = redis.call('HGET', '{_BATCH}' .. ARGV[1], 'bytes')
 redis.call('DEL', '{_BATCH}' .. ARGV[1])
 redis.call('ZREM', '{_WAITING}', ARGV[1])
@@ -151,6 +149,7 @@ class Batches:
         self._add, self._take, self._commit, self._delete = (
             redis.register_script(script) for script in (_ADD, _TAKE, _COMMIT, _DELETE)
         )
+        self._add_anyway = redis.register_script(DRAINS + _ADD)
 
     def add(
         self,
@@ -172,7 +171,8 @@ class Batches:
         for priority, part in parts:
             ids = {group.key: group.sender_ids or [group.event.id] for group in part.groups}
             arguments += (priority.value, ulid(), len(part.groups), _dump(part), orjson.dumps(ids))
-        opened = self._add(args=arguments)
+        # Without a limit, there is no sender who could be told to come back.
+        opened = (self._add if limit else self._add_anyway)(args=arguments)
         if opened == 0:
             raise BacklogFull("The backlog is full (ingestion.maxBacklog). Send it again shortly.")
         return [Waiting(name.decode(), "dedup", Priority(level.decode())) for name, level in opened]
@@ -215,13 +215,13 @@ class Batches:
         with self._redis.pipeline(transaction=False) as pipe:
             for batch_id in ids:
                 pipe.hmget(_BATCH + batch_id.decode(), ["stage", "priority"])
-            pipe.zadd(_WAITING, dict.fromkeys(ids, now.timestamp()), xx=True)
-            found = pipe.execute(raise_on_error=False)
+            found = pipe.execute()
+        write_anyway(self._redis, *(("ZADD", _WAITING, "XX", now.timestamp(), n) for n in ids))
         return [
             Waiting(
                 name.decode(), (stage or b"dedup").decode(), Priority((level or b"LOW").decode())
             )
-            for name, (stage, level) in zip(ids, found, strict=False)
+            for name, (stage, level) in zip(ids, found, strict=True)
         ]
 
     def backlog(self) -> dict[str, int]:
@@ -239,10 +239,7 @@ class Batches:
         return list(found.decode().split(" "))
 
     def count(self, counters: Mapping[str, int]) -> None:
-        with self._redis.pipeline(transaction=False) as pipe:
-            for name, amount in counters.items():
-                pipe.hincrby(_COUNTERS, name, amount)
-            pipe.execute()
+        write_anyway(self._redis, *(("HINCRBY", _COUNTERS, *pair) for pair in counters.items()))
 
     def counters(self) -> dict[str, int]:
         found: dict[Any, Any] = self._redis.hgetall(_COUNTERS)

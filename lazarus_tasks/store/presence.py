@@ -8,10 +8,14 @@ from typing import Any
 import orjson
 from redis import Redis, RedisError
 
+from lazarus_tasks.model.base import ulid
+from lazarus_tasks.store.draining import write_anyway
+
 _MEMBERS = "lazarus:members"
 _MEMBER = "lazarus:member:"
 _PROBES = "lazarus:probes"
 _HEARTBEATS = "lazarus:heartbeats"
+_STEADY = "lazarus:steady"
 ANNOUNCE_EVERY = 2.0
 _SILENT_FOR = 8
 
@@ -21,10 +25,29 @@ class Presence:
         self._redis = redis
 
     def announce(self, name: str, facts: dict[str, Any]) -> None:
-        with self._redis.pipeline(transaction=False) as pipe:
-            pipe.set(_MEMBER + name, orjson.dumps({"name": name, **facts}), ex=_SILENT_FOR)
-            pipe.sadd(_MEMBERS, name)
-            pipe.execute()
+        known = orjson.dumps({"name": name, **facts})
+        write_anyway(
+            self._redis, ("SET", _MEMBER + name, known, "EX", _SILENT_FOR), ("SADD", _MEMBERS, name)
+        )
+
+    def is_steady(self) -> bool:
+        """Has this been asked, without a break, for long enough that all have announced themselves?
+
+        Just after an outage or an emptied Redis, a worker that is missing may well be alive.
+        """
+        now = self._redis.time()[0]
+        since = write_anyway(
+            self._redis,
+            ("SET", _STEADY, now, "NX"),
+            ("EXPIRE", _STEADY, _SILENT_FOR // 2),
+            ("GET", _STEADY),
+        )
+        return bool(now - int(since) >= _SILENT_FOR)
+
+    def count_return(self, message: str) -> int:
+        """How often this message has come back from a worker that did not finish it."""
+        key = f"lazarus:returns:{message}"
+        return int(write_anyway(self._redis, ("SET", key, 0, "NX", "EX", 3600), ("INCR", key)))
 
     def leave(self, name: str) -> None:
         self._redis.delete(_MEMBER + name)
@@ -57,14 +80,15 @@ class Presence:
             return int(sum(pipe.execute()))
 
     def note_probe(self, target: str, facts: dict[str, Any]) -> None:
-        self._redis.hset(_PROBES, target, orjson.dumps(facts))
+        write_anyway(self._redis, ("HSET", _PROBES, target, orjson.dumps(facts)))
 
     def probes(self) -> dict[str, dict[str, Any]]:
         found: dict[Any, Any] = self._redis.hgetall(_PROBES)
         return {name.decode(): orjson.loads(facts) for name, facts in found.items()}
 
     def note_heartbeats(self, times: dict[str, datetime]) -> None:
-        self._redis.zadd(_HEARTBEATS, {name: at.timestamp() for name, at in times.items()}, gt=True)
+        beats = (("ZADD", _HEARTBEATS, "GT", at.timestamp(), name) for name, at in times.items())
+        write_anyway(self._redis, *beats)
 
     def heartbeats(self) -> dict[str, datetime]:
         found: Any = self._redis.zrange(_HEARTBEATS, 0, -1, withscores=True)
@@ -75,16 +99,20 @@ class Presence:
 
     def first_in(self, name: str, period: timedelta) -> bool:
         """True for one caller in each period."""
-        return bool(self._redis.set(f"lazarus:once:{name}", 1, nx=True, px=period))
+        return self._claim(f"lazarus:once:{name}", "1", period)
 
     @contextmanager
     def alone(self, name: str, longest: timedelta) -> Iterator[bool]:
         """Saves work, and guards nothing: whoever outstays `longest` loses the lock."""
-        lock = self._redis.lock(f"lazarus:lock:{name}", timeout=longest.total_seconds())
-        held = lock.acquire(blocking=False)
+        key, token = f"lazarus:lock:{name}", ulid()
+        held = self._claim(key, token, longest)
         try:
             yield held
         finally:
             if held:
                 with suppress(RedisError):
-                    lock.release()
+                    self._redis.lock(key).do_release(token)
+
+    def _claim(self, key: str, token: str, period: timedelta) -> bool:
+        millis = max(1, round(period.total_seconds() * 1000))
+        return bool(write_anyway(self._redis, ("SET", key, token, "NX", "PX", millis)))

@@ -9,6 +9,7 @@ import orjson
 from redis import Redis
 
 from lazarus_tasks.model.target import Breaker
+from lazarus_tasks.store.draining import DRAINS, write_anyway
 
 State = dict[str, Any]
 T = TypeVar("T")
@@ -49,7 +50,7 @@ class Loaded:
 class States:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
-        self._swap = redis.register_script(COMPARE_AND_SET + "return compare_and_set(1, 1)")
+        self._swap = redis.register_script(f"{DRAINS}{COMPARE_AND_SET}return compare_and_set(1, 1)")
 
     def load(self, keys: Sequence[str]) -> Loaded:
         values = self._redis.mget([PREFIX + key for key in keys]) if keys else []
@@ -84,7 +85,7 @@ class Breakers:
             return breaker.as_json(), result
 
         key = f"breaker:{action}:{target}"
-        self._redis.sadd(self._INDEX, key)
+        write_anyway(self._redis, ("SADD", self._INDEX, key))
         return self._states.change(key, on_state, self._KEEP + rest)
 
     def all(self) -> dict[tuple[str, str], Breaker]:

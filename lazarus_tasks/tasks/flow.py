@@ -3,7 +3,7 @@
 ingest > dedup > detect > classify > (approve) > heal, with the sweep behind them all.
 """
 
-import time
+import hashlib
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +19,7 @@ from lazarus_tasks.stages.dedup import dedup
 from lazarus_tasks.stages.detect import detect
 from lazarus_tasks.stages.heal import heal
 from lazarus_tasks.store.connection import AWAY, which_is_away
+from lazarus_tasks.tasks.insisting import complain_rarely, insist
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import publish
 from lazarus_tasks.tasks.queues import BATCH_STAGES
@@ -47,6 +48,21 @@ def run_stage(services: Services, stage: str, batch_id: str) -> list[Nudge]:
     return [*nudges, Nudge(NEXT[stage], batch_id, taken.priority)] if NEXT[stage] else nudges
 
 
+def take_in(services: Services, body: str, task_id: str) -> list[Nudge]:
+    # With the body, since a sender may give different messages one id.
+    digest = hashlib.blake2b(body.encode(errors="replace"), digest_size=8).hexdigest()
+    receipt = f"{task_id}-{digest}"
+    try:
+        return ingest.from_message(services, body, receipt)
+    except AWAY:
+        raise
+    except Exception as error:
+        log.exception("Reading a message raised an unexpected error")
+        why = f"message: reading it raised {type(error).__name__}; Lazarus's log has the cause"
+        ingest.bury(services, [(receipt, why, body)])
+        return []
+
+
 def register(app: Celery, node: Node) -> None:
     def task(name: str, run: Callable[..., list[Nudge]], **options: Any) -> None:
         def thin(*ids: str) -> None:
@@ -55,17 +71,15 @@ def register(app: Celery, node: Node) -> None:
             except NotFound:
                 pass
             except AWAY as error:
-                _complain_rarely(f"{which_is_away(error)} is away, so work waits: {error}")
+                complain_rarely(f"{which_is_away(error)} is away, so work waits: {error}")
 
         app.task(name=f"lazarus.{name}", shared=False, lazy=False, **options)(thin)
 
     def ingest_task(self: "Task[Any, Any]", body: str) -> None:
         """The one message that is more than a nudge, so it is acknowledged only once stored."""
         try:
-            publish(app, ingest.from_message(node.services, body, str(self.request.id)))
-        except AWAY as error:
-            _complain_rarely(f"Redis does not take reports, so they stay queued: {error}")
-            time.sleep(0.5)
+            publish(app, insist(lambda: take_in(node.services, body, str(self.request.id))))
+        except AWAY:
             raise Reject(requeue=True) from None
 
     def sweep_all(services: Services) -> list[Nudge]:
@@ -87,13 +101,3 @@ def register(app: Celery, node: Node) -> None:
     task("inspect", inspection.inspect)
     task("notify", notify.notify)
     task("sweep", sweep_all, send_events=False)
-
-
-_last_complaint = 0.0
-
-
-def _complain_rarely(text: str) -> None:
-    global _last_complaint
-    if time.monotonic() - _last_complaint > 10:
-        _last_complaint = time.monotonic()
-        log.warning("%s", text[:300])

@@ -4,7 +4,7 @@ Each message is rebuilt from the little that Lazarus needs of it. So Flower neve
 text, and no header, callback or odd body reaches Celery's own code, where some end the worker.
 """
 
-import binascii
+import hashlib
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,8 +13,7 @@ from typing import Any
 
 import orjson
 from celery.worker.consumer.consumer import Consumer
-from kombu.transport import redis as kombu_redis
-from kombu.utils.imports import symbol_by_name
+from celery.worker.state import maybe_shutdown
 
 from lazarus_tasks.model.base import ulid, utcnow
 from lazarus_tasks.rules.timers import LONGEST_COUNTDOWN
@@ -23,55 +22,14 @@ from lazarus_tasks.stages.base import log
 from lazarus_tasks.store.connection import AWAY
 from lazarus_tasks.store.neighbours import SHARED_QUEUE, is_foreign
 from lazarus_tasks.store.presence import ANNOUNCE_EVERY
+from lazarus_tasks.tasks.insisting import complain_rarely, insist
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.queues import RESCUED
+from lazarus_tasks.tasks.transport import ROUNDS, bury_junk
 
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
-_ARGUMENTS = {"lazarus.sweep": 0, "lazarus.notify": 0}
+_MOST_RETURNS = 3
 _Consumer: Any = Consumer
-_Channel: Any = kombu_redis.Channel
-_Transport: Any = symbol_by_name("kombu.transport.redis:Transport")
-
-# kombu makes its transport by name, so the worker leaves here what that needs to keep junk.
-bury_junk: list[Callable[[str, Any], None]] = []
-
-
-class Channel(_Channel):  # type: ignore[misc]
-    def _brpop_read(self, **options: Any) -> Any:
-        try:
-            return super()._brpop_read(**options)
-        except (ValueError, RecursionError) as error:
-            raw = getattr(error, "doc", None) or getattr(error, "object", b"")
-            for bury in bury_junk:
-                bury("message: is not JSON", raw if isinstance(raw, str) else ascii(raw))
-            return True
-
-
-class Transport(_Transport):  # type: ignore[misc]
-    Channel = Channel
-
-    def _deliver(self, message: Any, queue: str) -> None:
-        if queue == SHARED_QUEUE or queue.startswith("lazarus."):
-            if problem := _envelope_problem(message):
-                for bury in bury_junk:
-                    bury(problem, message)
-                return
-            # Where a message returns to if this worker dies is not for its sender to say.
-            message["properties"]["delivery_info"] = {"exchange": "", "routing_key": queue}
-        super()._deliver(message, queue)
-
-
-def _envelope_problem(message: Any) -> str | None:
-    match message:
-        case {"body": str(body), "properties": {"delivery_tag": str()} as properties}:
-            encoding = properties.get("body_encoding")
-            well_formed = isinstance(message.get("headers") or {}, dict)
-            with suppress(ValueError):
-                if well_formed and (
-                    not encoding or (encoding == "base64" and binascii.a2b_base64(body))
-                ):
-                    return None
-    return f"message: is no Celery message; {ingest.USAGE}"
 
 
 class Gate(_Consumer):  # type: ignore[misc]
@@ -107,13 +65,25 @@ class Gate(_Consumer):  # type: ignore[misc]
             task = message.headers.get("task") or _protocol_one_task(message)
             if is_foreign(task) and message.delivery_info["routing_key"] == SHARED_QUEUE:
                 self._yield_to_neighbour(message)
-            elif problem := _rebuild(message, task, self.strategies):
-                self._bury(problem, _body_text(message))
-                message.ack()
+            elif problem := self._crash_loop(message) or _rebuild(message, task, self.strategies):
+                self._refuse(message, problem)
             else:
                 handle(message)
 
         return on_message
+
+    def on_decode_error(self, message: Any, exc: Exception) -> None:
+        self._refuse(message, f"body: cannot be unpacked; {ingest.USAGE}")
+
+    def ensure_connected(self, conn: Any) -> Any:
+        """Celery's own pauses grow to 30 s, which would outlast the outage by as much."""
+        return conn.ensure_connection(
+            lambda error, _: complain_rarely(f"Redis is away, so work waits: {error}"),
+            interval_start=1,
+            interval_step=0,
+            interval_max=1,
+            callback=maybe_shutdown,
+        )
 
     def shutdown(self) -> None:
         with suppress(*AWAY):
@@ -150,9 +120,30 @@ class Gate(_Consumer):  # type: ignore[misc]
         self._mind_neighbour(self._store.neighbours.problem() or self.neighbour)
         self._announce()
 
-    def _bury(self, why: str, raw: Any) -> None:
+    def _crash_loop(self, message: Any) -> str | None:
+        """A worker that is stopped hands its messages back too, so a few returns prove nothing."""
+        if message.headers.get("redelivered") and message.headers.get("task") == "lazarus.ingest":
+            with suppress(*AWAY):
+                if self._store.presence.count_return(_name_of(message)) > _MOST_RETURNS:
+                    return "message: each worker that took it died or hung; see Lazarus's log"
+        return None
+
+    def _refuse(self, message: Any, why: str) -> None:
+        if self._bury(why, _body_text(message), _name_of(message)):
+            message.ack()
+
+    def _bury(self, why: str, raw: Any, origin: str = "") -> bool:
+        letter = (origin or ulid(), why, raw)
         with suppress(*AWAY):
-            ingest.bury(self.node.services, [(ulid(), why, raw)])
+            insist(lambda: ingest.bury(self.node.services, [letter]))
+            return True
+        return False
+
+
+def _name_of(message: Any) -> str:
+    """The same at each delivery."""
+    text = f"{message.delivery_tag} {_body_text(message)}"
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=16).hexdigest()
 
 
 def _body_text(message: Any) -> str:
@@ -180,9 +171,10 @@ def _rebuild(message: Any, task: Any, known: dict[str, Any]) -> str | None:
     else:
         args, eta = _ids_in(message), _countdown(message.headers.get("eta"))
         shown = repr(args)
-        if len(args) != _ARGUMENTS.get(task, 1):
+        if len(args) != (0 if task in ROUNDS else 1):
             return f"args: {task} is Lazarus's own, and takes only ids; {ingest.USAGE}"
-    task_id = given_id if isinstance(given_id, str) and _ID.fullmatch(given_id) else ulid()
+    usable = isinstance(given_id, str) and _ID.fullmatch(given_id)
+    task_id = given_id if usable else _name_of(message)
     message.headers = {
         "task": task,
         "id": task_id,

@@ -6,7 +6,7 @@ from lazarus_tasks.model.words import ActionStatus
 from lazarus_tasks.rules import outcomes
 from lazarus_tasks.rules.timers import wakeups
 from lazarus_tasks.stages.base import Nudge, Services, nudges_for
-from lazarus_tasks.stages.heal import admission, recovery
+from lazarus_tasks.stages.heal import admission, lease, recovery
 from lazarus_tasks.stages.heal.recheck import recheck
 from lazarus_tasks.stages.heal.work import Work
 
@@ -21,10 +21,12 @@ def heal(services: Services, incident_id: str) -> list[Nudge]:
         return []
     for action in incident.actions:
         if outcomes.is_ready(action, now):
-            return admission.start(Work(services, healer, incident, action))
+            with lease.disowned_on_error(work := Work(services, healer, incident, action)):
+                return admission.start(work)
     for action in incident.actions:
         if action.status is ActionStatus.RUNNING:
-            return recovery.look_after(Work(services, healer, incident, action))
+            with lease.disowned_on_error(work := Work(services, healer, incident, action)):
+                return recovery.look_after(work)
     if incident.recheck_at and incident.recheck_at <= now:
         return recheck(services, healer, incident)
     early = [w for w in wakeups(incident) if 0 < (w.at - now).total_seconds() < _EARLY_SECONDS]

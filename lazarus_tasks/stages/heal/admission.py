@@ -37,12 +37,26 @@ def start(work: Work) -> list[Nudge]:
         or _broken_dependency(work)
         or _take_lease(work, attempt := ulid())
     ):
-        work.change(lambda incident, action, w: outcomes.hold_back(incident, action, wait, w.now))
+        _wait(work, wait)
     elif work.change(lambda _, action, world: _claim(work, action, attempt, world)):
         Run(work, step).from_the_start()
     else:
         lease.release(work, attempt)
     return work.nudges
+
+
+def _wait(work: Work, wait: Wait) -> None:
+    """A lease that stays orphaned is one that only a person can lift, so one must hear of it."""
+    state, now = work.services.store.targets.get(work.target), utcnow()
+    patience = lease.longest_command(work) + work.services.settings.healing.worker_wait
+    old, busy = state.lease, guards.busy(state, now)
+    stuck = old and old.phase == "orphaned" and now - old.expires_at > patience
+    if stuck and busy and busy.reason == wait.reason:
+        work.change(
+            lambda incident, action, w: outcomes.refuse(incident, action, wait.reason, w.now)
+        )
+    else:
+        work.change(lambda incident, action, w: outcomes.hold_back(incident, action, wait, w.now))
 
 
 def _only_observe(incident: Incident, action: Action, world: World) -> None:
@@ -117,7 +131,7 @@ def _clear_if_over(work: Work, state: TargetState, old: Lease) -> None:
     )
     if running:
         return
-    if old.phase == "pending" or lease.is_abandoned(old, work.healer.timeout.total_seconds()):
+    if old.phase == "pending" or lease.is_abandoned(work, old):
         state.lease = None
     else:
         old.phase = "orphaned"

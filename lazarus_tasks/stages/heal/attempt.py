@@ -1,11 +1,12 @@
 """One attempt: check, snapshot, apply, verify, and roll back if it failed."""
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
-from typing import Any, TypeVar
+from datetime import datetime, timedelta
+from typing import Any
 
 from lazarus_tasks.healers import Applied, Ask, Fault, HealError, Reading
 from lazarus_tasks.model.base import LazarusError, spell, utcnow
@@ -18,12 +19,11 @@ from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.sources.events import storable
 from lazarus_tasks.stages.base import log
 from lazarus_tasks.stages.heal import ending, lease
+from lazarus_tasks.stages.heal.lease import persist
 from lazarus_tasks.stages.heal.work import Work
-from lazarus_tasks.store.connection import AWAY
+from lazarus_tasks.store.connection import AWAY, which_is_away
 
-T = TypeVar("T")
-# How long an attempt that has touched its target keeps trying to record that.
-_PERSISTENCE = 600
+_AFTER_AN_OUTAGE = timedelta(seconds=1)
 
 
 def stops_above(work: Work) -> Wait | None:
@@ -47,7 +47,8 @@ class Run:
         self.undone = self.store.history.get(work.action.undoes) if work.action.undoes else None
         snapshot = (self.undone or attempt).snapshot
         self.job = work.job(step, attempt.id, snapshot=snapshot, on_command=self._note_command)
-        self.longest = work.healer.longest(self.job).total_seconds() + _PERSISTENCE
+        self.longest = work.healer.longest(self.job).total_seconds()
+        self._command_noted = False
 
     def from_the_start(self) -> None:
         self._guarded(self._begin)
@@ -60,9 +61,11 @@ class Run:
         with lease.renewed(self.work, self.attempt.id, self.longest, "checking", "applying"):
             try:
                 part()
-            except AWAY:
+            except AWAY as error:
                 if self.attempt.applied_at is None:
-                    raise
+                    # A write whose answer was lost may have said `applying`, which is not so.
+                    wait = Wait(f"{which_is_away(error)} was away", utcnow() + _AFTER_AN_OUTAGE)
+                    return persist(lambda: self._step_back(wait, recorded=True))
                 self._fail("MongoDB or Redis failed in the middle of the attempt")
             except Exception as error:
                 self._fail(
@@ -83,10 +86,17 @@ class Run:
             attempt.snapshot = storable(self.doer.snapshot(self.job))
             self.job = replace(self.job, snapshot=attempt.snapshot)
         self._save()
+        asked = time.monotonic()
         if obstacle := stops_above(work) or self.store.targets.change(work.target, self._commit):
             return self._step_back(obstacle, recorded=True)
+        if time.monotonic() - asked > work.services.settings.healing.lease.total_seconds():
+            # Frozen or cut off for that long, it may have been given up, or the target halted.
+            return self._step_back(Wait("its lease ran out", utcnow()), recorded=True)
         attempt.applied_at = utcnow()
         done = self.doer.rollback(self.job) if self.undone else self.doer.apply(self.job)
+        if not self._command_noted:
+            # Whatever now runs under this attempt's name is a service, and holds nothing up.
+            self._note_command(os.getpid())
         done = Applied(done) if isinstance(done, str) else done
         attempt.undo_at = utcnow() + done.undo_after if done.undo_after else None
         if isinstance(done, Ask):
@@ -159,7 +169,8 @@ class Run:
             return self._fail(f"the application {what} the directive {directive.name} in time")
         answer = directive.answer
         if not answer.success:
-            return self._fail(f"the application failed: {answer.error or answer.message}")
+            why = f"the application failed: {answer.error or answer.message}"
+            return self._fail(why, final=answer.escalate)
         self.job = replace(self.job, answer=answer)
         self.attempt.evidence.append(f"answer: {answer.message or 'done'}")
         return self._verify(f"the application did {directive.name}", answer.metadata)
@@ -207,14 +218,15 @@ class Run:
                 )
 
         self.attempt.pending_until = until
-        _persist(lambda: self.store.targets.change(work.target, park))
-        _persist(self._save)
-        _persist(lambda: work.change(lambda _, action, __: setattr(action, "due_at", until)))
+        persist(lambda: self.store.targets.change(work.target, park))
+        persist(self._save)
+        persist(lambda: work.change(lambda _, action, __: setattr(action, "due_at", until)))
 
     def _fail(self, why: str, final: bool = False) -> None:
         attempt = self.attempt
         attempt.final = final or self.work.action.type == ActionType.ROLLBACK
         if attempt.applied_at and attempt.snapshot is not None and not attempt.directive:
+            self._note_command(None)
             try:
                 undone = self.doer.rollback(self.job)
                 if isinstance(undone, str):
@@ -225,26 +237,15 @@ class Run:
 
     def _end(self, outcome: Outcome, said: str, metadata: dict[str, Any] | None = None) -> None:
         ending.conclude(self.work, self.attempt, outcome, said, metadata)
-        _persist(lambda: ending.record(self.work, self.attempt))
-        _persist(lambda: lease.release(self.work, self.attempt.id))
+        persist(lambda: ending.record(self.work, self.attempt))
+        persist(lambda: lease.release(self.work, self.attempt.id))
 
     def _save(self) -> None:
         ending.save(self.work, self.attempt)
 
-    def _note_command(self, pid: int) -> None:
+    def _note_command(self, pid: int | None) -> None:
+        """None while the next command's pid is not known."""
         with suppress(*AWAY):
-            self.store.targets.note_command(
-                self.work.target, self.attempt.id, lease.this_process(pid)
-            )
-
-
-def _persist(write: Callable[[], T]) -> T:
-    """Outlast an outage: otherwise a known result would be recorded as unknown."""
-    deadline = time.monotonic() + _PERSISTENCE
-    while True:
-        try:
-            return write()
-        except AWAY:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.5)
+            command = lease.this_process(pid) if pid else None
+            self.store.targets.note_command(self.work.target, self.attempt.id, command)
+            self._command_noted = True

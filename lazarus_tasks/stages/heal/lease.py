@@ -1,14 +1,16 @@
 """The lease that keeps heals of one target apart."""
 
+import math
 import os
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
@@ -18,6 +20,10 @@ from lazarus_tasks.model.target import Lease, Process, TargetState
 from lazarus_tasks.stages.base import log, wake_waiting
 from lazarus_tasks.stages.heal.work import Work
 from lazarus_tasks.store.connection import AWAY
+
+T = TypeVar("T")
+# How long an attempt that has touched its target keeps trying to record that.
+PERSISTENCE = 600
 
 
 @cache
@@ -43,16 +49,69 @@ def held(state: TargetState, attempt_id: str | None) -> Lease | None:
     return state.lease if state.lease and state.lease.attempt_id == attempt_id else None
 
 
-def is_abandoned(lease: Lease, command_timeout: float) -> bool:
+def longest_command(work: Work) -> timedelta:
+    """On this target, whichever step it belongs to."""
+    ladders = (*work.healer.ladders.values(), *work.services.settings.ladders.values())
+    steps = (step for rungs in ladders for rung in rungs for step in rung.do)
+    return max([work.healer.timeout, *(step.timeout for step in steps if step.timeout)])
+
+
+def is_abandoned(work: Work, lease: Lease) -> bool:
     """Its owner and its command are known to be dead. A command past its timeout is killed."""
     if lease.machine != machine() or process.is_running(lease.owner.pid, lease.owner.since):
         return False
     command = lease.command
-    if command is None or not process.is_running(command.pid, command.since):
+    if command is None:
+        return not _runs_unrecorded(work, lease)
+    if not process.is_running(command.pid, command.since):
         return True
-    if time.time() - psutil.boot_time() - (command.since or 0) > command_timeout:
+    age = time.time() - psutil.boot_time() - (command.since or 0)
+    if age > longest_command(work).total_seconds():
         process.kill_group(command.pid)
     return False
+
+
+def _runs_unrecorded(work: Work, lease: Lease) -> bool:
+    """A command starts before its pid can be recorded, but its environment names its attempt.
+
+    It is never killed: what is found this way may be the restarted service itself.
+    """
+    incident = work.services.store.incidents.get(lease.incident_id)
+    undone = (a.undoes for a in (incident.actions if incident else ()) if a.id == lease.action_id)
+    attempt_id = next(undone, None) or lease.attempt_id
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            leads = os.getsid(pid) == pid
+            if leads and psutil.Process(pid).environ().get("LAZARUS_ATTEMPT") == attempt_id:
+                return True
+    return False
+
+
+def persist(write: Callable[[], T], seconds: float = PERSISTENCE) -> T:
+    """Outlast an outage: otherwise a known result would be recorded as unknown."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return write()
+        except AWAY:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)
+
+
+@contextmanager
+def disowned_on_error(work: Work) -> Iterator[None]:
+    """This process lives on to do other work, and must not be taken for one that still applies."""
+
+    def disown(state: TargetState) -> None:
+        if (lease := state.lease) and (lease.machine, lease.owner.pid) == (machine(), os.getpid()):
+            lease.owner.since = None
+
+    try:
+        yield
+    except Exception:
+        persist(lambda: work.services.store.targets.change(work.target, disown), math.inf)
+        raise
 
 
 def release(work: Work, attempt_id: str, wake: bool = True) -> None:
@@ -68,16 +127,29 @@ def release(work: Work, attempt_id: str, wake: bool = True) -> None:
 
 
 @contextmanager
+def bounded(what: str, seconds: float) -> Iterator[None]:
+    """A healer that hangs for good takes its process with it, which the pool replaces."""
+
+    def end() -> None:
+        log.error("%s hangs; ending its worker process", what)
+        os._exit(1)
+
+    timer = threading.Timer(seconds, end)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+@contextmanager
 def renewed(work: Work, attempt_id: str, longest: float, *phases: str) -> Iterator[None]:
-    """Renew the lease meanwhile. A healer that hangs for good takes its process with it."""
-    done, deadline = threading.Event(), time.monotonic() + longest
+    done = threading.Event()
     every = work.services.settings.healing.lease.total_seconds() / 4
 
     def renew() -> None:
         while not done.wait(every):
-            if time.monotonic() > deadline:
-                log.error("%s: %s hangs; ending its worker process", work.target, work.action.type)
-                os._exit(1)
             with suppress(*AWAY):
                 work.services.store.targets.renew(
                     work.target, attempt_id, list(phases), expiry(work)
@@ -85,6 +157,7 @@ def renewed(work: Work, attempt_id: str, longest: float, *phases: str) -> Iterat
 
     threading.Thread(target=renew, daemon=True).start()
     try:
-        yield
+        with bounded(f"{work.target}: {work.action.type}", longest + PERSISTENCE):
+            yield
     finally:
         done.set()

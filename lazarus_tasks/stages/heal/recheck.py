@@ -10,18 +10,21 @@ from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.rules import guards, outcomes
 from lazarus_tasks.rules.world import World
 from lazarus_tasks.stages.base import Nudge, Services, change
-from lazarus_tasks.stages.heal import ending
+from lazarus_tasks.stages.heal import ending, lease
 from lazarus_tasks.stages.heal.attempt import describe_error
 from lazarus_tasks.stages.heal.work import Work
 
 _LATER = timedelta(seconds=2)
+_PATIENCE = 30
 
 
 def recheck(services: Services, healer: Healer, incident: Incident) -> list[Nudge]:
     assert incident.target
     asked_at, seen, targets = incident.recheck_at, incident.count, services.store.targets
     before = targets.get(incident.target)
-    reading = None if _in_flux(before) else _look(services, healer, incident)
+    longest = 2 * (healer.timeout + healer.ready_within).total_seconds()
+    with lease.bounded(f"{incident.target}: a check", longest + _PATIENCE):
+        reading = None if _in_flux(before) else _look(services, healer, incident)
     if reading and targets.get(incident.target).rev != before.rev:
         reading = None
 

@@ -39,9 +39,7 @@ def look_after(work: Work) -> list[Nudge]:
             _judge(work, step, attempt)
     ending.record(work, attempt)
     held = lease.held(store.targets.get(work.target), attempt_id)
-    if held and (
-        found == "resume" or lease.is_abandoned(held, work.healer.timeout.total_seconds())
-    ):
+    if held and (found == "resume" or lease.is_abandoned(work, held)):
         lease.release(work, attempt_id)
     return work.nudges
 

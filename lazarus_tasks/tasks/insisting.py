@@ -1,0 +1,33 @@
+"""What a worker does while a store is away."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from celery.worker import state
+
+from lazarus_tasks.stages.base import log
+from lazarus_tasks.store.connection import AWAY
+
+T = TypeVar("T")
+_worker: Any = state
+_last_complaint = float("-inf")
+
+
+def insist(write: Callable[[], T]) -> T:
+    """For a message that may be in no queue any more. Gives up only when the worker must stop."""
+    while True:
+        try:
+            return write()
+        except AWAY as error:
+            if _worker.should_stop is not None or _worker.should_terminate is not None:
+                raise
+            complain_rarely(f"Redis does not take reports, so they stay queued: {error}")
+            time.sleep(0.5)
+
+
+def complain_rarely(text: str) -> None:
+    global _last_complaint
+    if time.monotonic() - _last_complaint > 10:
+        _last_complaint = time.monotonic()
+        log.warning("%s", text[:300])
