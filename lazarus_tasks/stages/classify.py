@@ -5,7 +5,7 @@ from functools import partial
 from lazarus_tasks.model.batch import Finding, Group, RoutedSignal
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.words import SignalType
-from lazarus_tasks.rules import heartbeats, outcomes, reports
+from lazarus_tasks.rules import heartbeats, reports
 from lazarus_tasks.rules.world import World
 from lazarus_tasks.stages.base import Edit, Nudge, Services, change, save
 from lazarus_tasks.store.batches import Taken
@@ -83,7 +83,7 @@ def _recover(services: Services, routed: RoutedSignal) -> list[Nudge]:
             for incident in incidents.open_with(target=routed.target)
             if incident.hint == signal.fingerprint
             or (
-                signal.fingerprint == outcomes.PROBE_HINT
+                signal.fingerprint == reports.PROBE_HINT
                 and incident.hint != heartbeats.HINT
                 and target
                 and incident.type is target.outage_type()

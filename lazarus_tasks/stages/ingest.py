@@ -4,6 +4,7 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
@@ -49,7 +50,27 @@ class Crowding:
         return group.key not in faults
 
 
-_crowding = Crowding()
+class Storms:
+    """Each pass through the stages costs more than a thousand repeats, so repeats wait for more."""
+
+    GATHER = timedelta(milliseconds=200)
+    _STREAK, _REMEMBERED = 3, 10_000
+
+    def __init__(self) -> None:
+        self._streaks: dict[tuple[str, Priority], tuple[datetime, int]] = {}
+
+    def repeats(self, group: Group) -> bool:
+        """Has this fault just come several times, each hard upon the last?"""
+        fault, now = (group.key, group.priority), group.last_received
+        last, streak = self._streaks.get(fault, (now, 0))
+        streak = streak + 1 if now - last < self.GATHER else 1
+        if len(self._streaks) >= self._REMEMBERED:
+            self._streaks.clear()
+        self._streaks[fault] = now, streak
+        return streak > self._STREAK
+
+
+_crowding, _storms = Crowding(), Storms()
 
 
 def submit(
@@ -61,30 +82,34 @@ def submit(
     may_refuse: bool = False,
 ) -> list[Nudge]:
     """Once this returns, Redis has them. Raises BacklogFull only with `may_refuse`."""
-    lanes: dict[Priority, list[Group]] = defaultdict(list)
+    lanes: dict[tuple[Priority, bool], list[Group]] = defaultdict(list)
     for group in groups:
-        lanes[Priority.LOW if _crowding.crowds(group) else group.priority].append(group)
-    parts = []
-    for priority, lane in lanes.items():
+        priority = Priority.LOW if _crowding.crowds(group) else group.priority
+        lanes[priority, _storms.repeats(group)].append(group)
+    parts: list[tuple[Priority, Batch]] = []
+    repeats: list[tuple[Priority, Batch]] = []
+    for (priority, repeated), lane in lanes.items():
         waiting = iter(lane)
         while some := list(islice(waiting, _GROUPS_A_PART)):
-            parts.append((priority, Batch(groups=some)))
+            (repeats if repeated else parts).append((priority, Batch(groups=some)))
     if signals:
         parts.append((Priority.HIGH, Batch(signals=list(signals))))
-    if not parts:
+    if not (parts or repeats):
         return []
     ingestion = services.settings.ingestion
     # What crowds is refused first, which leaves room for everyone else.
-    crowded = len(lanes.get(Priority.LOW, ())) > len(groups) / 2
+    low = sum(len(lane) for (priority, _), lane in lanes.items() if priority is Priority.LOW)
+    crowded = low > len(groups) / 2
     limit = ingestion.max_backlog // (2 if crowded else 1) if may_refuse else 0
     opened = services.store.batches.add(
-        parts, utcnow(), ingestion.resend_window, limit=limit, receipt=receipt
+        parts, utcnow(), ingestion.resend_window, repeats=repeats, limit=limit, receipt=receipt
     )
     return [nudge_for(batch) for batch in opened]
 
 
 def nudge_for(batch: Waiting) -> Nudge:
-    return Nudge(batch.stage, batch.id, batch.priority)
+    at = utcnow() + Storms.GATHER if batch.gathers_repeats else None
+    return Nudge(batch.stage, batch.id, batch.priority, at)
 
 
 def from_message(services: Services, body: str, message_id: str) -> list[Nudge]:

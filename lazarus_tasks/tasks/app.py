@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from celery import Celery, signals
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from kombu import Queue
 
 from lazarus_tasks.settings.addresses import addresses
@@ -68,7 +68,7 @@ def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
         worker_redirect_stdouts=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_proc_alive_timeout=30,
-        beat_scheduler="celery.beat:Scheduler",
+        beat_scheduler="lazarus_tasks.tasks.insisting:Scheduler",
         beat_schedule={
             "sweep": {
                 "task": "lazarus.sweep",
@@ -107,5 +107,7 @@ def _prepare_worker(node: Node, part: str) -> None:
     # Restarting services often takes root, and no message can make a worker run its own code.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     allow_only_looking()
+    # A page of advice at each lost connection, on a setting that is chosen above.
+    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
     signals.setup_logging.connect(lambda **_: node.become(part), weak=False)
     signals.worker_process_init.connect(on_new_process, weak=False)

@@ -66,6 +66,12 @@ class QoS(_QoS):  # type: ignore[misc]
             )
         super(_QoS, self).ack(delivery_tag)
 
+    def restore_unacked(self, client: Any = None) -> None:
+        """After a lost connection, kombu's own ends the worker. The messages return by timeout."""
+        if self.channel.connection and self.channel.connection.client:
+            with suppress(RedisError):
+                super().restore_unacked(client)
+
     def restore_visible(self, *args: Any, **kwargs: Any) -> None:
         with suppress(RedisError):
             super().restore_visible(*args, **kwargs)
@@ -92,10 +98,15 @@ class Channel(_Channel):  # type: ignore[misc]
         """A broadcast that cannot be read is dropped. kombu would end the worker over it."""
         try:
             return super()._receive_one(client)
-        except (Empty, RedisError, *self.connection_errors):
+        except (RedisError, OSError):
             raise
         except Exception:
-            raise Empty from None
+            return None
+
+    def _deliver_fanout_message(self, message: Any, exchange: str) -> bool:
+        if _envelope_problem(message) or (message.get("headers") or {}).get("compression"):
+            return False
+        return bool(super()._deliver_fanout_message(message, exchange))
 
     def _brpop_read(self, **options: Any) -> bool:
         """As kombu's own, which drops an item that it cannot parse and then ends the worker."""

@@ -49,7 +49,7 @@ def explain(error: Exception) -> tuple[int, str]:
     )
 
 
-def refusal(status: int, why: str, **more: Any) -> Json:
+def refusal(status: int, why: str, /, **more: Any) -> Json:
     headers = {503: {"Retry-After": "2"}, 401: {"WWW-Authenticate": "Bearer"}}.get(status)
     return Json({**more, "error": storable(why)}, status, headers)
 

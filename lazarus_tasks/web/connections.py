@@ -1,6 +1,7 @@
 """Bounds that uvicorn lacks: on the size of headers, on waiting for them, and on connections."""
 
 import resource
+import time
 from asyncio import TimerHandle, Transport
 from collections.abc import Callable
 from datetime import timedelta
@@ -45,7 +46,7 @@ class _Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._since = self.loop.time()
+        self._since = time.monotonic()
         self._timer = self.loop.call_later(self.patience(), self._look)
         if len(self.connections) > self.most:
             # The slowest sender makes way, so that idle connections cannot lock everyone out.
@@ -72,7 +73,7 @@ class _Connection(HttpToolsProtocol):
         super().on_body(body)
 
     def on_response_complete(self) -> None:
-        self._since = self.loop.time()
+        self._since = time.monotonic()
         super().on_response_complete()
 
     @property
@@ -86,7 +87,7 @@ class _Connection(HttpToolsProtocol):
     def _look(self) -> None:
         """One timer a connection, since one for each request would slow a storm."""
         patience = self.patience()
-        left = self._since + patience - self.loop.time() if self._between_requests else patience
+        left = self._since + patience - time.monotonic() if self._between_requests else patience
         if left > 0.01:
             self._timer = self.loop.call_later(left, self._look)
         else:
