@@ -45,7 +45,7 @@ def report(
     if "problem" in shown:
         say(shown["problem"], "yellow")
     else:
-        say(f"In the last {since}: {shown['incidents']:,} incidents, {shown['reports']:,} reports.")
+        say(f"The last {since}. Incidents: {shown['incidents']:,}. Reports: {shown['reports']:,}.")
         _print_criteria(shown["criteria"])
     _print_recovery(shown.get("recovery"), scripts)
     if "problem" not in shown:
@@ -147,7 +147,7 @@ def _print_trust(shown: Any) -> None:
         say(f"  All {row['heals']} heals on {', '.join(row['targets'])} were verified and lasted.")
         if others := row["unprovenTargets"]:
             say(f"  It would also cover, with no record: {one_line(', '.join(others), 300)}")
-        say(f"  The rule is at {row['rule']}. To accept, put this in your configuration:\n")
+        say(f"  The rule is at {row['rule']}. To accept, merge this into lazarus.yaml:\n")
         say(row["yaml"].rstrip())
 
 

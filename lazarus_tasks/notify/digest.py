@@ -72,8 +72,7 @@ def _listing(ordered: Sequence[Notice]) -> tuple[list[str], list[dict[str, Any]]
     room = _LINES_SIZE
     for notice in ordered:
         title = fit(notice.title, 120, one_line)
-        action = f" (action {notice.action_id})" if notice.action_id else ""
-        line = f"- {_BY_URGENCY[notice.kind]}: {title}{action}"
+        line = f"- {_BY_URGENCY[notice.kind]}: {title}{_handle(notice)}"
         if (room := room - len(line) - 1) < 0:
             break
         lines.append(line)
@@ -88,3 +87,10 @@ def _listing(ordered: Sequence[Notice]) -> tuple[list[str], list[dict[str, Any]]
             }
         )
     return lines, shown
+
+
+def _handle(notice: Notice) -> str:
+    """The id that the next command takes."""
+    if notice.action_id and notice.kind in (NoticeKind.APPROVAL_REQUIRED, NoticeKind.GUARDED):
+        return f" (action {notice.action_id})"
+    return f" (incident {notice.incident_id})" if notice.incident_id else ""

@@ -93,7 +93,7 @@ def _criteria(services: Services, since: datetime, totals: Json, actions: list[J
             healed,
             None if healed is None else healed > 0.8,
             f"{totals['healedUnaided']:,} of {totals['known']:,} recognised incidents that ended "
-            f"in a remedy or a page; {totals['knownWithoutRemedy']:,} of those had no remedy to try.",
+            f"in a remedy or a page; {totals['knownWithoutRemedy']:,} of those had no remedy.",
         ),
         (
             "falseHeals",
@@ -111,8 +111,8 @@ def _criteria(services: Services, since: datetime, totals: Json, actions: list[J
             "under 30s",
             seconds,
             None if seconds is None else seconds < 30,
-            f"From first report to verification, in {totals['autoHeals']:,} incidents with only "
-            "AUTO actions.",
+            "From first report to verification. Incidents with only AUTO actions: "
+            f"{totals['autoHeals']:,}.",
         ),
         (
             "insanityEscalated",

@@ -1,17 +1,31 @@
+import copy
 import json
 import sys
 import threading
+import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.stack import Stack
-from tests.support import wait_for
+from tests.support import wait_for, write_config
 
 READER, ALICE = "read-only-token-0123456789", "alices-own-token-0123456789"
 SERVICES = (
-    *("asked", "linked", "refused", "put-off", "late", "deaf", "steady", "shaky", "trusted"),
-    *("held", "watched", "seen", "tired", "quiet", "named", "reloaded", "told", "measured"),
+    *(
+        "asked",
+        "alone",
+        "linked",
+        "refused",
+        "put-off",
+        "late",
+        "deaf",
+        "steady",
+        "shaky",
+        "trusted",
+    ),
+    *("held", "watched", "seen", "tired", "quiet", "reloaded", "told", "measured"),
 )
 
 
@@ -110,7 +124,7 @@ def config(hooks):
 
 
 @pytest.fixture(scope="package")
-def stack(tmp_path_factory, config):
+def _running(tmp_path_factory, config):
     with Stack(tmp_path_factory.mktemp("operator"), config) as running:
         yield running
 
@@ -125,3 +139,34 @@ def breaks(stack, name, kind="service_down", message="it is down", **wanted):
 
 def is_up(stack, name):
     return (stack.folder / f"{name}.up").exists()
+
+
+@pytest.fixture
+def stack(_running):
+    """One test's pages must not count towards the next one's storm."""
+    with _running.mongo() as client:
+        client.lazarus.channels.update_many({}, {"$set": {"paces": {}}})
+    return _running
+
+
+def reconfigure(stack, config):
+    """Returns once every process must have noticed: each looks twice a second."""
+    write_config(stack.folder, config)
+    wait_for(lambda: time.time() - stack.config.stat().st_ctime > 0.9)
+
+
+@contextmanager
+def changed(stack, config):
+    """Gives a copy of the configuration to edit, and puts the usual one back afterwards."""
+    try:
+        yield copy.deepcopy(config)
+    finally:
+        reconfigure(stack, config)
+
+
+def story(stack, about):
+    return stack.get("/api/why", about=about)
+
+
+def kinds(stack, incident):
+    return [entry["kind"] for entry in story(stack, incident["id"])["timeline"]]
