@@ -9,6 +9,8 @@ from lazarus_tasks.model.words import ActionStatus, IncidentStatus, NoticeKind
 from lazarus_tasks.rules import detection, endings, guards, planning
 from lazarus_tasks.rules.world import World
 
+# Marks a report from Lazarus's own probe. Senders' hints are hashed, so none can pass for it.
+PROBE_HINT = "lazarus:probe"
 _KEPT_TALLIES = 8
 _LISTED_MESSAGE = 2000
 # A sender whose clock is further off than this is treated as having given no time.
@@ -37,6 +39,8 @@ def receive(latest: Incident | None, group: Group, world: World) -> Incident:
     before = min(group.in_window - group.count, incident.count)
     _count(incident, group)
     if incident.is_open:
+        if group.hint == PROBE_HINT:
+            incident.fault_seen_at = group.last_received
         _decide(incident, group, world, reconsider=raised or group.opens_window)
         _watch_volume(incident, before, min(group.in_window, incident.count), world)
     return incident
@@ -119,8 +123,14 @@ def _belongs_to_resolved(incident: Incident, group: Group, world: World) -> bool
     # If the fault is back, this report says what to heal now.
     incident.event = group.event
     incident.reported_after_heal |= occurred is not None
-    incident.recheck_at = incident.recheck_at or world.now
+    incident.recheck_at = incident.recheck_at or _next_check(incident, world.now)
     return True
+
+
+def _next_check(incident: Incident, now: datetime) -> datetime:
+    """1, 3, 6 and 10 seconds after the first green one, or a storm would probe without a break."""
+    spaced = timedelta(seconds=sum(range(incident.green_checks + 1)))
+    return max(now, (incident.green_since or now) + spaced)
 
 
 def _count(incident: Incident, group: Group) -> None:

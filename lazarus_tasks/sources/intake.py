@@ -38,6 +38,19 @@ class Oversized(BadEvent):
     pass
 
 
+@dataclass(slots=True, eq=False)
+class _Common:
+    """All of a report but its message, ids and time: what the repeats of a fault have in common."""
+
+    as_sent: Event
+    redacted: dict[str, Any]
+    reporter: Reporter
+    hint: str
+    targets: dict[ErrorType, str | None] = field(default_factory=dict)
+    # Its context and tags, redacted once a sample needs them.
+    details: dict[str, Any] | None = None
+
+
 class Understood(NamedTuple):
     """One report, with its message and trace redacted. The rest is redacted only for a sample."""
 
@@ -49,17 +62,7 @@ class Understood(NamedTuple):
     hint: str
     priority: Priority
     reporter: Reporter
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Common:
-    """All of a report but its message, ids and time: what the repeats of a fault have in common."""
-
-    as_sent: Event
-    redacted: dict[str, Any]
-    reporter: Reporter
-    hint: str
-    targets: dict[ErrorType, str | None]
+    common: _Common
 
 
 @dataclass(slots=True)
@@ -109,9 +112,10 @@ class Intake:
 
     def sample(self, understood: Understood, event_id: str, received: datetime) -> Event:
         """The event as it may be stored: redacted throughout."""
-        event = understood.event
-        rest = {"context": self.clean(event.context), "tags": self.clean(event.tags)}
-        return event.model_copy(update={"id": event_id, "timestamp": received, **rest})
+        event, common = understood.event, understood.common
+        if common.details is None:
+            common.details = {"context": self.clean(event.context), "tags": self.clean(event.tags)}
+        return _changed(event, {"id": event_id, "timestamp": received, **common.details})
 
     def signal(self, raw: Any, now: datetime) -> RoutedSignal:
         signal = read_signal(raw, now)
@@ -146,7 +150,7 @@ class Intake:
         agent, task = event.detail("agentName")[:100], insanity.task_of(event.context)
         reporter = (redacted["instance"], agent and clean(agent), task and clean(task))
         hint = event.fingerprint if target else _hashed(event.fingerprint)
-        return _Common(event, redacted, reporter, hint, {})
+        return _Common(event, redacted, reporter, hint)
 
     def _work_out(
         self, common: _Common, particulars: dict[str, Any], target: str | None
@@ -181,7 +185,7 @@ class Intake:
             )
         key, priority = _hashed(repr((event.fingerprint, scope))), safety.priority(severity)
         return Understood(
-            event, key, target, match, declared, common.hint, priority, common.reporter
+            event, key, target, match, declared, common.hint, priority, common.reporter, common
         )
 
 

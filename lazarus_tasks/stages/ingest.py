@@ -54,7 +54,7 @@ class Storms:
     """Each pass through the stages costs more than a thousand repeats, so repeats wait for more."""
 
     GATHER = timedelta(milliseconds=200)
-    _STREAK, _REMEMBERED = 3, 10_000
+    _STREAK, _BREAK, _REMEMBERED = 3, timedelta(milliseconds=900), 10_000
 
     def __init__(self) -> None:
         self._streaks: dict[tuple[str, Priority], tuple[datetime, int]] = {}
@@ -63,7 +63,7 @@ class Storms:
         """Has this fault just come several times, each hard upon the last?"""
         fault, now = (group.key, group.priority), group.last_received
         last, streak = self._streaks.get(fault, (now, 0))
-        streak = streak + 1 if now - last < self.GATHER else 1
+        streak = streak + 1 if now - last < self._BREAK else 1
         if len(self._streaks) >= self._REMEMBERED:
             self._streaks.clear()
         self._streaks[fault] = now, streak

@@ -1,11 +1,12 @@
 """Batches in Redis, from the moment Lazarus first sees them until their last MongoDB write.
 
 Each priority has one open batch, which takes in whatever arrives until dedup seals it. So a lone
-event never waits, and in a storm one nudge serves many senders.
+event never waits, and in a storm one nudge serves many senders. A storm's repeats gather in a
+second one, whose nudge comes a little later.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -20,6 +21,7 @@ from lazarus_tasks.store.states import COMPARE_AND_SET, Loaded, State
 
 _BATCH = "lazarus:batch:"
 _OPEN = "lazarus:open:"
+_REPEATS = ":repeats"
 _EVENT = "lazarus:event:"
 _WAITING = "lazarus:batches"
 _BYTES = "lazarus:backlog"
@@ -33,15 +35,16 @@ if receipt ~= '' and redis.call('EXISTS', receipt) == 1 then return {{}} end
 if limit > 0 and tonumber(redis.call('GET', '{_BYTES}') or 0) > limit then return 0 end
 local opened = {{}}
 for i = 5, #ARGV, 5 do
-  local priority, id, groups, part = ARGV[i], ARGV[i + 1], ARGV[i + 2], ARGV[i + 3]
-  local open = redis.call('GET', '{_OPEN}' .. priority)
+  local lane, id, groups, part = ARGV[i], ARGV[i + 1], ARGV[i + 2], ARGV[i + 3]
+  local open = redis.call('GET', '{_OPEN}' .. lane)
   if open and redis.call('EXISTS', '{_BATCH}' .. open) == 1 then
     id = open
   else
+    local priority = string.match(lane, '^%u+')
     redis.call('HSET', '{_BATCH}' .. id, 'stage', 'dedup', 'priority', priority)
     redis.call('ZADD', '{_WAITING}', now, id)
-    redis.call('SET', '{_OPEN}' .. priority, id, 'PX', 1000)
-    opened[#opened + 1] = {{id, priority}}
+    redis.call('SET', '{_OPEN}' .. lane, id, 'PX', 1000)
+    opened[#opened + 1] = {{id, priority, lane ~= priority}}
   end
   local batch, resent = '{_BATCH}' .. id, {{}}
   for key, ids in pairs(cjson.decode(ARGV[i + 4])) do
@@ -57,7 +60,7 @@ for i = 5, #ARGV, 5 do
   redis.call('INCRBY', '{_BYTES}', #part)
   local bytes = redis.call('HINCRBY', batch, 'bytes', #part)
   if redis.call('HINCRBY', batch, 'groups', groups) >= {_FULL_GROUPS} or bytes >= {_FULL_BYTES} then
-    redis.call('DEL', '{_OPEN}' .. priority)
+    redis.call('DEL', '{_OPEN}' .. lane)
   end
 end
 if receipt ~= '' then redis.call('SET', receipt, 1, 'PX', 3600000) end
@@ -73,8 +76,9 @@ if not priority then
 end
 if redis.call('HGET', batch, 'stage') ~= ARGV[3] then return {{}} end
 redis.call('HINCRBY', batch, 'tries', 1)
-local open = '{_OPEN}' .. priority
-if redis.call('GET', open) == ARGV[1] then redis.call('DEL', open) end
+for _, open in ipairs({{'{_OPEN}' .. priority, '{_OPEN}' .. priority .. '{_REPEATS}'}}) do
+  if redis.call('GET', open) == ARGV[1] then redis.call('DEL', open) end
+end
 redis.call('ZADD', '{_WAITING}', ARGV[2], ARGV[1])
 return redis.call('HGETALL', batch)
 """
@@ -113,6 +117,7 @@ class Waiting:
     id: str
     stage: str
     priority: Priority
+    gathers_repeats: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -157,6 +162,7 @@ class Batches:
         now: datetime,
         remember: timedelta,
         *,
+        repeats: Sequence[tuple[Priority, Batch]] = (),
         limit: int = 0,
         receipt: str = "",
     ) -> list[Waiting]:
@@ -168,14 +174,19 @@ class Batches:
             limit,
             receipt and f"lazarus:got:{receipt}",
         ]
-        for priority, part in parts:
+        lanes = [(priority.value, part) for priority, part in parts]
+        lanes += [(priority.value + _REPEATS, part) for priority, part in repeats]
+        for lane, part in lanes:
             ids = {group.key: group.sender_ids or [group.event.id] for group in part.groups}
-            arguments += (priority.value, ulid(), len(part.groups), _dump(part), orjson.dumps(ids))
+            arguments += (lane, ulid(), len(part.groups), _dump(part), orjson.dumps(ids))
         # Without a limit, there is no sender who could be told to come back.
         opened = (self._add if limit else self._add_anyway)(args=arguments)
         if opened == 0:
             raise BacklogFull("The backlog is full (ingestion.maxBacklog). Send it again shortly.")
-        return [Waiting(name.decode(), "dedup", Priority(level.decode())) for name, level in opened]
+        return [
+            Waiting(name.decode(), "dedup", Priority(level.decode()), gathers_repeats=bool(gathers))
+            for name, level, gathers in opened
+        ]
 
     def take(self, batch_id: str, stage: str, now: datetime) -> Taken | None:
         """If it is at this stage: seal it, so that nothing more joins it, and read it."""

@@ -43,7 +43,10 @@ def verdict(intake, report):
         found = intake.understand(report, T0)
     except BadEvent as error:
         return str(error)
-    return found and (found.event.model_dump(exclude={"context"}), *found[1:])
+    if found is None:
+        return None
+    stored = intake.sample(found, found.event.id, T0)
+    return stored.model_dump(exclude={"context": {"padding"}}), *found[1:-1]
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
