@@ -28,6 +28,7 @@ _MEMORY = 64 << 20
 _EDGE = 32_768
 # The depth given to frames: they rank below every error of the chain.
 _FRAMES = -1
+_CACHED, _CACHED_TRACE = 256, 16_384
 
 
 class _Patterns:
@@ -78,6 +79,7 @@ class Library:
                 self._owners[numbers[pattern]].append(position)
         self._only_with = [{numbers[pattern] for pattern in s.only_with} for s in signatures]
         self._unless = [{numbers[pattern] for pattern in s.unless} for s in signatures]
+        self._known: dict[object, Match | None] = {}
 
     def get(self, id: str) -> Signature:
         return self._by_id[id]
@@ -86,6 +88,23 @@ class Library:
         return bool(self._ignore and self._ignore.found_in(_whole(message, stack_trace)))
 
     def match(self, message: str, stack_trace: str | None = None) -> Match | None:
+        """A storm brings one trace under ever new messages. If they add no clue, read it once."""
+        if not stack_trace or len(stack_trace) > _CACHED_TRACE or not self._is_mute(message):
+            return self._match(message, stack_trace)
+        key = stack_trace, *self._patterns.found_in(_whole(message, stack_trace))
+        if key not in self._known:
+            if len(self._known) >= _CACHED:
+                self._known.clear()
+            self._known[key] = self._match(message, stack_trace)
+        return self._known[key]
+
+    def _is_mute(self, message: str) -> bool:
+        links = chain(message)
+        return (
+            len(links) == 1 and links[0].lines == [message] and not self._patterns.found_in(message)
+        )
+
+    def _match(self, message: str, stack_trace: str | None) -> Match | None:
         readings = sorted(self._readings(message, stack_trace), reverse=True)
         if not readings:
             return None
