@@ -145,7 +145,7 @@ def schedule(node: Node) -> None:
             services.store.presence.announce(name, {"roles": ["scheduler"]})
 
     def beat() -> None:
-        Beat(app, max_interval=1).start()
+        Beat(app, max_interval=1, scheduler_cls=app.conf.beat_scheduler).start()
 
     def leave(*_: object) -> None:
         with suppress(*AWAY):

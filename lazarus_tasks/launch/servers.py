@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from lazarus_tasks.launch.provision import find_server
-from lazarus_tasks.launch.supervisor import Child
+from lazarus_tasks.launch.supervisor import Child, log
 from lazarus_tasks.settings.home import Home, write_private
 from lazarus_tasks.settings.pipeline import Ingestion
 
 State = dict[str, Any]
+_PORT_FREED_WITHIN = 5
 
 
 def is_free(port: int) -> bool:
@@ -27,9 +28,14 @@ def is_free(port: int) -> bool:
 
 def keep_port(state: State, key: str) -> int:
     """Last time's port if it is free. New ones lie below the range of outgoing connections."""
-    port = state.get(key)
+    port = last = state.get(key)
+    if last:
+        # A server that has just been ended holds its port until its last thread is gone.
+        wait_until(lambda: is_free(last), _PORT_FREED_WITHIN)
     while not (port and is_free(port)):
         port = random.SystemRandom().randrange(20_000, 32_000)
+    if last and port != last:
+        log.warning("Port %d is taken, so %s is now %d; tell whoever uses it", last, key, port)
     state[key] = port
     return int(port)
 
@@ -89,10 +95,10 @@ def _server(name: str, argv: list[str], folder: Path) -> Child:
     def run() -> None:
         os.chdir(folder)
         os.umask(0o077)
-        log = Path("server.log")
-        if log.exists():
-            log.replace("server.log.1")
-        output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        file = Path("server.log")
+        if file.exists():
+            file.replace("server.log.1")
+        output = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         os.dup2(output, 1)
         os.dup2(output, 2)
         os.execv(argv[0], argv)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from celery import Celery, signals
-from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.exceptions import SecurityWarning
 from kombu import Queue
 
 from lazarus_tasks.settings.addresses import addresses
@@ -107,7 +107,5 @@ def _prepare_worker(node: Node, part: str) -> None:
     # Restarting services often takes root, and no message can make a worker run its own code.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     allow_only_looking()
-    # A page of advice at each lost connection, on a setting that is chosen above.
-    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
     signals.setup_logging.connect(lambda **_: node.become(part), weak=False)
     signals.worker_process_init.connect(on_new_process, weak=False)

@@ -6,12 +6,14 @@ text, and no header, callback or odd body reaches Celery's own code, where some 
 
 import hashlib
 import re
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 import orjson
+from celery.exceptions import CPendingDeprecationWarning
 from celery.worker.consumer.consumer import Consumer
 from celery.worker.state import maybe_shutdown
 
@@ -42,6 +44,8 @@ class Gate(_Consumer):  # type: ignore[misc]
         self.wanted: list[str] = list(self.app.amqp.queues.consume_from)
         self.neighbour: str | None = None
         self._timer_entry: Any = None
+        # A page of advice at each lost connection, about a setting that the app has chosen.
+        warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
         bury_junk[:] = [self._bury]
         with suppress(*AWAY):
             if SHARED_QUEUE in self.wanted and (problem := self._store.neighbours.problem()):

@@ -1,9 +1,10 @@
-"""What a worker does while a store is away."""
+"""What workers and the scheduler do while a store is away."""
 
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from celery import beat
 from celery.worker import state
 
 from lazarus_tasks.stages.base import log
@@ -11,7 +12,20 @@ from lazarus_tasks.store.connection import AWAY
 
 T = TypeVar("T")
 _worker: Any = state
+_Scheduler: Any = beat.Scheduler
 _last_complaint = float("-inf")
+
+
+class Scheduler(_Scheduler):  # type: ignore[misc]
+    """Celery's own logs a trace each second, and may pause for 30 s before it connects again."""
+
+    producer = None
+
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
+        try:
+            self.apply_async(entry, advance=False)
+        except beat.SchedulingError as error:
+            complain_rarely(f"Redis is away, so work waits: {error}")
 
 
 def insist(write: Callable[[], T]) -> T:

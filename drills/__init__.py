@@ -1,0 +1,1 @@
+"""Drills: the real thing, run and judged from outside."""

@@ -1,0 +1,1 @@
+"""The fault drill: break Lazarus at random under load, and check docs/promises.md."""

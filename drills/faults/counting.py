@@ -1,0 +1,118 @@
+"""Promise 1: each acknowledged event is counted once, and each piece of junk is a dead letter."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from drills.faults.load import Load, Send
+from drills.faults.rig import Rig
+from drills.faults.verdict import Verdict
+
+_INTAKE = ("celery", "lazarus.critical", "lazarus.high", "lazarus.medium", "lazarus.low")
+_MARK = re.compile(r"junk-\d+-x")
+
+
+@dataclass
+class _Leeway:
+    """By how much a count may be off, for the two reasons that lie outside the promise."""
+
+    emptied_less: int = 0
+    emptied_more: int = 0
+    popped: int = 0
+
+
+class Books:
+    def __init__(self, rig: Rig, load: Load, verdict: Verdict) -> None:
+        self._rig, self._load, self._verdict = rig, load, verdict
+        self._closed = 0
+        self._leeway: dict[str, _Leeway] = defaultdict(_Leeway)
+        self._exposed: set[int] = set()
+
+    def empty_redis(self) -> None:
+        """Whatever was sent in this round and is not yet in MongoDB may now be lost."""
+        before = self._counts(self._open())
+        done = {id(send) for send in self._open() if send.done and not send.by_queue}
+        self._rig.redis.flushall()
+        sends = self._open()
+        self._exposed |= set(map(id, sends))
+        earlier = _totals(self._load.sends[: self._closed])
+        for name, total in _totals(sends).items():
+            self._leeway[name].emptied_less = max(0, earlier[name] + total - before[name])
+        # With the ids forgotten, a resend or a second delivery counts again.
+        for name, total in _totals([send for send in sends if id(send) not in done]).items():
+            self._leeway[name].emptied_more = max(total, self._leeway[name].emptied_more)
+
+    def missing(self) -> list[Send]:
+        """This round's sends whose names are short of their due."""
+        sends, due = self._open(), _totals(self._load.sends)
+        counts = self._counts(sends)
+        return [
+            send
+            for send in sends
+            if counts[send.name]
+            < due[send.name] - self._leeway[send.name].emptied_less - self._leeway[send.name].popped
+        ]
+
+    def is_drained(self) -> bool:
+        redis = self._rig.redis
+        held = b" ".join(redis.hvals("lazarus:unacked"))
+        return not (
+            redis.exists("lazarus:batches", "lazarus:dead-letters", *_INTAKE)
+            or any(f'"", "{queue}"]'.encode() in held for queue in _INTAKE)
+        )
+
+    def close_round(self, chances: int) -> None:
+        """A fault that strikes an intake worker's pop can lose the one message that it popped."""
+        unseen = [
+            send
+            for send in self.missing()
+            if send.by_queue
+            and id(send) not in self._exposed
+            and (send.junk or not self._rig.redis.exists(f"lazarus:event:{send.event_id()}"))
+        ]
+        if len(unseen) <= chances:
+            for send in unseen:
+                self._leeway[send.name].popped += send.size
+        self._closed = len(self._load.sends)
+
+    def audit(self) -> None:
+        sends, figures = self._load.sends, self._verdict.figures
+        counts, due = self._counts(sends), _totals(sends)
+        for send in sends:
+            way = "by send_task" if send.by_queue else "over HTTP"
+            figures["pieces of junk" if send.junk else f"events acknowledged {way}"] += send.size
+            figures["send_task messages"] += send.by_queue and not send.junk
+        buried = " ".join(letter["body"] for letter in self._rig.db.dead_letters.find())
+        for name, total in due.items():
+            leeway, off = self._leeway[name], counts[name] - total
+            what = "pieces of junk" if _MARK.fullmatch(name) else "events"
+            if off < 0 and what == "events" and name in buried:
+                figures["events that are dead letters"] -= off
+            elif not -leeway.emptied_less - leeway.popped <= off <= leeway.emptied_more:
+                self._verdict.broken(1, f"{name} was sent {total} times, counted {counts[name]}")
+            elif off > 0:
+                figures[f"outside the promise: {what} counted again, Redis emptied"] += off
+            elif off < 0 and leeway.popped:
+                figures[f"outside the promise: {what} lost at the pop"] -= off
+                figures["outside the promise: messages lost at the pop"] += off.bit_count()
+            elif off < 0:
+                figures[f"outside the promise: {what} lost, Redis emptied"] -= off
+
+    def _open(self) -> list[Send]:
+        return self._load.sends[self._closed :]
+
+    def _counts(self, sends: list[Send]) -> Counter[str]:
+        db, counts = self._rig.db, Counter[str]()
+        named = {"message": {"$in": list({send.name for send in sends})}}
+        for incident in db.incidents.find(named, {"message": 1, "count": 1}):
+            counts[incident["message"]] += incident["count"]
+        for letter in db.dead_letters.find({}, {"body": 1}):
+            counts.update(set(_MARK.findall(letter["body"])))
+        return counts
+
+
+def _totals(sends: list[Send]) -> Counter[str]:
+    totals = Counter[str]()
+    for send in sends:
+        totals[send.name] += send.size
+    return totals

@@ -1,0 +1,252 @@
+"""The faults. Each returns once it is lifted, or False if it found nothing to strike just now."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import partial
+
+import psutil
+
+from drills.faults import junk
+from drills.faults.counting import Books
+from drills.faults.load import Load
+from drills.faults.rig import DISK_SIZE, ROLES, Rig, is_alive, until
+
+
+@dataclass
+class Scene:
+    rig: Rig
+    load: Load
+    books: Books
+    locks: dict[str, threading.Lock] = field(default_factory=lambda: defaultdict(threading.Lock))
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    weight: float
+    strike: Callable[[Scene, random.Random], bool]
+    # How many intake workers it can catch between a pop and the record of it.
+    pops: int = 0
+    # Faults that name the same thing here take turns.
+    needs: str = ""
+
+
+def send(processes: Iterable[psutil.Process], how: signal.Signals) -> bool:
+    struck = False
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(how)
+            struck = True
+    return struck
+
+
+@contextmanager
+def frozen(processes: list[psutil.Process]) -> Iterator[None]:
+    send(processes, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        send(processes, signal.SIGCONT)
+
+
+@contextmanager
+def memory_limit(rig: Rig) -> Iterator[None]:
+    """So low that no amount of draining gets Redis under it."""
+    rig.redis.config_set("maxmemory", 100_000)
+    try:
+        yield
+    finally:
+        until(lambda: rig.redis.config_set("maxmemory", 0), 120)
+
+
+@contextmanager
+def full_disk(rig: Rig) -> Iterator[None]:
+    """Where nothing can be mounted, a limit on the size of files stands in for it."""
+    ballast, stores = rig.data / "ballast", [*rig.parts("redis"), *rig.parts("mongo")]
+
+    def limit_files(size: int) -> None:
+        for store in stores:
+            with suppress(psutil.Error):
+                store.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    try:
+        if rig.mounted:
+            until(lambda: rig.mount(f"remount,size={shutil.disk_usage(rig.data).used + 2**20}"), 30)
+            with suppress(OSError), ballast.open("wb", buffering=0) as file:
+                while file.write(bytes(4096)):
+                    pass
+        else:
+            limit_files(1)
+        yield
+    finally:
+        if rig.mounted:
+            rig.mount(f"remount,size={DISK_SIZE}")
+            ballast.unlink(missing_ok=True)
+        else:
+            limit_files(resource.RLIM_INFINITY)
+
+
+def _awake(rig: Rig, name: str) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return [part for part in rig.parts(name) if part.status() != psutil.STATUS_STOPPED]
+    return []
+
+
+def _kill(name: str, scene: Scene, dice: random.Random) -> bool:
+    found = scene.rig.parts(name)
+    # The second server and scheduler take seconds of CPU to start, so they are struck less often.
+    pool = found[:1] if name in ("server", "scheduler") and dice.random() < 0.85 else found
+    if not (pool and send([victim := dice.choice(pool)], signal.SIGKILL)):
+        return False
+    return until(lambda: not is_alive(victim), 30)
+
+
+def _healing(rig: Rig) -> tuple[psutil.Process, psutil.Process] | None:
+    """A heal worker, and a child of its pool whose command is running."""
+    pids = rig.targets.workers_healing()
+    with suppress(psutil.Error):
+        for worker in _awake(rig, "heal") if pids else ():
+            for child in worker.children():
+                if child.pid in pids:
+                    return worker, child
+    return None
+
+
+def _mid_heal(which: int, how: signal.Signals, scene: Scene, dice: random.Random) -> bool:
+    pair = _healing(scene.rig)
+    return bool(pair and send([pair[which]], how))
+
+
+def _kill_any_child(scene: Scene, dice: random.Random) -> bool:
+    children = [child for worker in scene.rig.parts("heal") for child in worker.children()]
+    return bool(children and send([dice.choice(children)], signal.SIGKILL))
+
+
+def _freeze(scene: Scene, dice: random.Random) -> bool:
+    found = _awake(scene.rig, dice.choice(ROLES))
+    return len(found) > 1 and _past_the_lease(scene, dice, dice.choice(found))
+
+
+def _freeze_mid_heal(scene: Scene, dice: random.Random) -> bool:
+    pair = _healing(scene.rig)
+    return bool(pair and _past_the_lease(scene, dice, pair[0]))
+
+
+def _past_the_lease(scene: Scene, dice: random.Random, worker: psutil.Process) -> bool:
+    """Its commands are frozen with it, so that they are still at work when it wakes."""
+    with frozen([worker, *worker.children(recursive=True)]):
+        time.sleep(scene.rig.lease * dice.uniform(1.2, 1.5))
+    return True
+
+
+def _end_up(how: signal.Signals, everything: bool, scene: Scene, dice: random.Random) -> bool:
+    rig = scene.rig
+    if not rig.is_back():
+        return False
+    rig.remember()
+    victim = rig.up.process
+    send(rig.everything() if everything else [victim], how)
+    return until(lambda: not is_alive(victim), 120) and until(rig.up.is_ready, 300)
+
+
+def _cut(store: str, scene: Scene, dice: random.Random) -> bool:
+    return scene.rig.proxies[store].cut()
+
+
+def _stall(store: str, scene: Scene, dice: random.Random) -> bool:
+    """Some stalls outlast every timeout, and some end with the loss of what was held up."""
+    proxy = scene.rig.proxies[store]
+    proxy.flowing.clear()
+    time.sleep(scene.rig.lease * dice.choice((0.1, 0.3, 0.3, 0.8, 1.5)))
+    if dice.random() < 0.5:
+        proxy.cut()
+    proxy.flowing.set()
+    return True
+
+
+def _for_a_while(
+    state: Callable[[Rig], AbstractContextManager[None]], scene: Scene, dice: random.Random
+) -> bool:
+    if not scene.rig.is_back():
+        return False
+    with state(scene.rig):
+        time.sleep(dice.uniform(1, 3))
+    # Redis holds the last writes in memory until it finds that there is room again.
+    return until(scene.rig.redis.ping, 120)
+
+
+def _empty_redis(scene: Scene, dice: random.Random) -> bool:
+    scene.books.empty_redis()
+    return True
+
+
+def _wrong_clock(scene: Scene, dice: random.Random) -> bool:
+    sent = len(scene.load.sends)
+    scene.load.clock_error = timedelta(hours=dice.choice((-1, 1)) * dice.uniform(2, 30))
+    struck = until(lambda: len(scene.load.sends) > sent + 3, 10)
+    scene.load.clock_error = timedelta(0)
+    return struck
+
+
+def _trick(role: str, trick: str, scene: Scene, dice: random.Random) -> bool:
+    """The next command in this role takes the card, and plays it."""
+    card = scene.rig.targets.tricks / f"{role}.{os.urandom(4).hex()}.{trick}"
+    card.touch()
+    if not until(lambda: not card.exists(), 60):
+        with suppress(FileNotFoundError):
+            card.unlink()
+            return False
+    return True
+
+
+def _junk(scene: Scene, dice: random.Random) -> bool:
+    which = dice.choice(list(junk.pieces("")))
+    queue = dice.choice(("celery", "lazarus.critical"))
+    scene.load.push(queue, lambda mark: junk.pieces(mark)[which])
+    return True
+
+
+_KILL, _TERM = signal.SIGKILL, signal.SIGTERM
+_TRICKS = {"hang": "hangs", "flood": "floods its output", "kill": "kills its process"}
+KINDS = [
+    Kind("kill -9 a pool child", 7, _kill_any_child),
+    Kind("kill -9 a pool child in a heal", 4, partial(_mid_heal, 1, _KILL)),
+    Kind("kill -9 a heal worker", 3, partial(_kill, "heal")),
+    Kind("kill -9 a heal worker in a heal", 2, partial(_mid_heal, 0, _KILL)),
+    Kind("SIGTERM a heal worker in a heal", 2, partial(_mid_heal, 0, _TERM)),
+    Kind("kill -9 an intake worker", 6, partial(_kill, "intake"), pops=1),
+    Kind("kill -9 a pipeline worker", 7, partial(_kill, "pipeline")),
+    Kind("kill -9 a scheduler", 5, partial(_kill, "scheduler")),
+    Kind("kill -9 a server", 5, partial(_kill, "server")),
+    Kind("kill -9 Redis", 3, partial(_kill, "redis"), pops=2, needs="stores"),
+    Kind("kill -9 MongoDB", 1.5, partial(_kill, "mongo")),
+    Kind("kill -9 up", 0.3, partial(_end_up, _KILL, False), pops=2, needs="stores"),
+    Kind("kill -9 everything", 0.3, partial(_end_up, _KILL, True), pops=2, needs="stores"),
+    Kind("SIGTERM up", 0.2, partial(_end_up, _TERM, False), pops=2, needs="stores"),
+    Kind("freeze a worker past its lease", 1.5, _freeze, pops=1),
+    Kind("freeze a worker in a heal past its lease", 1.5, _freeze_mid_heal),
+    Kind("empty Redis", 0.6, _empty_redis, needs="stores"),
+    Kind("cut connections to Redis", 7, partial(_cut, "Redis"), pops=1),
+    Kind("cut connections to MongoDB", 7, partial(_cut, "MongoDB")),
+    Kind("stall connections to Redis", 2.5, partial(_stall, "Redis"), pops=1, needs="Redis"),
+    Kind("stall connections to MongoDB", 2.5, partial(_stall, "MongoDB"), needs="MongoDB"),
+    Kind("fill the disk", 1, partial(_for_a_while, full_disk), needs="stores"),
+    Kind("Redis at its memory limit", 2, partial(_for_a_while, memory_limit), needs="stores"),
+    Kind("a sender's clock hours off", 5, _wrong_clock, needs="clock"),
+    Kind("junk on the queue", 12, _junk),
+    *(
+        Kind(f"a {who} {does}", weight, partial(_trick, role, trick))
+        for role, who, weight in (("restart", "healer", 1.5), ("probe", "probe", 2.5))
+        for trick, does in _TRICKS.items()
+    ),
+]

@@ -1,0 +1,150 @@
+"""Senders, outages and an operator, all of whom try again until they are acknowledged."""
+
+import itertools
+import random
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import httpx
+from celery import Celery
+from kombu.exceptions import KombuError
+
+from drills.faults import targets
+from drills.faults.rig import AWAY, Rig, until
+from drills.faults.verdict import Verdict
+
+_PATIENCE = 600
+
+
+@dataclass
+class Send:
+    """One request or message: `size` events that say `name`, or one piece of junk."""
+
+    name: str
+    size: int
+    by_queue: bool
+    junk: bool = False
+    done: bool = False
+
+    def event_id(self, number: int = 0) -> str:
+        return f"{self.name}-{self.size}-{number}"
+
+
+class Load:
+    def __init__(self, rig: Rig, seed: int, verdict: Verdict) -> None:
+        self._rig, self._verdict, self._random = rig, verdict, random.Random(seed)
+        self._celery = Celery(broker=rig.broker_url, set_as_current=False)
+        self._numbers = itertools.count()
+        self._chores = self._to_send()
+        self._turn = threading.Lock()
+        self.sends: list[Send] = []
+        self.clock_error = timedelta(0)
+        # Incidents, by what the operator did to their action.
+        self.approved: set[str] = set()
+        self.rejected: set[str] = set()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        done = threading.Event()
+
+        def repeat(chore: Callable[[], None], pause: float) -> None:
+            while not done.wait(pause):
+                with self._verdict.noting_errors():
+                    chore()
+
+        chores = [*[(self._send_next, 0.4)] * 3, (self._outage, 0.8), (self._decide, 0.7)]
+        threads = [threading.Thread(target=repeat, args=chore, daemon=True) for chore in chores]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+        for thread in threads:
+            thread.join()
+
+    def name(self, kind: str) -> str:
+        return f"{kind}-{next(self._numbers)}-x"
+
+    def report_outage(self, target: str, kind: str = "service_down") -> None:
+        self._rig.targets.knock_over(target)
+        self._send(self.name("outage"), 1, component=target, type=kind)
+
+    def push(self, queue: str, junk: Callable[[str], bytes]) -> None:
+        """Once only, since nothing marks a second piece as a repeat."""
+        send = Send(self.name("junk"), 1, True, junk=True)
+        self._rig.redis.lpush(queue, junk(send.name))
+        self.sends.append(send)
+
+    def operate(self, path: str, **body: Any) -> httpx.Response:
+        server = self._random.choice(self._rig.servers)
+        return self._judged(self._rig.http.post(f"{server}/api/{path}", json=body or None))
+
+    def _to_send(self) -> Iterator[tuple[str, int]]:
+        """In 1, 2 and 4, so that a loss and a repeat cannot cancel out."""
+        while True:
+            name = self.name("error")
+            yield from ((name, size) for size in (1, 2, 4))
+
+    def _send_next(self) -> None:
+        with self._turn:
+            name, size = next(self._chores)
+        self._send(name, size, component="noise", severity=("ERROR", "WARN", "INFO")[size % 3])
+
+    def _outage(self) -> None:
+        target = self._random.choice([*targets.ORDINARY, targets.REJECTED])
+        if target == targets.WATCHED:
+            return self._rig.targets.knock_over(target)
+        # Two incidents at once contend for the target's lease.
+        for _ in range(self._random.choice((1, 1, 2))):
+            self.report_outage(target)
+        return None
+
+    def _decide(self) -> None:
+        waiting = {"live": True, "target": {"$in": [targets.APPROVED, targets.REJECTED]}}
+        with suppress(httpx.TransportError, *AWAY):
+            for incident in list(self._rig.db.incidents.find(waiting, {"actions": 1})):
+                action = incident["actions"][-1]
+                if action["status"] != "AWAITING_APPROVAL":
+                    continue
+                if action["target"] == targets.APPROVED:
+                    self.approved.add(incident["_id"])
+                    self.operate(f"actions/{action['id']}/approve")
+                elif self.operate(f"actions/{action['id']}/reject").is_success:
+                    # After an earlier action has run, the ledger could not tell the two apart.
+                    self.rejected |= {incident["_id"]} if len(incident["actions"]) == 1 else set()
+
+    def _send(self, name: str, size: int, **fields: str) -> None:
+        send = Send(name, size, self._random.random() < 0.5)
+        self.sends.append(send)
+        at = (datetime.now(UTC) + self.clock_error).isoformat()
+        event = {"message": name, "fingerprint": name, "timestamp": at, **fields}
+        events = [event | {"id": send.event_id(number)} for number in range(size)]
+        # Some are sent twice anyway, as when an answer is lost.
+        for _ in range(2 if self._random.random() < 0.2 else 1):
+            if not until(lambda: self._try(send, events), _PATIENCE, 0.5):
+                self._verdict.broken(4, f"{name} was not taken in {_PATIENCE} s")
+        send.done = True
+
+    def _try(self, send: Send, events: list[dict[str, str]]) -> bool:
+        if send.by_queue:
+            # By a slow clock, this has expired before it is sent.
+            expires = datetime.now(UTC) + self.clock_error + timedelta(hours=1)
+            with suppress(KombuError, OSError):
+                self._celery.send_task("lazarus.ingest", [events], expires=expires, retry=False)
+                return True
+            return False
+        server = self._random.choice(self._rig.servers)
+        answer = self._judged(self._rig.http.post(f"{server}/ingest", json=events))
+        return answer.status_code == 202
+
+    def _judged(self, answer: httpx.Response) -> httpx.Response:
+        if answer.status_code == 503 and "Retry-After" in answer.headers:
+            self._verdict.figures["answers of 503 with Retry-After"] += 1
+        elif answer.status_code not in (200, 202, 409):
+            self._verdict.broken(4, f"{answer.url.path}: {answer.status_code} {answer.text[:200]}")
+        return answer

@@ -1,0 +1,88 @@
+"""The drill's targets, their configuration, and the ledgers that they write."""
+
+import time
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+AUTOMATIC = ["web-1", "web-2", "web-3", "web-4"]
+WATCHED, GUARDED, APPROVED = "watched", "guarded", "approved"
+ORDINARY = [*AUTOMATIC, WATCHED, GUARDED, APPROVED]
+# Bait: their remedies must not run.
+REJECTED, HALTED, UNAPPROVED = "rejected", "halted", "unapproved"
+_SAFETY = {GUARDED: "GUARDED", REJECTED: "GUARDED", APPROVED: "MANUAL", UNAPPROVED: "MANUAL"}
+_SCRIPT = ["sh", str(Path(__file__).with_name("target.sh"))]
+
+
+def configuration(webhook: str, lease: float) -> dict[str, Any]:
+    """The defaults, but for short waits and bounds that let a target be healed again and again."""
+    targets = {
+        name: {
+            "kind": "service",
+            "restart": [*_SCRIPT, "restart", name],
+            "probe": {"command": [*_SCRIPT, "probe", name]},
+            "timeout": "4s",
+            "readyWithin": "1s",
+            "ladders": {
+                "service_down": [{"do": "RESTART_SERVICE", "safety": _SAFETY.get(name, "AUTO")}]
+            },
+        }
+        for name in (*ORDINARY, REJECTED, HALTED, UNAPPROVED)
+    }
+    targets[WATCHED] |= {"watch": "1s", "failAfter": 1}  # type: ignore[dict-item]
+    return {
+        "decision": {"autoApproveTimeout": "2s"},
+        "healing": {
+            "lease": f"{lease}s",
+            "backoffMs": "200ms",
+            "concurrency": 3,
+            "budget": {"max": 10_000, "per": "1m"},
+        },
+        "circuitBreaker": {"resetTimeoutMs": "2s"},
+        "safetyRules": {"DATA_LOSS": {"default": "EMERGENCY"}},
+        "notifications": {"channels": [{"type": "webhook", "url": webhook}]},
+        "targets": targets,
+    }
+
+
+@dataclass(frozen=True)
+class Line:
+    what: str
+    attempt: str
+    incident: str
+    worker: int
+
+
+class Targets:
+    def __init__(self, folder: Path) -> None:
+        self._down, self._ledgers, self.tricks = (folder / n for n in ("down", "ledgers", "tricks"))
+        for each in (self._down, self._ledgers, self.tricks):
+            each.mkdir()
+
+    def knock_over(self, name: str) -> None:
+        (self._down / name).touch()
+
+    def is_down(self, name: str) -> bool:
+        return (self._down / name).exists()
+
+    def ledger(self, name: str) -> list[Line]:
+        path = self._ledgers / name
+        rows = (
+            row.split(" ") for row in (path.read_text() if path.exists() else "").split("\n")[:-1]
+        )
+        return [Line(what, attempt, incident, int(pid)) for what, attempt, incident, pid in rows]
+
+    def starts(self, name: str) -> list[Line]:
+        return [line for line in self.ledger(name) if line.what == "start"]
+
+    def overlaps(self, name: str) -> set[str]:
+        """The attempts that were still writing after another had begun."""
+        turns = [attempt for attempt, _ in groupby(line.attempt for line in self.ledger(name))]
+        return {attempt for attempt in turns if turns.count(attempt) > 1}
+
+    def workers_healing(self) -> set[int]:
+        """The pids of those whose command is running now."""
+        fresh = (p.name for p in self._ledgers.iterdir() if time.time() - p.stat().st_mtime < 0.4)
+        last = (line for name in fresh for line in self.ledger(name)[-1:])
+        return {line.worker for line in last if line.what != "end"}

@@ -1,0 +1,41 @@
+import pytest
+
+from tests.stack import Stack
+
+# No input is known that breaks intake, so this stands in for the bug that would let one.
+_BUGS = """
+import os
+from lazarus_tasks.stages import ingest
+
+read = ingest.from_message
+
+def from_message(services, body, receipt):
+    if "crashes its reader" in body:
+        os._exit(9)
+    if "trips its reader" in body:
+        raise ZeroDivisionError
+    return read(services, body, receipt)
+
+ingest.from_message = from_message
+"""
+
+
+def service(**more):
+    restart = 'echo "$LAZARUS_ATTEMPT" >> "$LAZARUS_TARGET.ran"; touch "$LAZARUS_TARGET.up"'
+    return {"kind": "service", "restart": ["sh", "-c", restart], "timeout": "5s", **more}
+
+
+@pytest.fixture(scope="package")
+def stack(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    (folder / "sitecustomize.py").write_text(_BUGS)
+    # No worker runs for this host, so the tests can be that worker.
+    by_hand = ("lost", "late", "gap", "stuck", "disowned", "waiting")
+    targets = {
+        name: service(probe={"command": ["test", "-e", f"{name}.up"]}, readyWithin="200ms")
+        | ({"host": "here"} if name in by_hand else {})
+        for name in ("web", *by_hand)
+    }
+    config = {"healing": {"workerWait": "10m"}, "targets": targets}
+    with Stack(folder, config, env={"PYTHONPATH": str(folder)}) as running:
+        yield running

@@ -1,0 +1,148 @@
+"""Moments too short for the drill to hit often. The test is the heal worker, on real stores."""
+
+import os
+import subprocess
+import sys
+import time
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+from pymongo.errors import AutoReconnect
+
+from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.target import Lease, Process
+from lazarus_tasks.stages import sweep
+from lazarus_tasks.stages.heal import attempt, ending, heal, lease
+from lazarus_tasks.tasks.node import Node
+from tests.support import wait_for
+
+DEAD = Process(pid=os.getpid(), since=None)
+
+
+@pytest.fixture
+def services(stack):
+    made = Node.find(stack.config, stack.data_dir, "here").services
+    yield made
+    made.store.close()
+
+
+def outage(stack, name):
+    stack.report(component=name, type="service_down")
+    return stack.incident(component=name, status="HEALING")["id"]
+
+
+def runs(stack, name):
+    ledger = stack.folder / f"{name}.ran"
+    return len(ledger.read_text().split()) if ledger.exists() else 0
+
+
+def leave_lease(services, name, **fields):
+    """As a worker does that dies while it applies."""
+    facts = {"machine": lease.machine(), "expires_at": utcnow(), "phase": "applying", **fields}
+    left = Lease(
+        attempt_id=f"{name}-{os.getpid()}", action_id="", incident_id="", owner=DEAD, **facts
+    )
+    services.store.targets.change(name, lambda state: setattr(state, "lease", left))
+    return left
+
+
+def after_commit(monkeypatch, services, mishap):
+    """Once, just after the write that says `applying`."""
+    targets, mishaps = services.store.targets, [mishap]
+    change = targets.change
+
+    def and_then(name, edit):
+        result = change(name, edit)
+        if mishaps and (held := targets.get(name).lease) and held.phase == "applying":
+            mishaps.pop()()
+        return result
+
+    monkeypatch.setattr(targets, "change", and_then)
+
+
+def lose_the_answer(*_):
+    raise AutoReconnect("cut")
+
+
+def test_a_lost_answer_to_the_last_write_does_not_lock_the_target(stack, services, monkeypatch):
+    incident = outage(stack, "lost")
+    after_commit(monkeypatch, services, lose_the_answer)
+    heal(services, incident)
+    assert (runs(stack, "lost"), services.store.targets.get("lost").lease) == (0, None)
+    heal(services, incident)
+    assert (runs(stack, "lost"), services.store.incidents.get(incident).resolution) == (
+        1,
+        "verified",
+    )
+
+
+def test_a_worker_that_wakes_after_its_lease_does_not_apply(stack, services, monkeypatch):
+    incident, clock = outage(stack, "late"), SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(attempt, "time", clock)
+    after_commit(monkeypatch, services, lambda: setattr(clock, "monotonic", lambda: 3600))
+    heal(services, incident)
+    assert runs(stack, "late") == 0
+    heal(services, incident)
+    assert runs(stack, "late") == 1
+
+
+def test_a_command_whose_pid_was_never_recorded_holds_its_target(stack, services):
+    incident, left = outage(stack, "gap"), leave_lease(services, "gap")
+    env = {"LAZARUS_ATTEMPT": left.attempt_id, "PATH": os.defpath}
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=env, start_new_session=True):
+        heal(services, incident)
+        assert runs(stack, "gap") == 0
+    heal(services, incident)
+    assert runs(stack, "gap") == 1
+
+
+def test_a_lease_that_only_a_person_can_lift_reaches_one(stack, services):
+    incident = outage(stack, "stuck")
+    leave_lease(services, "stuck", machine="a container that is gone")
+    heal(services, incident)
+    assert services.store.incidents.get(incident).status == "HEALING"
+    long_ago = utcnow() - timedelta(hours=1)
+    leave_lease(services, "stuck", machine="a container that is gone", expires_at=long_ago)
+    heal(services, incident)
+    escalated = services.store.incidents.get(incident)
+    assert (escalated.status, runs(stack, "stuck")) == ("ESCALATED", 0)
+    assert any(
+        "lazarus resume stuck" in entry.text and entry.notice for entry in escalated.timeline
+    )
+
+
+def test_a_worker_that_gives_up_and_lives_on_does_not_hold_the_target(stack, services, monkeypatch):
+    incident = outage(stack, "disowned")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(ending, "record", lambda *_: 1 / 0)
+        heal(services, incident)
+    expire = {"$set": {"lease.expiresAt": utcnow()}}
+    services.store.db.targets.update_one({"_id": "disowned"}, expire)
+    heal(services, incident)
+    assert (runs(stack, "disowned"), services.store.targets.get("disowned").lease) == (1, None)
+    assert services.store.incidents.get(incident).resolution == "verified"
+
+
+def test_no_worker_is_taken_for_dead_just_after_an_outage(stack, services):
+    incident, store = outage(stack, "waiting"), services.store
+
+    def status_after_a_sweep(steady_since):
+        store.redis.set("lazarus:steady", steady_since)
+        long_ago = utcnow() - timedelta(hours=1)
+        overdue = {"$set": {"dueAt": long_ago, "actions.0.dueAt": long_ago}, "$inc": {"rev": 1}}
+        store.db.incidents.update_one({"_id": incident}, overdue)
+        sweep.sweep_incidents(services)
+        return store.incidents.get(incident).status
+
+    assert status_after_a_sweep(int(time.time()) + 600) == "HEALING"
+    wait_for(lambda: status_after_a_sweep(0) == "ESCALATED")
+
+
+def test_a_healer_that_hangs_for_good_ends_its_process():
+    code = (
+        "import time; from lazarus_tasks.stages.heal.lease import bounded\n"
+        "with bounded('a check', 0.01): time.sleep(100)"
+    )
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (ended.returncode, "a check hangs" in ended.stderr) == (1, True)
