@@ -12,9 +12,9 @@ from lazarus_tasks.healers import Fault, Healer
 from lazarus_tasks.model.base import spell, utcnow
 from lazarus_tasks.model.words import ErrorType
 from lazarus_tasks.rules import guards, heartbeats
-from lazarus_tasks.rules.outcomes import PROBE_HINT
+from lazarus_tasks.rules.reports import PROBE_HINT
 from lazarus_tasks.settings.target import Target
-from lazarus_tasks.stages import ingest
+from lazarus_tasks.stages import ingest, last_probe
 from lazarus_tasks.stages.base import Nudge, Services, log
 from lazarus_tasks.store.connection import AWAY
 
@@ -106,6 +106,8 @@ class Watcher:
         if not target.watch:
             return
         evidence = services.intake.clean(reading.evidence)
+        if seen.failures and (utcnow() - looked_at).total_seconds() >= last_probe.SLOW:
+            last_probe.note(state_dir, evidence)
         facts = {"at": looked_at, "fault": reading.fault, "evidence": evidence}
         services.store.presence.note_probe(target.name, facts)
         if seen.failures >= target.fail_after:
