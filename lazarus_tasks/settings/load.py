@@ -111,6 +111,9 @@ def _parse(text: str, name: str) -> _Layer:
         raise ConfigError(f"{name}:{line + 1}: not valid YAML: {error.problem}. {hint}") from None
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise ConfigError(f"{name}: not valid YAML: {error}. Save it as plain text.") from None
+    except (AttributeError, LookupError):
+        # PyYAML does not check a value against its explicit tag.
+        raise ConfigError(f"{name}: a value does not fit its `!!` tag. Remove the tag.") from None
     if not isinstance(values, dict):
         raise ConfigError(f"{name}:1: must hold keys such as `targets:`; see `lazarus init`.")
     wrapped = values.pop("lazarus", None) or {}
@@ -172,11 +175,12 @@ def _merge(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
 
 def _lay(below: _Layer, above: _Layer) -> _Layer:
     """Mappings merge and lists replace, but signatures add up: the upper layer's come first."""
-    replaced_lists = {path[:-1] for path in above.places if path[-1:] == ("0",)}
+    mappings = {path[:-1] for path in above.places if path and not path[-1].isdecimal()}
+    overwritten = above.places.keys() - mappings
     still_valid = {
         path: place
         for path, place in below.places.items()
-        if not any(path[:length] in replaced_lists for length in range(1, len(path)))
+        if not any(path[:length] in overwritten for length in range(1, len(path)))
     }
     result = _Layer(_merge(below.values, above.values), still_valid | above.places)
     old, new = below.values.get("signatures"), above.values.get("signatures")

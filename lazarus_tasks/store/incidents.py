@@ -143,7 +143,8 @@ class Incidents:
             query["live"] = True
         found: list[Document] = []
         fields = {"actions": 1, "lastActionId": 1}
-        with self.collection.find(query, fields).sort("lastActionId", -1).batch_size(200) as cursor:
+        newest = self.collection.find(query, fields).sort("lastActionId", -1)
+        with newest.batch_size(limit + 10) as cursor:
             for document in cursor:
                 if len(found) > limit and found[limit]["id"] > document["lastActionId"]:
                     break

@@ -186,7 +186,7 @@ class Simulation:
         elif (
             last
             and last.action == action.type
-            and last.at >= incident.first_seen
+            and last.at + REMEDY_TAKES >= incident.first_seen
             and not incident.findings
         ):
             outcomes.claim(action, ulid(), now)
