@@ -107,7 +107,7 @@ class Heals:
 
     def _unended(self) -> list[str]:
         db = self._rig.db
-        paged = {"status": "ESCALATED", "pagedAt": {"$ne": None}, "untold": False}
+        paged = {"status": "ESCALATED", "_id": {"$in": list(self._rig.pager.incidents())}}
         adrift = {"target": {"$ne": None}, "$nor": [{"status": "RESOLVED"}, paged]}
         return [
             *(

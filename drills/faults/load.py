@@ -56,7 +56,7 @@ class Load:
                 with self._verdict.noting_errors():
                     chore()
 
-        chores = [*[(self._send_next, 0.4)] * 3, (self._outage, 0.8), (self._decide, 0.7)]
+        chores = [*[(self._send_next, 0.4)] * 3, *[(self._outage, 1.1)] * 2, (self._decide, 0.7)]
         threads = [threading.Thread(target=repeat, args=chore, daemon=True) for chore in chores]
         for thread in threads:
             thread.start()

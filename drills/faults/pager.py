@@ -26,6 +26,11 @@ class Pager:
         self.url = f"http://127.0.0.1:{self._server.server_port}/"
         threading.Thread(target=self._server.serve_forever, args=[0.1], daemon=True).start()
 
+    def incidents(self) -> set[str]:
+        """Those that the operator was paged about, singly or in a digest."""
+        pages = [n for n in self.notices if n["kind"] in ("escalated", "emergency")]
+        return {i for page in pages for i in page["data"].get("incidentIds", [page["incidentId"]])}
+
     def close(self) -> None:
         self._server.shutdown()
         self._server.server_close()
