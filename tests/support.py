@@ -26,10 +26,11 @@ T0 = datetime(2026, 1, 5, 12, tzinfo=UTC)
 
 def wait_for(condition, seconds=30, what=None):
     """The condition's first truthy value."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.02
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what or condition}"
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(pause * 1.3, 0.25)
     return value
 
 

@@ -22,7 +22,6 @@ from lazarus_tasks.settings.pipeline import Healing
 IN_FLIGHT = timedelta(seconds=10)
 _GREEN_CHECKS = 3
 _BETWEEN_RECHECKS = timedelta(milliseconds=500)
-PROBE_HINT = "lazarus:probe"
 
 
 def backoff(healing: Healing, failures: int) -> timedelta:
@@ -38,6 +37,13 @@ def is_ready(action: Action, now: datetime) -> bool:
     """One that waits for a guard may be tried at any time; a backoff must run out."""
     due = action.waiting_for is not None or (action.due_at is not None and action.due_at <= now)
     return action.status is ActionStatus.PENDING and due
+
+
+def next_in_turn(incident: Incident, now: datetime) -> Action | None:
+    """The running action first, since the others wait for its lease; then the longest due."""
+    running = (a for a in incident.actions if a.status is ActionStatus.RUNNING)
+    ready = (action for action in incident.actions if is_ready(action, now))
+    return next(running, None) or min(ready, key=lambda a: a.due_at or now, default=None)
 
 
 def applied_steps(incident: Incident, action: Action) -> list[Action]:
@@ -166,7 +172,7 @@ def _nothing_to_heal(incident: Incident, action: Action, world: World) -> None:
     assert incident.target and action.result
     if any(a.outcome is Outcome.FAILED or a.attempts > 1 for a in incident.actions):
         return endings.resolve(incident, "not_needed", "The fault has gone", world.now)
-    if incident.type is ErrorType.CHROME_CRASH and incident.hint != PROBE_HINT:
+    if incident.type is ErrorType.CHROME_CRASH and incident.hint != reports.PROBE_HINT:
         # If the browser was healed since, or just before, the report is only late.
         reported = min(incident.event.occurred_at or incident.first_seen, incident.first_seen)
         since = reported - world.settings.detection.relapse_window

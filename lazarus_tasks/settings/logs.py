@@ -50,3 +50,5 @@ def set_up(settings: Logging, part: str, clean: Callable[[str], str]) -> None:
     )
     for name in _CHATTY:
         logging.getLogger(name).setLevel(logging.WARNING)
+    # It would print a trace every second while Redis is away, which the watchdog says once.
+    logging.getLogger("celery.beat").setLevel(logging.CRITICAL)

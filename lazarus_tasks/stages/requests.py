@@ -85,6 +85,7 @@ def answer_directive(services: Services, directive_id: str, body: dict[str, Any]
         success=body["success"],
         message=str(body.get("message") or "")[:2000],
         error=str(body["error"])[:2000] if body.get("error") else None,
+        escalate=body.get("escalate") is True,
         metadata=_flat(given) if isinstance(given, dict) else {},
     )
     attempt = history.answer_directive(directive_id, answer, utcnow())

@@ -65,6 +65,7 @@ class Answer(_Lenient):
     success: bool
     message: str | None = None
     error: str | None = None
+    escalate: bool | None = Field(None, description="Asking again cannot help.")
     metadata: dict[str, Any] | None = None
 
 

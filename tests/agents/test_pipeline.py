@@ -47,7 +47,7 @@ def running(tmp_path_factory, models):
             "match": {"component": "opencode", "context": {"agentName": "reviewer"}},
             "each": "context.agentName",
             "directives": [*RUNG, "AGENT_RELOAD"],
-            "replyWithin": "60s",
+            "answerWithin": "60s",
         },
         "bot": {
             "kind": "agent",

@@ -21,6 +21,7 @@ from lazarus_tasks.healers.agent.remedy import Remedy
 from lazarus_tasks.healers.agent.sessions import Compact, Retry
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
 from lazarus_tasks.model.base import spell
+from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.words import ActionType, ErrorType
 from lazarus_tasks.settings.policy import Step
 
@@ -60,6 +61,15 @@ class Agent(Declaration):
 
     def known_context(self) -> frozenset[str]:
         return frozenset() if self.each else frozenset({"agentName"})
+
+    def subject(self, event: Event) -> str:
+        """Each failed task needs a retry of its own, whereas one restart mends every crash."""
+        whole = event.type in (
+            ErrorType.AGENT_CRASH,
+            ErrorType.MEMORY_EXHAUSTED,
+            ErrorType.CONFIG_ERROR,
+        )
+        return "" if whole else event.detail("taskId") or event.detail("sessionId")
 
     def outage_type(self) -> ErrorType:
         return ErrorType.AGENT_CRASH

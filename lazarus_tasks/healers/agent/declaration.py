@@ -66,7 +66,7 @@ class Declaration(Restartable):
     directives: Annotated[
         list[Annotated[ActionName, AfterValidator(_agent_action)]], BeforeValidator(_all_or_some)
     ] = Field(default_factory=list)
-    reply_within: Interval = timedelta(seconds=30)
+    answer_within: Interval = timedelta(seconds=30)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

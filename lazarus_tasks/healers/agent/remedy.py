@@ -112,7 +112,7 @@ class Remedy(ABC):
             **arguments,
         }
         known = {key: value for key, value in facts.items() if value}
-        return Ask(name, known, self.job.step.timeout or self.target.reply_within)
+        return Ask(name, known, self.job.step.timeout or self.target.answer_within)
 
     def answer(self) -> Reading:
         """The agent's word, unless its probe says otherwise."""

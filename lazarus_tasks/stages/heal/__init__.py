@@ -19,14 +19,10 @@ def heal(services: Services, incident_id: str) -> list[Nudge]:
     healer = services.settings.target(incident.target) if incident else None
     if incident is None or not isinstance(healer, Healer) or healer.host != services.host:
         return []
-    for action in incident.actions:
-        if outcomes.is_ready(action, now):
-            with lease.disowned_on_error(work := Work(services, healer, incident, action)):
-                return admission.start(work)
-    for action in incident.actions:
-        if action.status is ActionStatus.RUNNING:
-            with lease.disowned_on_error(work := Work(services, healer, incident, action)):
-                return recovery.look_after(work)
+    if action := outcomes.next_in_turn(incident, now):
+        with lease.disowned_on_error(work := Work(services, healer, incident, action)):
+            running = action.status is ActionStatus.RUNNING
+            return recovery.look_after(work) if running else admission.start(work)
     if incident.recheck_at and incident.recheck_at <= now:
         return recheck(services, healer, incident)
     early = [w for w in wakeups(incident) if 0 < (w.at - now).total_seconds() < _EARLY_SECONDS]

@@ -1,0 +1,227 @@
+from datetime import timedelta
+from itertools import permutations
+
+import pytest
+
+from lazarus_tasks.rules import approvals, outcomes, rollbacks, timers
+from lazarus_tasks.rules.world import Conflict
+from tests.decisions.desk import Desk
+from tests.support import T0
+
+GUARDED = {"safetyRules": {"SERVICE_DOWN": "GUARDED"}}
+MANUAL = {"safetyRules": {"SERVICE_DOWN": "MANUAL"}}
+
+
+@pytest.mark.parametrize(
+    ("age", "opens", "in_window"), [(0, False, 5), (59.9, False, 5), (60, True, 3)]
+)
+def test_the_dedup_window(tmp_path, age, opens, in_window):
+    desk = Desk(tmp_path)
+    desk.group(2)
+    desk.wait(age)
+    group = desk.group(3)
+    assert (group.opens_window, group.in_window, group.total) == (opens, in_window, 5)
+
+
+@pytest.mark.parametrize("order", sorted(set(permutations((0, 0, 1, 2)))))
+def test_batches_count_once_in_any_order_and_when_repeated(tmp_path, order):
+    desk = Desk(tmp_path)
+    groups = [desk.group(count) for count in (1, 10, 100)]
+    for index in order:
+        desk.receive(groups[index])
+    assert (desk.incident.count, len(desk.incident.actions)) == (111, 1)
+
+
+def test_a_batch_that_comes_again_after_the_heal_opens_nothing(tmp_path):
+    desk = Desk(tmp_path)
+    first = desk.receive(group := desk.group())
+    desk.attempt("verified")
+    desk.wait(3600)
+    assert desk.receive(group) is first
+    assert (first.status, first.count, first.recheck_at) == ("RESOLVED", 1, None)
+    assert (desk.report().generation, desk.incident.count) == (1, 1)
+
+
+def test_fingerprint_fields_say_what_is_one_fault(tmp_path):
+    by_text, by_code = (
+        Desk(tmp_path),
+        Desk(tmp_path, {"ingestion": {"fingerprintFields": ["context.code"]}}),
+    )
+    reports = [("apples", "A"), ("pears", "A"), ("pears", "B")]
+    keys = [
+        [desk.group(message=text, context={"code": code}).key for text, code in reports]
+        for desk in (by_text, by_code)
+    ]
+    assert [(a == b, b == c) for a, b, c in keys] == [(False, True), (True, False)]
+
+
+@pytest.mark.parametrize(("failures", "seconds"), [(1, 1), (2, 2), (3, 4), (7, 60), (5000, 60)])
+def test_backoff(tmp_path, failures, seconds):
+    assert outcomes.backoff(Desk(tmp_path).settings.healing, failures) == timedelta(seconds=seconds)
+
+
+def test_a_retry_waits_for_its_backoff_and_the_last_failure_pages(tmp_path):
+    desk = Desk(tmp_path)
+    desk.report()
+    for backoff in (1, 2):
+        desk.attempt("failed")
+        desk.wait(backoff - 0.001)
+        assert not outcomes.is_ready(desk.incident.remedy, desk.now)
+        desk.wait(0.001)
+    desk.attempt("failed")
+    assert (desk.incident.status, desk.notices()) == ("ESCALATED", ["escalated"])
+
+
+@pytest.mark.parametrize(("outcome", "final"), [("failed", True), ("unknown", False)])
+def test_what_must_not_be_tried_again(tmp_path, outcome, final):
+    desk = Desk(tmp_path)
+    desk.report()
+    desk.attempt(outcome, final)
+    assert (desk.incident.status, desk.incident.live_remedy) == ("ESCALATED", None)
+
+
+@pytest.mark.parametrize(
+    ("config", "seconds", "status"),
+    [
+        (GUARDED, 29.9, "AWAITING_APPROVAL"),
+        (GUARDED, 30, "PENDING"),
+        (MANUAL, 3000, "AWAITING_APPROVAL"),
+    ],
+)
+def test_only_a_guarded_action_approves_itself(tmp_path, config, seconds, status):
+    desk = Desk(tmp_path, config)
+    desk.report()
+    desk.wait(seconds)
+    assert desk.incident.remedy.status == status
+
+
+@pytest.mark.parametrize(("config", "then"), [(GUARDED, "PENDING"), (MANUAL, "AWAITING_APPROVAL")])
+def test_a_delay_approves_nothing_and_outlasts_the_quiet_time(tmp_path, config, then):
+    desk = Desk(tmp_path, config | {"decision": {"quietAfter": "5m"}})
+    action = desk.report().remedy
+    approvals.delay(desk.incident, action, "ann", T0 + timedelta(minutes=10), desk.world)
+    desk.wait(599)
+    assert action.status == "AWAITING_APPROVAL"
+    desk.wait(1)
+    assert action.status == then
+
+
+def test_an_incident_that_goes_quiet_withdraws_its_approval_and_says_so(tmp_path):
+    desk = Desk(tmp_path, MANUAL)
+    action = desk.report().remedy
+    desk.wait(3600)
+    assert (desk.incident.resolution, action.status) == ("quiet", "WITHDRAWN")
+    assert desk.notices() == ["approval_required", "all_clear"]
+    with pytest.raises(Conflict):
+        approvals.approve(desk.incident, action, "ann", desk.world)
+
+
+def test_an_incident_whose_fault_is_still_seen_is_not_quiet(tmp_path):
+    desk = Desk(tmp_path, MANUAL)
+    desk.report()
+    desk.wait(3000)
+    desk.recheck(present=True)
+    desk.wait(3000)
+    assert desk.incident.is_open
+
+
+def test_reminders_come_later_and_later_until_acknowledged(tmp_path):
+    desk = Desk(tmp_path, MANUAL | {"decision": {"quietAfter": "1d"}})
+    desk.report()
+    sent = []
+    for minutes in (14, 1, 29, 1):
+        desk.wait(minutes * 60)
+        sent.append(len(desk.notices()))
+    approvals.acknowledge(desk.incident, "ann", desk.world)
+    desk.wait(20_000)
+    assert [*sent, len(desk.notices())] == [1, 2, 2, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("arrives", "occurred", "present", "findings", "generation"),
+    [
+        (5, -1, None, [], 0),  # in flight: it happened before the heal
+        (5, None, False, [], 0),  # no time, and the check finds nothing
+        (5, 4, False, [], 0),
+        (5, None, True, ["INS-002"], 0),
+        (5, 4, None, ["INS-002"], 0),  # no probe, but it surely happened after the heal
+        (5, None, None, [], 0),
+        (29, None, None, ["INS-002"], 0),
+        (30, None, None, [], 1),
+    ],
+)
+def test_what_is_a_relapse(tmp_path, arrives, occurred, present, findings, generation):
+    desk = Desk(tmp_path)
+    desk.report()
+    desk.attempt("verified")
+    desk.wait(arrives)
+    desk.report(occurredAt=None if occurred is None else T0 + timedelta(seconds=occurred))
+    if desk.incident.recheck_at:
+        desk.recheck(present)
+    assert (desk.incident.findings, desk.incident.generation) == (findings, generation)
+
+
+@pytest.mark.parametrize("hours", [-5, 5])
+@pytest.mark.parametrize("present", [True, False])
+def test_with_a_senders_clock_hours_off_the_check_decides(tmp_path, hours, present):
+    desk, off = Desk(tmp_path), timedelta(hours=hours)
+    desk.report(occurredAt=desk.now + off)
+    desk.attempt("verified")
+    desk.wait(5)
+    assert desk.report(occurredAt=desk.now + off).recheck_at
+    desk.recheck(present)
+    assert desk.incident.is_open is present
+
+
+@pytest.mark.parametrize(
+    ("apart", "status"), [(1, "RESOLVED"), (6, "ESCALATED"), (60, "ESCALATED"), (600, "RESOLVED")]
+)
+def test_errors_that_go_on_while_the_probe_is_green(tmp_path, apart, status):
+    desk = Desk(tmp_path)
+    for _ in range(3):
+        desk.wait(apart)
+        if desk.report().recheck_at:
+            desk.recheck(present=False)
+        else:
+            desk.attempt("not_needed")
+    assert desk.incident.status == status
+    if status == "ESCALATED":
+        desk.recheck(present=False)
+        assert "stays green" in desk.incident.timeline[-1].text
+
+
+def test_a_storm_pages_but_does_not_stop_the_remedy(tmp_path):
+    desk = Desk(tmp_path)
+    desk.report(1000)
+    assert desk.notices() == []
+    desk.report(1)
+    desk.report(5000)
+    assert (desk.notices(), desk.incident.remedy.status) == (["escalated"], "PENDING")
+
+
+def test_a_storm_cannot_push_an_overdue_action_out_of_the_sweep(tmp_path):
+    desk = Desk(tmp_path)
+    for _ in range(10):
+        timers.schedule(desk.report(), desk.world)
+        desk.wait(1)
+    assert desk.incident.due_at == T0 + timers.GRACE
+
+
+@pytest.mark.parametrize(("config", "web"), [({"mode": "observe"}, {}), ({}, {"mode": "observe"})])
+def test_observe_decides_but_never_acts(tmp_path, config, web):
+    desk = Desk(tmp_path, config, **web)
+    desk.report()
+    desk.wait(120)
+    assert [action.status for action in desk.report().actions] == ["OBSERVED"]
+    assert timers.wakeups(desk.incident) == set()
+
+
+def test_a_rollback_that_waits_does_not_starve_the_action_that_it_waits_for(tmp_path):
+    desk = Desk(tmp_path)
+    remedy = desk.report().remedy
+    rollback = rollbacks.plan(desk.incident, remedy, rollbacks.AUTOMATIC, T0, desk.world)
+    desk.incident.actions.reverse()
+    rollback.waiting_for, rollback.due_at = "another heal is running", T0 + timedelta(seconds=4)
+    assert outcomes.next_in_turn(desk.incident, T0) is remedy
+    outcomes.claim(remedy, "attempt", T0 + timedelta(minutes=1))
+    assert outcomes.next_in_turn(desk.incident, T0) is remedy
