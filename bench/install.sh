@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# The peers and the load generator. Packages are unpacked, not installed, so no service starts.
+source "$(dirname "$0")/../.ci/tools/common"
+bash "$(dirname "$0")/../.ci/tools/alertmanager.sh"
+from_apt wrk wrk
+
+if [ ! -x "$TOOLS/bin/monit" ]; then
+  mkdir -p "$TOOLS/monit"
+  cd "$TOOLS/monit"
+  download() { apt-get download -qq 'monit=1:5.33.*'; }
+  download || { apt-get update -qq && download; }
+  dpkg-deb --extract monit_*.deb .
+  rm monit_*.deb
+  expose "$TOOLS/monit/usr/bin/monit"
+fi
+
+if [ ! -e "$TOOLS/alerta/.complete" ]; then
+  "$PYTHON" -m venv "$TOOLS/alerta"
+  "$TOOLS/alerta/bin/pip" install --quiet 'alerta-server[mongodb]==9.1.0' gunicorn==27.0.1
+  touch "$TOOLS/alerta/.complete"
+fi

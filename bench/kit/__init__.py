@@ -1,0 +1,1 @@
+"""What the benchmarks share: events, load, a receiver of remedies, and meters."""

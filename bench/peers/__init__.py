@@ -1,0 +1,1 @@
+"""Lazarus beside Alertmanager, Alerta, Monit and bare Celery, in one run."""
