@@ -2,6 +2,7 @@
 
 import random
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -12,7 +13,11 @@ import bson
 import pymongo
 from bson.raw_bson import RawBSONDocument
 
+from lazarus_tasks.launch.provision import find_server
+from lazarus_tasks.store.history import History
+from lazarus_tasks.store.incidents import Incidents
 from tests.stack import QUICK, Stack
+from tests.support import free_port
 
 LIMIT_MS, ROUNDS, TARGETS, CHUNK = 200, 15, 100, 2000
 # Just inside the retention, so that nothing expires during the run.
@@ -158,37 +163,70 @@ def timed(stack, path):
     return (time.perf_counter() - started) * 1000, answer
 
 
-def report(name, times):
+def series(stack, name, paths):
+    """Prints a row. CPU is the server's and MongoDB's together, which a busy machine bends less."""
+    parts = [stack.part(part) for part in ("server", "mongo")]
+
+    def cpu():
+        return sum(sum(part.cpu_times()[:2]) for part in parts) * 1000
+
+    before, times, answer = cpu(), [], None
+    while path := paths(len(times), answer):
+        took, answer = timed(stack, path)
+        times.append(took)
+    figures = statistics.median(times), max(times), (cpu() - before) / len(times)
     slow = "  SLOW" if max(times) > LIMIT_MS else ""
-    print(f"{statistics.median(times):7.0f}{max(times):7.0f}  {name}{slow}", flush=True)
-    return max(times)
+    print(*(f"{figure:6.0f}" for figure in figures), f" {name}{slow}", flush=True)
+    return times
+
+
+def through_everything(step, answer):
+    path = "/api/console/incidents?q=nowhere"
+    return (after := answer.json()["next"]) and f"{path}&after={after}" if step else path
 
 
 def measure(stack, db):
-    print(" median  worst  (ms; the first, cold request counts)")
-    worst = [report(p, [timed(stack, p)[0] for _ in range(ROUNDS)]) for p in requests(db)]
-    steps, after = [], ""
-    while after is not None:
-        took, answer = timed(stack, f"/api/console/incidents?q=nowhere{after and '&after='}{after}")
-        steps.append(took)
-        after = answer.json()["next"]
-    name = f"a search through everything: {len(steps)} steps, {sum(steps) / 1000:.0f} s in all"
-    return max(*worst, report(name, steps))
+    print("median  worst    CPU  (ms; the first, cold request counts)")
+    rows = [series(stack, p, lambda n, _, p=p: n < ROUNDS and p) for p in requests(db)]
+    steps = series(stack, "each step of a search through everything", through_everything)
+    print(f"That search took {len(steps)} steps and {sum(steps) / 1000:.0f} s")
+    return max(map(max, [*rows, steps]))
+
+
+def fill(stack, templates, total):
+    """On the stopped stack's files: with a large cache, and the indexes built afterwards."""
+    port, files = free_port(), stack.data_dir / "mongo" / "data"
+    url, chunks = f"mongodb://127.0.0.1:{port}/lazarus", range(0, total, CHUNK)
+    command = [find_server("mongod"), "--dbpath", files, "--bind_ip", "127.0.0.1"]
+    command += ["--port", str(port), "--nounixsocket", "--wiredTigerCacheSizeGB", "3"]
+    mongod = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    try:
+        with pymongo.MongoClient(url) as client, ProcessPoolExecutor(2) as pool:
+            db, given = client.get_default_database(), (url, templates, total, datetime.now(UTC))
+            stores = Incidents(db), History(db)
+            for store in stores:
+                store.collection.drop_indexes()
+            for job in [pool.submit(seed, *given, chunks[half::2]) for half in (0, 1)]:
+                job.result()
+            for store in stores:
+                store.make_indexes()
+    finally:
+        mongod.terminate()
+        mongod.wait()
 
 
 def main(total=1_000_000):
     with tempfile.TemporaryDirectory() as folder, Stack(folder, configuration()) as stack:
-        db, started = stack.mongo().get_default_database(), time.monotonic()
-        given = stack.state["mongoUrl"], real_documents(stack, db), total, datetime.now(UTC)
-        chunks = range(0, total, CHUNK)
-        with ProcessPoolExecutor(2) as pool:
-            for job in [pool.submit(seed, *given, chunks[half::2]) for half in (0, 1)]:
-                job.result()
+        with stack.mongo() as client:
+            templates = real_documents(stack, client.get_default_database())
+        stack.stop()
+        started = time.monotonic()
+        fill(stack, templates, total)
+        took, db = time.monotonic() - started, stack.start().mongo().get_default_database()
         stored = db.command("collStats", "incidents")
         print(
             f"{stored['count']:,} incidents of {stored['avgObjSize']:,} bytes and "
-            f"{db.healing_history.estimated_document_count():,} attempts, "
-            f"stored in {time.monotonic() - started:.0f} s"
+            f"{db.healing_history.estimated_document_count():,} attempts, stored in {took:.0f} s"
         )
         return 0 if measure(stack, db) <= LIMIT_MS else 1
 

@@ -60,7 +60,8 @@ def health(services: Services) -> Json:
             stats["errorsIngested"] = store.batches.counters().get("errors", 0)
             stats["batchesWaiting"] = store.batches.backlog()["batches"]
         if not mongo:
-            stats["healingSuccessRate"] = success_rate(store.history.rates(utcnow() - RATE_PERIOD))
+            rates = store.history.running_rates(utcnow() - RATE_PERIOD)
+            stats["healingSuccessRate"] = success_rate(rates)
             stats["pendingActions"] = store.incidents.count_live()
     status = (
         "unhealthy" if "unhealthy" in components.values() else "degraded" if problems else "healthy"

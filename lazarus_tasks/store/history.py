@@ -21,10 +21,14 @@ from lazarus_tasks.store.documents import (
     to_document,
 )
 
+# With this many attempts, counting is slow and one more minute of them hardly moves a rate.
+_MANY, _REUSED_FOR = 2000, timedelta(minutes=1)
+
 
 class History:
     def __init__(self, db: Db) -> None:
         self.collection = db.healing_history
+        self._counted: tuple[datetime, dict[str, dict[str, Any]]] | None = None
 
     def make_indexes(self) -> None:
         fields = ("incidentId", "target", "component", "status")
@@ -86,6 +90,16 @@ class History:
             row.pop("_id"): row | {"successRate": row["successes"] / row["attempts"]}
             for row in rows
         }
+
+    def running_rates(self, since: datetime) -> dict[str, dict[str, Any]]:
+        """`rates` for those who ask again and again, with a `since` that moves with the clock."""
+        counted = self._counted
+        if counted and abs(since - counted[0]) < _REUSED_FOR:
+            return counted[1]
+        rates = self.rates(since)
+        is_many = sum(row["attempts"] for row in rates.values()) >= _MANY
+        self._counted = (since, rates) if is_many else None
+        return rates
 
     def take_directive(self, targets: list[str], now: datetime) -> Attempt | None:
         """Each directive is handed out once. A name also covers its instances."""

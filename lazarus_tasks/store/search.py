@@ -10,7 +10,7 @@ from lazarus_tasks.store.documents import Db, Document
 
 # No further step starts after this many seconds.
 PATIENCE = 0.06
-STEP = 1000
+STEP = 400
 _SEARCHED = ("message", "component", "target", "type", "instance", "environment")
 _SHOWN = (
     *("component", "instance", "environment", "target", "type", "severity", "status", "count"),

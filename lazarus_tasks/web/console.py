@@ -5,7 +5,7 @@ import statistics
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
@@ -107,7 +107,7 @@ def attention(context: Ctx) -> Json:
 def incidents(
     context: Ctx,
     q: Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$")] = "",
-    status: IncidentStatus | Literal["OPEN"] | None = None,
+    status: Annotated[str | None, Query(pattern=f"^(OPEN|{'|'.join(IncidentStatus)})$")] = None,
     severity: Severity | None = None,
     target: Name | None = None,
     component: Name | None = None,

@@ -101,7 +101,7 @@ def history(
     """The attempts, and each action type's success rate over the last day."""
     stored = context.services.store.history
     filters = {"component": component, "status": status and status.upper(), "target": target}
-    rates = stored.rates(utcnow() - overview.RATE_PERIOD)
+    rates = stored.running_rates(utcnow() - overview.RATE_PERIOD)
     return paged(stored.page(filters, limit, after), successRates=rates)
 
 

@@ -17,8 +17,9 @@ export function proposal(action) {
   const chosen = Object.entries(action.parameters).map(([name, value]) => `${name}=${value}`);
   return [
     plan(action.plan),
+    action.diff && plan([action.diff]),
     chosen.length > 0 && h("p", "With ", h("code", chosen.join(", "))),
-    h("p.quiet.small", `${action.safety}: ${action.reasons.join("; ")}`),
+    h("p.quiet.small", `Why it asks: ${action.reasons.join("; ")}`),
   ];
 }
 

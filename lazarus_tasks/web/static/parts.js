@@ -49,7 +49,7 @@ export function sparkline({ activity, status }) {
   const label = `Reports over an hour, at most ${number(peak)} a minute`;
   const bars = shown.map(([at, count]) => {
     const height = Math.max(2, (20 * count) / Math.max(peak, 5));
-    return h("rect", { x: (at - end + 59) * 2, y: 21 - height, width: 2, height });
+    return h("rect", { x: (at - end + 59) * 2, y: 21 - height, width: 2.4, height });
   });
   const shape = { viewBox: "0 0 120 22", preserveAspectRatio: "none", role: "img", "aria-label": label };
   return h("svg.spark", shape, h("rect.base", { y: 21, width: 120, height: 1 }), bars);
@@ -67,6 +67,9 @@ export function incidentRows(incidents) {
       h("span.when", h("span", plural(incident.count, "report")), ago(incident.lastSeen)));
   return h("ul.rows.panel", incidents.map((incident) => h("li", { key: incident.id }, row(incident))));
 }
+
+/** A sentence of Lazarus's own, which puts commands between backticks. */
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? h("code", part) : part));
 
 /** Text exactly as it is. The lines of a diff are coloured. */
 export function verbatim(text) {

@@ -25,14 +25,21 @@ export function incidentPage(id) {
       return [
         h("div.title", h("h1", parts.where(incident), " · ", parts.fault(incident)), parts.state(incident)),
         h("p.message", { tabindex: 0 }, incident.event.message),
-        incidentButtons(incident, live.some((action) => action.type !== "ROLLBACK")),
         h("div.cards", { key: "live" }, live.map(underWay)),
+        incident.status === "ESCALATED" && handOver(incident),
+        incidentButtons(incident, live.some((action) => action.type !== "ROLLBACK")),
         h("div.columns", { key: "story" },
           h("div", section("Timeline", timeline(incident)), report(incident.event)),
           h("div", section("Details", details(incident)), related(incident))),
       ];
     },
   };
+}
+
+function handOver({ timeline: entries, acknowledgedBy }) {
+  const why = entries.findLast(({ kind }) => kind === "escalated" || kind === "halted")?.text ?? "";
+  const who = acknowledgedBy ? `${acknowledgedBy} has taken over. ` : "Lazarus needs you to take over. ";
+  return parts.notice(acknowledgedBy ? "plain" : "bad", "hand-over", [h("b", who), parts.prose(why)]);
 }
 
 function underWay(action) {
@@ -60,7 +67,7 @@ function timeline(incident) {
   return h("ol.timeline.panel", [...entries, ...running].map(({ at, kind, text, actor, attempt }) =>
     h(`li.${TONES[attempt?.outcome ?? kind] ?? "plain"}`,
       h("time", { datetime: at, title: fullTime(at) }, clockTime(at)),
-      h("div", h("p", text, actor && h("span.quiet", ` · by ${actor}`)), attempt && evidence(incident, attempt)))));
+      h("div", h("p", parts.prose(text), actor && h("span.quiet", ` · by ${actor}`)), attempt && evidence(incident, attempt)))));
 }
 
 function evidence(incident, attempt) {

@@ -13,7 +13,7 @@ export function nowPage() {
     title: "Now",
     load: () => get("console/incidents", { limit: 8 }),
     render(latest, { status, attention }) {
-      const problems = parts.problemsOf(status).map((text) => notice("bad", text, [h("b", "Lazarus itself: "), text]));
+      const problems = parts.problemsOf(status).map((text) => notice("bad", text, [h("b", "Lazarus itself: "), parts.prose(text)]));
       if (!attention || !latest) return [h("h1", "Lazarus cannot read its incidents"), problems];
       if (!latest.items.length) return [problems, welcome(status)];
       const taken = attention.escalations.filter((card) => card.acknowledgedBy);
@@ -76,22 +76,22 @@ function card(tone, incident, aside, did, wants) {
     parts.facts(
       ["What broke", [h("p.clamped", incident.message), h("p.quiet.small", reports)]],
       ["Lazarus did", did],
-      ["Needs you to", wants]));
+      ["Your part", wants]));
 }
 
 const tried = ({ attempts, lastTried }) =>
-  lastTried && h("p.clamped", attempts > 1 && `${attempts} attempts. The last: `, lastTried);
+  lastTried && h("p.clamped", parts.prose(lastTried), attempts > 1 && h("span.quiet", ` (${attempts} attempts in all)`));
 
 function approval(incident) {
   const { action } = incident;
   return card("warn", incident, deadline(action), tried(incident) ?? "Nothing has been touched yet.",
-    [proposal(action), approvalButtons(action)]);
+    [h("p", h("b", "Decide. "), `It proposes ${action.type}:`), proposal(action), approvalButtons(action)]);
 }
 
 function escalation(incident) {
   const label = h("span.deadline", incident.halts.length ? "Emergency" : "Handed over to you");
   return card("bad", incident, label, tried(incident) ?? "No remedy was applied.",
-    [h("p.clamped", h("b", "Take over. "), incident.why), incidentButtons(incident, false)]);
+    [h("p.clamped", h("b", "Take over. "), parts.prose(incident.why ?? "")), incidentButtons(incident, false)]);
 }
 
 const more = (count, what, status) =>

@@ -3,7 +3,7 @@
 import { get, withQuery } from "../api.js";
 import { ago } from "../clock.js";
 import { h } from "../dom.js";
-import { badge, facts, folded, notice, number, problemsOf, section, sentence, verbatim } from "../parts.js";
+import { badge, facts, folded, notice, number, problemsOf, prose, section, sentence, verbatim } from "../parts.js";
 
 const TONES = { healthy: "good", degraded: "warn", unhealthy: "bad" };
 
@@ -14,7 +14,7 @@ export function systemPage(query) {
     load: () => Promise.all([get("dead-letters", { limit: 20, after }), get("audit", { limit: 20 })]),
     render: (lists, { status }) => [
       h("div.title", h("h1", "Lazarus itself"), badge(TONES[status.status], sentence(status.status))),
-      problemsOf(status).map((text) => notice("bad", text, text)),
+      problemsOf(status).map((text) => notice("bad", text, prose(text))),
       h("div.grid", { key: "parts" }, stages(status), load(status)),
       lists && [deadLetters(lists[0], status.deadLetters?.count ?? 0), audit(lists[1])],
     ],

@@ -5,16 +5,19 @@ import { ago, countdown, fullTime, now, spell } from "../clock.js";
 import { act, asking, lengthField, reasonField } from "../controls.js";
 import { resumeButton } from "../decisions.js";
 import { h } from "../dom.js";
-import { badge, facts, listLink, sentence } from "../parts.js";
+import { badge, facts, listLink, prose, sentence } from "../parts.js";
 
 const HEALTH = { gone: ["good", "Healthy"], present: ["bad", "Failing"], "cannot tell": ["warn", "Cannot tell"] };
 
 export function targetsPage() {
   return {
     title: "Targets",
-    render(_, { status }) {
+    render(_, { status, attention }) {
       if (!status.targets) return h("h1", "Targets cannot be read now");
-      const troubledFirst = status.targets.toSorted((a, b) => isTroubled(b) - isTroubled(a));
+      const escalated = new Set(attention?.escalations.map((incident) => incident.target));
+      const troubledFirst = status.targets
+        .map((t) => ({ ...t, escalated: escalated.has(t.name) }))
+        .sort((a, b) => isTroubled(b) - isTroubled(a));
       return [
         h("div.title.spread", h("h1", "Targets"), !status.paused && pauseButton()),
         !status.targets.length && h("p.quiet", "None is declared. Add one under ", h("code", "targets:"), " in lazarus.yaml."),
@@ -28,7 +31,8 @@ export function targetsPage() {
 
 const tripped = ({ breakers }) => Object.entries(breakers).filter(([, state]) => state !== "CLOSED");
 const isSpent = ({ budget }) => budget.used >= budget.max;
-const isTroubled = (t) => Boolean(t.halt || !t.hasWorker || t.probe?.fault === "present" || tripped(t).length || isSpent(t));
+const isTroubled = (t) =>
+  Boolean(t.halt || t.escalated || !t.hasWorker || t.probe?.fault === "present" || tripped(t).length || isSpent(t));
 
 const pauseButton = () =>
   asking("Pause all healing", {
@@ -59,6 +63,7 @@ function target(t) {
       h("h2", h("a", { href: listLink({ target: name }) }, h("b", name))),
       h("span.badges",
         t.halt && badge("bad", "Halted"),
+        t.escalated && badge("bad", "Escalated"),
         onHold && badge("warn", "On hold"),
         t.lease && (orphaned ? badge("bad", "Heal interrupted") : badge("busy", "Healing")),
         !t.hasWorker && badge("bad", "No worker"),
@@ -66,7 +71,7 @@ function target(t) {
         badge(...(HEALTH[probe?.fault] ?? ["plain", "Not watched"])))),
     facts(
       ["Kind", t.host ? `${t.kind} on ${t.host}` : t.kind],
-      ["Probe", probe && [h("p.clamped", probe.evidence), h("p.quiet.small", ago(probe.at))]],
+      ["Probe", probe && [h("p.clamped", prose(probe.evidence)), h("p.quiet.small", ago(probe.at))]],
       ["Heartbeat", t.lastHeartbeat && ago(t.lastHeartbeat)],
       ["Breaker", breakers.length ? breakers : "Closed"],
       ["Budget", h(isSpent(t) ? "p.critical" : "p", `${budget.used} of ${budget.max} remedies used in ${spell(budget.perSeconds * 1000)}`)],

@@ -1,0 +1,86 @@
+"""One real Lazarus and one real Chromium. Each test breaks a target of its own."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.stack import Stack
+from tests.support import tool
+
+READER = "a-token-that-only-reads"
+expect.set_options(timeout=30_000)
+
+
+def service(name, safety="AUTO", restart="touch"):
+    own = {"command": ["touch", name], "undo": ["rm", name], "safety": safety}
+    return {
+        "kind": "service",
+        "restart": [restart, name],
+        "probe": {"command": ["test", "-e", name]},
+        "ladders": {
+            "service_down": [{"do": "RESTART_SERVICE", "safety": safety, "attempts": 1}],
+            "disk_full": [
+                {"do": "RESTART_SERVICE", "safety": safety},
+                own | {"parameters": {"depth": ["light", "deep"]}},
+            ],
+        },
+    }
+
+
+@pytest.fixture(scope="package")
+def stack(tmp_path_factory):
+    manual = ("changed", "steady", "guarded-by-token", "phone")
+    config = {
+        "decision": {"autoApproveTimeout": "5m"},
+        "operators": {"robin": {"token": READER, "readOnly": True}},
+        "targets": {name: service(name, "MANUAL") for name in manual}
+        | {name: service(name, "GUARDED") for name in ("counted", "urgent")}
+        | {"hopeless": service("hopeless", restart="false")}
+        | {name: service(name) for name in ("held", "charted")},
+    }
+    with Stack(tmp_path_factory.mktemp("console"), config) as running:
+        yield running
+
+
+@pytest.fixture(scope="package")
+def browser():
+    program = tool("chromium", on_path=True)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(stack, browser):
+    """Opens the console, and fails the test on a script error or a request to anywhere else."""
+    contexts, faults = [], []
+
+    def open_page(path="", token=stack.token, before=lambda _: None, **options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
+        page.on("request", lambda r: r.url.startswith(stack.url) or faults.append(r.url))
+        before(page)
+        page.goto(f"{stack.url}/#token={token}" if token else f"{stack.url}/{path}")
+        if token:
+            expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+            if path:
+                page.goto(f"{stack.url}/{path}")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+def update(page):
+    """Ask for the update that would come by itself within two seconds."""
+    page.evaluate("dispatchEvent(new Event('visibilitychange'))")
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def card(page, name):
+    return page.get_by_role("article").filter(has=page.get_by_text(name, exact=True))
