@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
-from lazarus_tasks.model.base import ulid
 from lazarus_tasks.model.batch import MAX_REPORTERS, Group, Reporter, RoutedSignal
 from lazarus_tasks.model.event import Event, Match
 from lazarus_tasks.model.words import ErrorType, Priority, Severity
@@ -26,6 +25,7 @@ from lazarus_tasks.sources.events import (
     read_signal,
     split_particulars,
 )
+from lazarus_tasks.sources.storms import Storms
 
 _CACHED_EVENTS = 2048
 _CACHED_SIZE = 8192
@@ -85,6 +85,7 @@ class Intake:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.library = Library(settings.signatures, settings.ingestion.ignore)
+        self.storms = Storms()
         self._matcher = Matcher(settings)
         self._patterns = settings.security.patterns
         self._known: dict[bytes, Understood | None] = {}
@@ -203,7 +204,8 @@ class Fold:
         """The id under which the report can be found again."""
         pile = self._piles.get((report.key, report.priority))
         if pile is None:
-            pile = _Pile(report, report.event.id or ulid(), now, now, report.event.occurred_at)
+            name = self._intake.storms.see((report.key, report.priority), now)
+            pile = _Pile(report, report.event.id or name, now, now, report.event.occurred_at)
             self._piles[report.key, report.priority] = pile
         if sender_id := report.event.id:
             if sender_id in pile.sender_ids:

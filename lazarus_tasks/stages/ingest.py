@@ -4,7 +4,7 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import islice
 from typing import Any
 
@@ -19,6 +19,8 @@ from lazarus_tasks.stages.base import Nudge, Services
 from lazarus_tasks.store.batches import Waiting
 
 _GROUPS_A_PART = 200
+# A pass through the stages costs as much as a thousand repeats, so a storm's wait for more.
+_GATHER = timedelta(milliseconds=200)
 _DEAD_LETTER_SIZE = 64 * 1024
 USAGE = 'send it with send_task("lazarus.ingest", args=[event]), serialised as JSON'
 
@@ -50,27 +52,7 @@ class Crowding:
         return group.key not in faults
 
 
-class Storms:
-    """Each pass through the stages costs more than a thousand repeats, so repeats wait for more."""
-
-    GATHER = timedelta(milliseconds=200)
-    _STREAK, _BREAK, _REMEMBERED = 3, timedelta(milliseconds=900), 10_000
-
-    def __init__(self) -> None:
-        self._streaks: dict[tuple[str, Priority], tuple[datetime, int]] = {}
-
-    def repeats(self, group: Group) -> bool:
-        """Has this fault just come several times, each hard upon the last?"""
-        fault, now = (group.key, group.priority), group.last_received
-        last, streak = self._streaks.get(fault, (now, 0))
-        streak = streak + 1 if now - last < self._BREAK else 1
-        if len(self._streaks) >= self._REMEMBERED:
-            self._streaks.clear()
-        self._streaks[fault] = now, streak
-        return streak > self._STREAK
-
-
-_crowding, _storms = Crowding(), Storms()
+_crowding = Crowding()
 
 
 def submit(
@@ -85,7 +67,7 @@ def submit(
     lanes: dict[tuple[Priority, bool], list[Group]] = defaultdict(list)
     for group in groups:
         priority = Priority.LOW if _crowding.crowds(group) else group.priority
-        lanes[priority, _storms.repeats(group)].append(group)
+        lanes[priority, services.intake.storms.rages((group.key, group.priority))].append(group)
     parts: list[tuple[Priority, Batch]] = []
     repeats: list[tuple[Priority, Batch]] = []
     for (priority, repeated), lane in lanes.items():
@@ -108,7 +90,7 @@ def submit(
 
 
 def nudge_for(batch: Waiting) -> Nudge:
-    at = utcnow() + Storms.GATHER if batch.gathers_repeats else None
+    at = utcnow() + _GATHER if batch.gathers_repeats else None
     return Nudge(batch.stage, batch.id, batch.priority, at)
 
 

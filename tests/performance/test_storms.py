@@ -1,34 +1,39 @@
-"""Only a storm's repeats wait for company."""
+"""Only a storm's repeats wait for company, and share ids."""
 
 from datetime import timedelta
 
 import pytest
 
-from lazarus_tasks.model.batch import Group
 from lazarus_tasks.model.words import Priority
-from lazarus_tasks.stages.ingest import Storms
-from tests.support import T0, event
+from lazarus_tasks.sources.storms import Storms
+from tests.support import T0
+
+FAULT = ("a", Priority.HIGH)
 
 
-def group(ms, key="a", priority=Priority.HIGH):
-    at = T0 + timedelta(milliseconds=ms)
-    return Group(key=key, event=event(), priority=priority, last_received=at)
+def at(ms):
+    return T0 + timedelta(milliseconds=ms)
 
 
 @pytest.mark.parametrize(
-    ("earlier", "last", "waits"),
+    ("earlier", "fault", "ms", "rages"),
     [
-        ([], group(0), False),
-        ([0, 10], group(20), False),
-        ([0, 10, 20], group(30), True),
-        ([0, 10, 20], group(30, key="b"), False),
-        ([0, 10, 20], group(30, priority=Priority.CRITICAL), False),
-        ([0, 10, 20, 30], group(2000), False),
-        ([0, 1000, 2000, 3000], group(4000), False),
+        ([], FAULT, 0, False),
+        ([0, 10], FAULT, 20, False),
+        ([0, 10, 20], FAULT, 30, True),
+        ([0, 10, 20], ("b", Priority.HIGH), 30, False),
+        ([0, 10, 20], ("a", Priority.CRITICAL), 30, False),
+        ([0, 10, 20, 30], FAULT, 2000, False),
+        ([0, 1000, 2000, 3000], FAULT, 4000, False),
     ],
 )
-def test_who_waits(earlier, last, waits):
+def test_what_is_a_storm(earlier, fault, ms, rages):
     storms = Storms()
-    for ms in earlier:
-        storms.repeats(group(ms))
-    assert storms.repeats(last) is waits
+    ids = [storms.see(FAULT, at(moment)) for moment in earlier]
+    assert storms.see(fault, at(ms)) not in ids
+    assert storms.rages(fault) is rages
+
+
+def test_a_storm_takes_about_one_id_a_second():
+    storms = Storms()
+    assert 10 <= len({storms.see(FAULT, at(ms)) for ms in range(10_000)}) <= 16
