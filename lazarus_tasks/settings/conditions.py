@@ -44,7 +44,8 @@ def parse(condition: str) -> Test:
     text = _TOKEN.sub(lambda token: _JAVASCRIPT.get(token[0], token[0]), condition)
     try:
         return _test(ast.parse(text.strip(), mode="eval").body)
-    except (SyntaxError, RecursionError):
+    # Python's parser reports deep nesting as a MemoryError.
+    except (SyntaxError, RecursionError, MemoryError):
         raise ValueError(f"cannot be read; {_HINT}") from None
 
 
