@@ -78,6 +78,12 @@ def take_directive(services: Services, targets: list[str]) -> dict[str, Any] | N
     return {"id": attempt.id, "target": attempt.target, **directive}
 
 
+def directed_names(services: Services) -> set[str]:
+    """The names under which a listener would now be handed a directive."""
+    targets = services.store.history.directed_targets(utcnow())
+    return {*targets, *(target.partition("/")[0] for target in targets)}
+
+
 def answer_directive(services: Services, directive_id: str, body: dict[str, Any]) -> list[Nudge]:
     body, history = services.intake.clean(storable(body)), services.store.history
     given = body.get("metadata")

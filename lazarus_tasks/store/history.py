@@ -107,6 +107,11 @@ class History:
         waiting = {**self._answerable(now), "directive.takenAt": None, "target": {"$in": names}}
         return self._update(waiting, {"directive.takenAt": now})
 
+    def directed_targets(self, now: datetime) -> list[str]:
+        return self.collection.distinct(
+            "target", self._answerable(now) | {"directive.takenAt": None}
+        )
+
     def answer_directive(
         self, attempt_id: str, answer: HealingResult, now: datetime
     ) -> Attempt | None:

@@ -1,7 +1,7 @@
 """What routes work with."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from celery import Celery
@@ -11,6 +11,7 @@ from lazarus_tasks.stages.base import Nudge, Services
 from lazarus_tasks.stages.control import Operator
 from lazarus_tasks.tasks.publish import publish
 from lazarus_tasks.web.edge import Edge
+from lazarus_tasks.web.lookout import Lookout
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Context:
     edge: Edge
     operator_token: str
     ingest_token: str | None
+    lookout: Lookout = field(default_factory=Lookout, kw_only=True)
 
     def publish(self, nudges: list[Nudge]) -> None:
         publish(self.celery, nudges)

@@ -92,13 +92,13 @@ async def directives(
     wait: Annotated[float, Query(ge=0, le=3600)] = 25,
 ) -> Json:
     """Wait, for at most 30 seconds, for a remedy that the application must carry out itself."""
-    deadline = time.monotonic() + min(wait, 30)
+    deadline, services, seen = time.monotonic() + min(wait, 30), context.services, True
     while not await request.is_disconnected():
-        if found := await run_in_threadpool(requests.take_directive, context.services, target):
+        if seen and (found := await run_in_threadpool(requests.take_directive, services, target)):
             return Json({"items": [found]})
         if time.monotonic() >= deadline:
             break
-        await asyncio.sleep(0.2)
+        seen = await context.lookout.sees_one(services, target)
     return Json({"items": []})
 
 
