@@ -51,6 +51,7 @@ def fold(notices: Sequence[Notice], now: datetime) -> Notice:
         "incidentCount": len(incidents),
         "incidentIds": incidents[:LISTED_IDS],
         "notices": shown,
+        "targets": _findings_by_target(ordered),
     }
     if first.kind is NoticeKind.HEALING_COMPLETE:
         data["success"] = bool(first.data.get("success"))
@@ -66,13 +67,23 @@ def fold(notices: Sequence[Notice], now: datetime) -> Notice:
     )
 
 
+def _findings_by_target(ordered: Sequence[Notice]) -> dict[str, list[str]]:
+    """A receiver that routes by target, or by insanity rule, must be able to in a storm too."""
+    found: dict[str, set[str]] = {}
+    for notice in ordered:
+        if target := notice.data.get("target"):
+            found.setdefault(target, set()).update(notice.data.get("findings", ()))
+    return {target: sorted(rules) for target, rules in list(found.items())[:LISTED_IDS]}
+
+
 def _listing(ordered: Sequence[Notice]) -> tuple[list[str], list[dict[str, Any]]]:
     lines: list[str] = []
     shown: list[dict[str, Any]] = []
     room = _LINES_SIZE
     for notice in ordered:
         title = fit(notice.title, 120, one_line)
-        line = f"- {_BY_URGENCY[notice.kind]}: {title}{_handle(notice)}"
+        rules = "".join(f" [{rule}]" for rule in notice.data.get("findings", ()))
+        line = f"- {_BY_URGENCY[notice.kind]}: {title}{rules}{_handle(notice)}"
         if (room := room - len(line) - 1) < 0:
             break
         lines.append(line)

@@ -91,6 +91,7 @@ def _notice(incident: Incident, number: int, entry: Entry) -> Notice:
             "type": incident.type.value,
             "severity": incident.severity.value,
             "count": incident.count,
+            "findings": incident.findings,
             "action": action and action.type,
             "safety": action and action.safety.value,
             "plan": action.plan if action else [],

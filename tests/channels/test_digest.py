@@ -29,6 +29,13 @@ def test_every_kind_folds_and_an_approval_keeps_its_action():
     assert (folded.data["leftOut"], folded.incident_id) == (0, "I1")
 
 
+def test_a_fold_names_each_target_and_its_findings():
+    told = [notice(data={"target": "a", "findings": ["INS-002"]}), notice(data={"target": "b"})]
+    folded = fold(told, T0)
+    assert folded.data["targets"] == {"a": ["INS-002"], "b": []}
+    assert folded.body.count("[INS-002]") == 1
+
+
 def test_a_failed_repair_is_not_hidden_by_a_good_one():
     results = [notice("healing_complete", data={"success": good}) for good in (True, False)]
     assert fold(results, T0).data["success"] is False
