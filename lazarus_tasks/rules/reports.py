@@ -58,8 +58,10 @@ def record_finding(incident: Incident, finding: Finding) -> None:
 
 
 def recover(incident: Incident, why: str, at: datetime, world: World) -> None:
-    """A running heal is left to draw its own conclusion."""
-    if incident.is_open and at >= incident.last_seen and not endings.is_running(incident):
+    """A heal that has begun draws its own conclusion: a probe may pass before its last step."""
+    remedy = incident.live_remedy
+    begun = endings.is_running(incident) or (remedy is not None and remedy.step > 0)
+    if incident.is_open and at >= incident.last_seen and not begun:
         endings.resolve(incident, "recovered", why, world.now)
 
 
@@ -111,11 +113,13 @@ def _belongs_to_resolved(incident: Incident, group: Group, world: World) -> bool
     assert resolved
     if group.last_received <= resolved:
         return True
-    if group.last_received - resolved >= world.settings.detection.relapse_window:
-        return False
     first = incident.event
-    trusted = not first.occurred_at or abs(first.timestamp - first.occurred_at) < _USABLE_SKEW
-    occurred = group.last_occurred if trusted else None
+    lag = first.timestamp - (first.occurred_at or first.timestamp)
+    occurred = group.last_occurred if abs(lag) < _USABLE_SKEW else None
+    if group.last_received - resolved >= world.settings.detection.relapse_window:
+        # However late it comes, an error from before the heal must not bring a second remedy.
+        stale = occurred and first.occurred_at and occurred + lag <= resolved
+        return bool(stale) and incident.resolution in _CHECKED
     if occurred and occurred <= resolved:
         return True
     if incident.resolution not in _CHECKED:

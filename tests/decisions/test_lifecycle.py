@@ -3,7 +3,7 @@ from itertools import permutations
 
 import pytest
 
-from lazarus_tasks.rules import approvals, outcomes, rollbacks, timers
+from lazarus_tasks.rules import approvals, outcomes, reports, rollbacks, timers
 from lazarus_tasks.rules.world import Conflict
 from tests.decisions.desk import Desk
 from tests.support import T0
@@ -161,6 +161,18 @@ def test_what_is_a_relapse(tmp_path, arrives, occurred, present, findings, gener
     assert (desk.incident.findings, desk.incident.generation) == (findings, generation)
 
 
+@pytest.mark.parametrize("slow", [0, 50])
+@pytest.mark.parametrize(("occurred", "generation"), [(0, 0), (35, 1)])
+def test_an_error_from_before_the_heal_is_stale_however_late(tmp_path, slow, occurred, generation):
+    desk, clock = Desk(tmp_path), T0 - timedelta(seconds=slow)
+    desk.report(occurredAt=clock)
+    desk.wait(1)
+    desk.attempt("verified")
+    desk.wait(40)
+    desk.report(occurredAt=clock + timedelta(seconds=occurred))
+    assert (desk.incident.generation, desk.incident.is_open) == (generation, bool(generation))
+
+
 @pytest.mark.parametrize("hours", [-5, 5])
 @pytest.mark.parametrize("present", [True, False])
 def test_with_a_senders_clock_hours_off_the_check_decides(tmp_path, hours, present):
@@ -225,3 +237,13 @@ def test_a_rollback_that_waits_does_not_starve_the_action_that_it_waits_for(tmp_
     assert outcomes.next_in_turn(desk.incident, T0) is remedy
     outcomes.claim(remedy, "attempt", T0 + timedelta(minutes=1))
     assert outcomes.next_in_turn(desk.incident, T0) is remedy
+
+
+def test_a_probe_that_passes_between_two_steps_does_not_cancel_the_second(tmp_path):
+    desk = Desk(
+        tmp_path, cache="cache", ladders={"service_down": [["RESTART_SERVICE", "CLEAR_CACHE"]]}
+    )
+    desk.report()
+    desk.attempt("verified")
+    reports.recover(desk.incident, "it answers", desk.now, desk.world)
+    assert (desk.incident.is_open, desk.incident.live_remedy.type) == (True, "CLEAR_CACHE")
