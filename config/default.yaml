@@ -85,7 +85,7 @@ ladders:
     - MODEL_FALLBACK
   model_rate_limit: *next-models
   task_failure: [TASK_RETRY, REPAIR_SCRIPT]
-  config_error: [CONFIG_REPAIR, AGENT_RELOAD]
+  config_error: [CONFIG_REPAIR, AGENT_RELOAD, REPAIR_SCRIPT]
   data_corruption: [CONFIG_REPAIR, REPAIR_SCRIPT]
   missing_file: [CONFIG_REPAIR, REPAIR_SCRIPT]
   decision_bug:

@@ -70,11 +70,12 @@ signatures:
     confidence: 0.9
     inFrames: false
     patterns:
-      - '\b(page|target|tab|renderer|browser|chrome|chromium)( process)? (has |was )?crash(ed)?\b|because of page crash|Aw, Snap|render(er)?[ -]process[ -]gone|RESULT_CODE_(KILLED|HUNG)|Inspector\.targetCrashed|(Target|Page|Browser)Crashed|TARGET_CRASHED|STATUS_BREAKPOINT'
+      - '\b(page|target|tab|renderer|browser|chrome|chromium)( process)?( \(?(pid )?\d+\)?)? (has |was )?crash(ed)?\b|because of page crash|Aw, Snap|render(er)?[ -]process[ -]gone|RESULT_CODE_(KILLED|HUNG)|Inspector\.targetCrashed|(Target|Page|Browser)Crashed|TARGET_CRASHED|STATUS_BREAKPOINT'
       - '\b(browser|chrome|chromium|renderer|GPU)( process| instance)?( \(?(pid )?\d+\)?)? (exited|died|terminated|closed|was killed) (unexpectedly|abnormally|with (exit )?(code|status|signal):? -?[1-9S])|Chrome instance exited|GPU process isn.t usable'
       - 'Failed to launch (the )?(browser|chrom)|(Chrome|Edge) failed to start|DevToolsActivePort file doesn.t exist|assuming that Chrome has crashed|:FATAL:[\w/]+\.cc[(:]\d+|\b(chrome|chromium)\S*: segfault at'
     examples:
       - 'Error: Page crashed!'
+      - 'Renderer process (pid 4410) crashed'
       - 'unknown error: session deleted because of page crash'
       - 'chrome failed to start: exit status 1'
       - "[7:7:0105/120000.1:FATAL:gpu_data_manager_impl_private.cc(440)] GPU process isn't usable. Goodbye."
