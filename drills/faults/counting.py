@@ -9,6 +9,7 @@ from drills.faults.rig import Rig
 from drills.faults.verdict import Verdict
 
 _INTAKE = ("celery", "lazarus.critical", "lazarus.high", "lazarus.medium", "lazarus.low")
+_SENT = re.compile(rb"(error|outage)-\d+-x")
 _MARK = re.compile(r"junk-\d+-x")
 
 
@@ -56,8 +57,11 @@ class Books:
     def is_drained(self) -> bool:
         redis = self._rig.redis
         held = b" ".join(redis.hvals("lazarus:unacked"))
+        # The watcher's own reports may go on for ever.
+        batches = (b"lazarus:batch:" + name for name in redis.zrange("lazarus:batches", 0, -1))
         return not (
-            redis.exists("lazarus:batches", "lazarus:dead-letters", *_INTAKE)
+            any(_SENT.search(b" ".join(redis.hvals(batch))) for batch in batches)
+            or redis.exists("lazarus:dead-letters", *_INTAKE)
             or any(f'"", "{queue}"]'.encode() in held for queue in _INTAKE)
         )
 

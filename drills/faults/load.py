@@ -97,7 +97,7 @@ class Load:
 
     def _outage(self) -> None:
         target = self._random.choice([*targets.ORDINARY, targets.REJECTED])
-        if target == targets.WATCHED:
+        if target == targets.WATCHED and self._random.random() < 0.7:
             return self._rig.targets.knock_over(target)
         # Two incidents at once contend for the target's lease.
         for _ in range(self._random.choice((1, 1, 2))):

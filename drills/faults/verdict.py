@@ -1,5 +1,6 @@
 """What a drill found."""
 
+import sys
 import traceback
 from collections import Counter
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ class Verdict:
 
     def broken(self, promise: int, how: str) -> None:
         self.breaches.append((promise, how))
+        print(f"Promise {promise}: {how}", file=sys.stderr, flush=True)
 
     def took(self, what: str, seconds: float) -> None:
         self.seconds.setdefault(what, []).append(seconds)

@@ -38,12 +38,9 @@ def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
             "queue_order_strategy": "priority",
             "visibility_timeout": 60,
             "unacked_restore_interval": 2,
-            "unacked_restore_throttle": 1,
-            "unacked_mutex_expire": 10,
             # Under kombu's own names, our short timeout would redeliver a neighbour's tasks.
             "unacked_key": "lazarus:unacked",
             "unacked_index_key": "lazarus:unacked-index",
-            "unacked_mutex_key": "lazarus:unacked-mutex",
             "socket_timeout": 5,
             "socket_connect_timeout": 2,
             "socket_keepalive": True,

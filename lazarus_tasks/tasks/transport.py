@@ -1,6 +1,7 @@
 """kombu's Redis transport, changed wherever it would lose a message, stall or end the worker."""
 
 import binascii
+import json
 import re
 import time
 from collections.abc import Callable
@@ -23,6 +24,7 @@ _Transport: Any = symbol_by_name("kombu.transport.redis:Transport")
 
 # The visibility timeout is as long as it is for countdowns. Reports need not wait that out.
 _REPORTS_RETURN_AFTER = 10
+_AT_ONCE = 1000
 # Each of these does all that is due, so a second in the queue would add nothing.
 ROUNDS = ("lazarus.sweep", "lazarus.notify")
 _BASE64_BODY = re.compile(rb'("body": ?")([A-Za-z0-9+/]{16,})={0,2}(?="|$)')
@@ -35,6 +37,13 @@ if ARGV[2] ~= '' then
   end
 end
 return redis.call('LPUSH', KEYS[1], ARGV[1])
+"""
+
+_RETURN = f"""{DRAINS}
+redis.call('ZREM', KEYS[1], ARGV[1])
+if ARGV[3] ~= '' and redis.call('HDEL', KEYS[2], ARGV[1]) == 1 then
+  redis.call(ARGV[2], ARGV[3], ARGV[4])
+end
 """
 
 # kombu makes its transport by name, so the worker leaves here what that needs to keep junk.
@@ -73,21 +82,54 @@ class QoS(_QoS):  # type: ignore[misc]
                 super().restore_unacked(client)
 
     def restore_visible(self, *args: Any, **kwargs: Any) -> None:
-        with suppress(RedisError):
-            super().restore_visible(*args, **kwargs)
+        """With no lock, which a dying worker could leave behind: each return is atomic."""
+        with suppress(RedisError), self.channel.conn_or_acquire() as client:
+            latest = time.time() - self.visibility_timeout
+            for tag in client.zrangebyscore(self.unacked_index_key, 0, latest, 0, _AT_ONCE):
+                self.restore_by_tag(tag, client)
+
+    def restore_by_tag(self, tag: Any, client: Any = None, leftmost: bool = False) -> None:
+        with self.channel.conn_or_acquire(client) as redis:
+            key = text = ""
+            if record := redis.hget(self.unacked_key, tag):
+                message, _, queue = json.loads(record)
+                message["headers"]["redelivered"] = True
+                key, text = self.channel.list_for(queue, message), json.dumps(message)
+            keys = (self.unacked_index_key, self.unacked_key)
+            redis.eval(_RETURN, 2, *keys, tag, "LPUSH" if leftmost else "RPUSH", key, text)
 
 
 class Channel(_Channel):  # type: ignore[misc]
     QoS = QoS
+    _must_subscribe = False
+
+    def list_for(self, queue: str, message: Any) -> str:
+        try:
+            return str(self._q_for_pri(queue, self._get_message_priority(message, reverse=False)))
+        except OverflowError:
+            return queue
+
+    def _create_client(self, *args: Any, **kwargs: Any) -> Any:
+        """A full Redis refuses every transaction, even one in which kombu only reads."""
+        client = super()._create_client(*args, **kwargs)
+        pipeline = client.pipeline
+        client.pipeline = lambda transaction=False, *more: pipeline(transaction, *more)
+        return client
 
     def _put(self, queue: str, message: Any, **options: Any) -> None:
         if not queue.startswith("lazarus."):
             super()._put(queue, message, **options)
             return
-        key = self._q_for_pri(queue, self._get_message_priority(message, reverse=False))
-        task = message["headers"].get("task")
+        key, task = self.list_for(queue, message), message["headers"].get("task")
         with self.conn_or_acquire() as client:
             client.eval(_PUSH, 1, key, dumps(message), dumps(task) if task in ROUNDS else "")
+
+    def maybe_refresh_binding_expiry(self) -> None:
+        """Called every second."""
+        if self._must_subscribe:
+            self._must_subscribe = self._in_listen = False
+        with suppress(OutOfMemoryError):
+            super().maybe_refresh_binding_expiry()
 
     def _queue_bind(self, *args: Any, **kwargs: Any) -> None:
         # Messages are addressed to queues by name, so nothing depends on a binding.
@@ -98,6 +140,10 @@ class Channel(_Channel):  # type: ignore[misc]
         """A broadcast that cannot be read is dropped. kombu would end the worker over it."""
         try:
             return super()._receive_one(client)
+        except OutOfMemoryError:
+            # A full Redis refuses subscriptions, which only Flower's questions need.
+            self._must_subscribe = True
+            return None
         except (RedisError, OSError):
             raise
         except Exception:

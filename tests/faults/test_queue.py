@@ -13,10 +13,9 @@ from drills.faults.faults import frozen, send
 from drills.faults.proxy import Proxy
 from drills.faults.rig import is_alive
 from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.store.draining import write_anyway
 from lazarus_tasks.tasks.transport import Transport
 from tests.support import free_port, wait_for
-
-_INTAKES = "lazarus:member:intake-*"
 
 
 def letters(stack, mark):
@@ -43,6 +42,16 @@ def test_each_piece_of_junk_is_one_dead_letter_and_ends_no_worker(stack):
         wait_for(lambda: not miscounted(), 60)
     assert not miscounted()
     assert all(worker.is_running() for worker in workers)
+
+
+def test_a_report_that_kombu_would_take_for_an_object_of_its_own_is_counted(stack):
+    odd = {
+        "message": "odd",
+        "component": "odd",
+        "context": {"x": {"__type__": "Foo", "__value__": 1}},
+    }
+    stack.send_task([odd, {"message": "its neighbour", "component": "odd"}])
+    wait_for(lambda: len(stack.incidents(component="odd")) == 2)
 
 
 def test_a_message_that_raises_is_a_dead_letter(stack):
@@ -96,9 +105,17 @@ def test_a_redis_at_its_memory_limit_refuses_senders_and_still_drains(stack):
         answer = stack.http.post("/ingest", json={"message": "one more"})
         assert (answer.status_code, answer.headers["Retry-After"]) == (503, "2")
         wait_for(lambda: letters(stack, "junk while full"))
-        intake.kill()
-        before = set(redis.keys(_INTAKES))
-        wait_for(lambda: set(redis.keys(_INTAKES)) - before, 60, "a worker to start all the same")
+        for role in ("intake", "pipeline"):
+            stack.part(f"worker {role}").kill()
+        # As a worker leaves it that died with a report in its hands.
+        held = json.loads(junk.envelope([[{"message": "held", "component": "held"}], {}, {}]))
+        write_anyway(
+            redis,
+            ("HSET", "lazarus:unacked", "tag", json.dumps([held, "", "celery"])),
+            ("ZADD", "lazarus:unacked-index", 1, "tag"),
+        )
+        assert stack.incident(component="held")["count"] == 1
+        assert "OutOfMemoryError" not in stack.log.read_text()
     finally:
         redis.config_set("maxmemory", limit)
 
@@ -132,15 +149,15 @@ def test_the_scheduler_keeps_no_file_that_a_kill_could_tear(stack):
     assert not list(stack.folder.glob("celerybeat*"))
 
 
-def test_a_worker_that_holds_a_countdown_outlives_a_lost_connection(stack):
+def test_a_worker_that_holds_a_countdown_outlives_redis(stack):
     redis, worker = stack.redis(), stack.part("worker pipeline")
     eta = (utcnow() + timedelta(seconds=25)).isoformat()
     countdown = junk.envelope([["held"], {}, {}], {"task": "lazarus.approve", "eta": eta})
     redis.lpush("lazarus.timers", countdown)
     wait_for(lambda: any(eta.encode() in held for held in redis.hvals("lazarus:unacked")))
-    for kind in ("pubsub", "normal"):
-        redis.client_kill_filter(_type=kind)
-    stack.send_task({"message": "after the cut", "component": "cut"})
+    stack.part("redis").kill()
+    after = {"message": "after the cut", "component": "cut"}
+    wait_for(lambda: stack.http.post("/ingest", json=after).is_success, 60)
     stack.incident(component="cut")
     assert is_alive(worker)
 
