@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from lazarus_tasks.rules.redaction import redact
+
 KEPT_OUTPUT = 64 * 1024
 _LOG_FLOOD = 64 * 1024 * 1024
 _LOG_ROTATION = 8 * 1024 * 1024
@@ -37,7 +39,11 @@ class Finished:
         return self.code == 0
 
     def summary(self) -> str:
-        output = " ".join((self.stderr.strip() or self.stdout).split())[-300:]
+        """With the output's last lines. A secret that is cut in two would not be recognised."""
+        lines = redact(self.stderr.strip() or self.stdout.strip()).splitlines()[-5:]
+        while len(lines) > 1 and sum(map(len, lines)) > 300:
+            del lines[0]
+        output = " ".join(" ".join(lines).split())[:1000]
         ending = self.problem or f"exited {self.code}"
         return f"{ending}: {output}" if output else ending
 
@@ -68,6 +74,7 @@ def run(
     started = time.monotonic()
     with ExitStack() as stack:
         sink = stack.enter_context(_open_log(log)) if log else None
+        offset = os.fstat(sink.fileno()).st_size if sink else 0
         try:
             child = subprocess.Popen(
                 argv,
@@ -81,7 +88,6 @@ def run(
         except (OSError, ValueError) as error:
             return Finished(None, problem=_why_not_started(argv, error))
         stack.enter_context(child)
-        offset = sink.tell() if sink else 0
         output = {1: bytearray(), 2: bytearray()}
         try:
             if on_start:

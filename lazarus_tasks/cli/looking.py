@@ -41,7 +41,12 @@ def incidents(
     json: Json = False,
 ) -> None:
     """List incidents, newest first."""
-    filters = {"status": status, "component": component, "target": target, "after": after}
+    filters: dict[str, Any] = {
+        "status": status,
+        "component": component,
+        "target": target,
+        "after": after,
+    }
     page = connect(url, data_dir).call("GET", "/api/incidents", limit=limit, **filters)
     if json:
         return print_json(page)
@@ -82,7 +87,12 @@ def history(
     from lazarus_tasks.repair import journal
     from lazarus_tasks.settings.load import find_config, load
 
-    filters = {"status": status, "component": component, "target": target, "after": after}
+    filters: dict[str, Any] = {
+        "status": status,
+        "component": component,
+        "target": target,
+        "after": after,
+    }
     narrowed = any(filters.values())
     runs = [] if narrowed else journal.recent(load(find_config(config)), limit, script)
     page: Any = {"items": [], "next": None, "successRates": {}}
@@ -136,6 +146,8 @@ def _print_waiting(actions: list[Any]) -> None:
         )
         say(f"  {action['id']}  {action['type']} on {action['target']} ({action['safety']}{auto})")
         say(f"    {', then '.join(action['plan'])}")
+        for line in (action["diff"] or "").splitlines()[:40]:
+            say(f"      {line}", {"+": "green", "-": "red"}.get(line[:1]))
 
 
 def _print_targets(targets: list[Any]) -> None:

@@ -88,6 +88,10 @@ class Healer(Target):
         """Is the fault there? If it is gone, nothing is touched."""
         return self.health(job.state_dir)
 
+    def preview(self, job: Job) -> str | None:
+        """A diff of what `apply` would change now, for the person who must approve it."""
+        return None
+
     def snapshot(self, job: Job) -> dict[str, Any] | None:
         """What `rollback` will need, or None if the action cannot be undone.
 

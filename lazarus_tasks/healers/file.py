@@ -61,6 +61,10 @@ class File(Healer):
         probed = super().health(state_dir)
         return Reading(probed.fault, f"{reading.evidence}; {probed.evidence}")
 
+    def preview(self, job: Job) -> str:
+        source, data, _ = self._replacement(job.state_dir)
+        return undo.diff(self.path, source, data)
+
     def snapshot(self, job: Job) -> dict[str, Any]:
         return undo.snapshot(job, self.path)
 

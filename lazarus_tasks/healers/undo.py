@@ -1,13 +1,17 @@
 """Snapshot, digest and rollback for actions that change one file."""
 
+import difflib
 import hashlib
 from pathlib import Path
 from typing import Any
 
 from lazarus_tasks.healers.base import HealError, Job
 from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.model.text import decode
 from lazarus_tasks.repair.files import Access, replace_keeping
 from lazarus_tasks.settings.home import write_private
+
+_LONGEST_COMPARED = 64 * 1024
 
 
 def contents(path: Path) -> bytes | None:
@@ -54,3 +58,11 @@ def rollback(job: Job, path: Path) -> str:
         return f"{path} is as it was"
     write(job, path, before)
     return f"put back the earlier {path}"
+
+
+def diff(path: Path, source: str, new: bytes) -> str:
+    versions = (contents(path) or b"", new)
+    if max(map(len, versions)) > _LONGEST_COMPARED:
+        return f"{path} is too large to compare with {source}"
+    old_lines, new_lines = (decode(version).splitlines() for version in versions)
+    return "\n".join(difflib.unified_diff(old_lines, new_lines, str(path), source, lineterm=""))

@@ -39,8 +39,9 @@ def _lines(settings: Settings, home: Home) -> Iterator[Line]:
         yield "ok", f"Pages go to {', '.join(people)}"
     else:
         yield "warning", "No notification channel reaches a person, so nobody would be paged"
-    if settings.scripts:
-        yield from (("ok" if ok else "failed", text) for ok, text in prerequisites.check(settings))
+    # `lazarus run` works with no script declared, but then nothing depends on these.
+    for ok, text in prerequisites.check(settings):
+        yield "ok" if ok else "failed" if settings.scripts else "warning", text
 
 
 def _stores(settings: Settings) -> Iterator[Line]:

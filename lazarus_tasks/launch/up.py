@@ -50,7 +50,8 @@ def _lock(home: Home) -> IO[str]:
     """A record lock, which forked children do not inherit: it ends with this very process."""
     try:
         home.path.mkdir(parents=True, exist_ok=True, mode=0o700)
-        (home.path / ".gitignore").write_text("*\n")
+        if home.path.name == ".lazarus":
+            (home.path / ".gitignore").write_text("*\n")
         lock = (home.path / "lock").open("a")
     except OSError as error:
         raise LazarusError(

@@ -1,6 +1,7 @@
 """An incident holds its actions and its timeline, so that one atomic write moves all three."""
 
 from datetime import datetime
+from enum import IntEnum
 from typing import Any, Literal
 
 from pydantic import Field
@@ -20,6 +21,12 @@ from lazarus_tasks.model.words import (
 )
 
 Resolution = Literal["verified", "unverified", "not_needed", "recovered", "quiet", "by_operator"]
+
+
+class Lateness(IntEnum):
+    STALE = 0
+    MAYBE_IN_FLIGHT = 1
+    AFTER_THE_HEAL = 2
 
 
 class Entry(Record):
@@ -82,7 +89,10 @@ class Incident(Record):
     resolution: Resolution | None = None
     # A look that changes nothing: has a healed fault come back, or an escalated one gone?
     recheck_at: datetime | None = None
-    reported_after_heal: bool = False
+    # What the reports since the last check say by themselves, if the check cannot tell.
+    late_reports: Lateness = Lateness.STALE
+    # It was escalated because a check contradicted its reports, so no remedy has failed yet.
+    doubted: bool = False
     fault_seen_at: datetime | None = None
     # Checks in a row that found the target well although errors came, and since when.
     green_checks: int = 0
@@ -130,17 +140,18 @@ class Incident(Record):
         action: Action | None = None,
         notice: NoticeKind | None = None,
     ) -> None:
+        if notice in PAGES:
+            # Even if it is muted, so that a reminder follows when the mute ends.
+            self.paged_at = at
         if self.muted_until and at < self.muted_until and notice is not NoticeKind.EMERGENCY:
             notice = None
-        if notice in PAGES:
-            self.paged_at = at
         action_id = action.id if action else None
         entry = Entry(at=at, kind=kind, text=text, actor=actor, action_id=action_id, notice=notice)
         self.timeline.append(entry)
 
     def as_json(self) -> dict[str, Any]:
         """As the API shows it: no bookkeeping, and the event with its lifecycle filled in."""
-        hidden = {"rev", "key", "superseded", "counted", "told", "hint", "reported_after_heal"}
+        hidden = {"rev", "key", "superseded", "counted", "told", "hint", "late_reports"}
         shown = self.model_dump(mode="json", by_alias=True, exclude=hidden)
         healed = [entry["at"] for entry in shown["timeline"] if entry["kind"] == "attempt"]
         shown["event"] |= {

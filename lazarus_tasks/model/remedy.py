@@ -36,6 +36,8 @@ class Action(Record):
     # What each step of the rung will do, and a digest of it. An approval is for exactly this.
     plan: list[str] = Field(default_factory=list)
     plan_digest: str = ""
+    # While it waits for approval: the change to a file, as its worker last saw it.
+    diff: str | None = None
     parameters: dict[str, str] = Field(default_factory=dict)
     reasons: list[str] = Field(default_factory=list)
     escalation_path: list[str] = Field(default_factory=list)
@@ -55,6 +57,10 @@ class Action(Record):
     forced: bool = False
     outcome: Outcome | None = None
     result: HealingResult | None = None
+
+    @property
+    def self_approved(self) -> bool:
+        return self.approved_by in ("policy", "countdown")
 
     @property
     def live(self) -> bool:

@@ -1,6 +1,6 @@
 """What people, and applications through /heal, can ask of an incident."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from lazarus_tasks.model.base import spell, ulid
 from lazarus_tasks.model.batch import Group
@@ -19,6 +19,9 @@ from lazarus_tasks.rules import endings, ladders, planning, reports
 from lazarus_tasks.rules.world import Conflict, Invalid, World
 from lazarus_tasks.settings.policy import Rung
 from lazarus_tasks.settings.target import Target
+
+# An application that reports and then asks may find the heal just done. Later, it is checked again.
+_STILL_TRUE = timedelta(seconds=2)
 
 
 def approve(incident: Incident, action: Action, by: str, world: World) -> Action:
@@ -90,8 +93,12 @@ def modify(
 def request(incident: Incident, wanted: str, world: World) -> Action:
     """An application asks for an action. It gets no more than the safety rules allow."""
     target, now = world.settings.target(incident.target), world.now
+    if incident.superseded:
+        raise Conflict("That error was resolved, and a later incident has taken its place.")
+    if incident.halts and incident.is_open:
+        return incident.actions[-1]
     if wanted == ActionType.ESCALATE:
-        if incident.status is not IncidentStatus.ESCALATED and not incident.superseded:
+        if incident.status is not IncidentStatus.ESCALATED:
             endings.escalate(incident, "The application asked for a person", now)
         return incident.actions[-1]
     remedy = incident.remedy
@@ -102,14 +109,12 @@ def request(incident: Incident, wanted: str, world: World) -> Action:
         just_done = (
             incident.resolved_at
             and not incident.recheck_at
-            and (now - incident.resolved_at < world.settings.detection.relapse_window)
+            and (now - incident.resolved_at < _STILL_TRUE)
         )
         if remedy.live or just_done or remedy.status is ActionStatus.OBSERVED:
             return run[0]
     if remedy and remedy.live:
         raise Conflict(f"{remedy.type} is already {remedy.status} for this error.")
-    if incident.superseded:
-        raise Conflict("That error was resolved, and a later incident has taken its place.")
     if target is None:
         raise Invalid(f"No target matches the component {incident.component}; declare one.")
     if number is None and wanted not in {*target.actions(), ActionType.HALT}:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from lazarus_tasks.model.base import ulid
-from lazarus_tasks.model.incident import Incident, Resolution
+from lazarus_tasks.model.incident import Incident, Lateness, Resolution
 from lazarus_tasks.model.remedy import Action, HealingResult
 from lazarus_tasks.model.words import ActionStatus, ActionType, IncidentStatus, NoticeKind, Safety
 from lazarus_tasks.rules import safety
@@ -44,6 +44,7 @@ def escalate(
         0,
     )
     incident.resolved_at = incident.resolution = None
+    incident.doubted = False
     action = _record(incident, ActionType.ESCALATE, level, why, now)
     incident.note(now, "escalated", why, actor=actor, action=action, notice=NoticeKind.ESCALATED)
 
@@ -51,16 +52,29 @@ def escalate(
 def halt(incident: Incident, targets: list[str], why: str, now: datetime) -> None:
     """The stage halts whatever is new in `incident.halts` before it saves the incident."""
     withdraw(incident, "this is an emergency", now)
-    incident.status, incident.acknowledged_by = IncidentStatus.ESCALATED, None
-    incident.halts += targets
-    halted = (
-        f"Halted until `lazarus resume TARGET`: {', '.join(targets)}"
-        if targets
-        else "No declared target is affected"
+    new = [name for name in targets if name not in incident.halts]
+    known = bool(incident.halts) or (
+        not targets and any(a.type == ActionType.HALT for a in incident.actions)
     )
+    incident.halts += new
+    halted = f"Halted until `lazarus resume TARGET`: {_listed(new)}" if new else ""
+    if known and incident.status is IncidentStatus.ESCALATED:
+        if new:
+            incident.note(now, "halted", halted)
+        return
+    incident.status, incident.acknowledged_by = IncidentStatus.ESCALATED, None
     action = _record(incident, ActionType.HALT, Safety.EMERGENCY, why, now)
-    action.plan = [halted]
-    incident.note(now, "halted", f"{why}. {halted}", action=action, notice=NoticeKind.EMERGENCY)
+    action.plan = [halted or "No further target is affected"]
+    text = f"{why}. {action.plan[0]}"
+    incident.note(now, "halted", text, action=action, notice=NoticeKind.EMERGENCY)
+
+
+def lift_halts(incident: Incident, names: list[str], by: str, now: datetime) -> None:
+    """An emergency is over when its last target has been resumed."""
+    incident.halts = [name for name in incident.halts if name not in names]
+    incident.note(now, "resumed", f"Resumed: {_listed(names)}", actor=by)
+    if incident.is_open and not incident.halts and not incident.live_remedy:
+        resolve(incident, "by_operator", "Every halted target has been resumed", now, by)
 
 
 def resolve(
@@ -73,14 +87,16 @@ def resolve(
         notice = NoticeKind.ALL_CLEAR
     incident.status, incident.resolution, incident.resolved_at = IncidentStatus.RESOLVED, how, now
     incident.recheck_at = incident.fault_seen_at = incident.paged_at = None
-    incident.reported_after_heal = False
+    incident.late_reports, incident.doubted = Lateness.STALE, False
+    if incident.halts:
+        text += f". Still halted: {_listed(incident.halts)}"
     incident.note(now, "resolved", text, actor=actor, notice=notice)
 
 
 def reopen(incident: Incident) -> None:
     incident.status = IncidentStatus.NEW
     incident.resolved_at = incident.resolution = incident.recheck_at = None
-    incident.acknowledged_by = None
+    incident.acknowledged_by, incident.doubted = None, False
 
 
 def _record(incident: Incident, kind: ActionType, level: Safety, why: str, now: datetime) -> Action:
@@ -98,3 +114,7 @@ def _record(incident: Incident, kind: ActionType, level: Safety, why: str, now: 
     )
     incident.actions.append(action)
     return action
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")

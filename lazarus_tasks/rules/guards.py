@@ -11,6 +11,7 @@ from lazarus_tasks.model.words import ActionType
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.settings.target import Budget, Target
 
+ON_HOLD = "is on hold"
 RECENT = timedelta(minutes=5)
 # Whatever lifts a stop also wakes what waits for it; these only cover a wake-up that got lost.
 _WHILE_STOPPED = timedelta(seconds=60)
@@ -30,7 +31,7 @@ def stopped(pause: Stop | None, states: Iterable[TargetState], now: datetime) ->
     stops = [("healing is paused", pause)]
     for state in states:
         stops.append((f"{state.id} is halted", state.halt))
-        stops += [(f"{state.id} is on hold", hold) for hold in state.holds]
+        stops += [(f"{state.id} {ON_HOLD}", hold) for hold in state.holds]
     for what, stop in stops:
         if stop and stop.covers(now):
             until = min(stop.until or now + _WHILE_STOPPED, now + _WHILE_STOPPED)

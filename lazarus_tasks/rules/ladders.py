@@ -74,7 +74,8 @@ def plan_of(settings: Settings, target: Target, rung: Rung) -> list[str]:
 def digest_of(target: Target, rung: Rung) -> str:
     """Changes when anything that the rung would do changes, but not with how it is watched."""
     parts = [(_describe(target, step), step.model_dump_json()) for step in rung.do]
-    whole = repr((parts, target.host, sorted(target.env.items())))
+    cwd = str(target.cwd) if "cwd" in target.model_fields_set else None
+    whole = repr((parts, target.host, cwd, sorted(target.env.items())))
     return hashlib.sha256(whole.encode()).hexdigest()[:16]
 
 

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from lazarus_tasks.model.base import spell, ulid
-from lazarus_tasks.model.incident import Incident, Resolution
+from lazarus_tasks.model.incident import Incident, Lateness, Resolution
 from lazarus_tasks.model.remedy import Action, Attempt
 from lazarus_tasks.model.words import (
     ActionStatus,
@@ -13,13 +13,11 @@ from lazarus_tasks.model.words import (
     NoticeKind,
     Outcome,
 )
-from lazarus_tasks.rules import endings, insanity, ladders, planning, reports, rollbacks
+from lazarus_tasks.rules import endings, insanity, ladders, planning, reports, rollbacks, safety
 from lazarus_tasks.rules.guards import Wait
 from lazarus_tasks.rules.world import World
 from lazarus_tasks.settings.pipeline import Healing
 
-# Reports can be in flight for a while; beyond this, errors with a green probe are a fault.
-IN_FLIGHT = timedelta(seconds=10)
 _GREEN_CHECKS = 3
 _BETWEEN_RECHECKS = timedelta(milliseconds=500)
 
@@ -61,6 +59,18 @@ def claim(action: Action, attempt_id: str, until: datetime) -> None:
 def hold_back(incident: Incident, action: Action, wait: Wait, now: datetime) -> None:
     if action.status is ActionStatus.RUNNING:
         action.attempts -= 1
+    if action.forced:
+        # Run hours later, it would hit a healthy target with nobody watching.
+        endings.close(action, ActionStatus.WITHDRAWN, f"it was not tried: {wait.reason}")
+        endings.resolve(incident, "by_operator", f"The trial was dropped: {wait.reason}", now)
+        return
+    if incident.status is not IncidentStatus.HEALING and action.type != ActionType.ROLLBACK:
+        action.status = ActionStatus.PENDING
+        endings.withdraw(incident, "the incident has gone to a person", now)
+        return
+    if action.waiting_for == wait.reason and action.due_at and now < action.due_at <= wait.until:
+        # Woken early: a new time would start a second chain of wake-ups beside the first.
+        return
     text = f"{action.type} waits: {wait.reason}"
     if not any(e.text == text and e.action_id == action.id for e in incident.timeline[-10:]):
         incident.note(now, "waiting", text, action=action)
@@ -79,8 +89,16 @@ def refuse(incident: Incident, action: Action, why: str, now: datetime) -> None:
         endings.escalate(incident, f"{action.type} was not run: {why}", now)
 
 
+def needs_stricter_approval(incident: Incident, action: Action, world: World) -> bool:
+    """The rules may have been tightened while an action that no person approved was held back."""
+    rungs = planning.rungs_of(incident, world.settings)
+    if not action.self_approved or action.step or action.attempts or action.rung >= len(rungs):
+        return False
+    return safety.assess(incident, rungs[action.rung], world).level.rank > action.safety.rank
+
+
 def replan(incident: Incident, action: Action, world: World) -> None:
-    endings.withdraw(incident, "the configuration has changed what it would do", world.now)
+    endings.withdraw(incident, "its plan or its safety level has changed", world.now)
     if action.rung == ladders.OFF_LADDER:
         incident.rung = incident.rung_failures = 0
     planning.plan(incident, world)
@@ -122,6 +140,8 @@ def rechecked(
     if incident.is_open:
         if present:
             incident.fault_seen_at = now
+            if incident.doubted:
+                _start_over(incident, evidence, world)
         elif present is False and incident.fault_seen_at:
             reports.recover(incident, f"It has recovered: {evidence}", now, world)
         return None
@@ -129,16 +149,15 @@ def rechecked(
         return None
     assert incident.resolved_at
     if present is None:
-        present = (
-            incident.reported_after_heal or incident.last_seen - incident.resolved_at > IN_FLIGHT
-        )
-        evidence = "errors go on"
-    elif not present:
+        present, evidence = incident.late_reports is Lateness.AFTER_THE_HEAL, "errors go on"
+    elif not present and incident.late_reports is not Lateness.STALE:
         _count_green(incident, evidence, now)
     if present:
         return _come_back(incident, evidence, world)
     if not incident.is_open and incident.count > reports_seen:
         incident.recheck_at = now + _BETWEEN_RECHECKS
+    else:
+        incident.late_reports = Lateness.STALE
     return None
 
 
@@ -177,7 +196,10 @@ def _nothing_to_heal(incident: Incident, action: Action, world: World) -> None:
         reported = min(incident.event.occurred_at or incident.first_seen, incident.first_seen)
         since = reported - world.settings.detection.relapse_window
         if not any(run.at >= since for run in world.target_state(incident.target).runs):
-            return reports.apply_finding(incident, insanity.finding("INS-004", incident.key), world)
+            reports.apply_finding(incident, insanity.finding("INS-004", incident.key), world)
+            incident.doubted = incident.status is IncidentStatus.ESCALATED
+            if incident.doubted:
+                return None
     _count_green(incident, action.result.message, world.now)
     if incident.status is not IncidentStatus.ESCALATED:
         endings.resolve(incident, "not_needed", "The fault is gone; nothing was touched", world.now)
@@ -187,12 +209,13 @@ def _nothing_to_heal(incident: Incident, action: Action, world: World) -> None:
 def _count_green(incident: Incident, evidence: str, now: datetime) -> None:
     incident.green_checks += 1
     incident.green_since = since = incident.green_since or now
-    if incident.green_checks >= _GREEN_CHECKS and now - since >= IN_FLIGHT:
+    if incident.green_checks >= _GREEN_CHECKS and now - since >= reports.IN_FLIGHT:
         why = (
             f"Errors have gone on for {spell(now - since)} while the check stays green: {evidence}"
         )
         incident.green_checks, incident.green_since, incident.fault_seen_at = 0, None, None
         endings.escalate(incident, why, now)
+        incident.doubted = True
 
 
 def _retry(incident: Incident, action: Action, final: bool, world: World) -> None:
@@ -212,15 +235,22 @@ def _climb(incident: Incident, action: Action, world: World) -> None:
     planning.plan(incident, world)
 
 
+def _start_over(incident: Incident, evidence: str, world: World) -> None:
+    endings.reopen(incident)
+    incident.rung = incident.rung_failures = 0
+    incident.note(world.now, "reopened", f"The fault is there after all: {evidence}")
+    planning.plan(incident, world)
+
+
 def _come_back(incident: Incident, evidence: str, world: World) -> Action | None:
     assert incident.resolved_at
     now, lasted = world.now, spell(incident.last_seen - incident.resolved_at)
     healed = applied_steps(incident, incident.remedy) if incident.remedy else []
+    soon = incident.last_seen - incident.resolved_at < world.settings.detection.relapse_window
     endings.reopen(incident)
     incident.fault_seen_at = now
-    if not healed:
-        incident.note(now, "reopened", f"The fault is there after all: {evidence}")
-        planning.plan(incident, world)
+    if not (healed and soon):
+        _start_over(incident, evidence, world)
         return None
     reports.record_finding(incident, insanity.finding("INS-002", incident.key))
     text = f"INS-002: the fault came back {lasted} after {healed[0].type}: {evidence}"

@@ -111,6 +111,8 @@ def _announce(incident: Incident, action: Action, name: str, observed: bool, wor
     chosen = "".join(f", with {key}={value}" for key, value in action.parameters.items())
     what = f"{name} on {action.target} is {action.safety}: {', then '.join(action.plan)}{chosen}"
     incident.status, now = IncidentStatus.ACK, world.now
+    # If it has to wait, its worker looks at once, so that the diff is there before the person.
+    incident.recheck_at = None if observed else now
     if observed:
         action.status = ActionStatus.OBSERVED
         incident.note(

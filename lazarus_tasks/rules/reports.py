@@ -4,13 +4,15 @@ from datetime import datetime, timedelta
 
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.model.batch import MAX_REPORTERS, Factor, Finding, Group
-from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.incident import Incident, Lateness
 from lazarus_tasks.model.words import ActionStatus, IncidentStatus, NoticeKind
 from lazarus_tasks.rules import detection, endings, guards, planning
 from lazarus_tasks.rules.world import World
 
 # Marks a report from Lazarus's own probe. Senders' hints are hashed, so none can pass for it.
 PROBE_HINT = "lazarus:probe"
+# Reports can be in flight for a while; beyond this, errors with a green probe are a fault.
+IN_FLIGHT = timedelta(seconds=10)
 _KEPT_TALLIES = 8
 _LISTED_MESSAGE = 2000
 # A sender whose clock is further off than this is treated as having given no time.
@@ -108,25 +110,26 @@ def open_incident(previous: Incident | None, group: Group, now: datetime) -> Inc
 
 
 def _belongs_to_resolved(incident: Incident, group: Group, world: World) -> bool:
-    """Reports still in flight count on it. Later ones, inside the window, ask for a check."""
+    """Reports still in flight count on it. For any that came later, a check decides."""
     resolved = incident.resolved_at
     assert resolved
     if group.last_received <= resolved:
         return True
-    first = incident.event
+    first, since = incident.event, group.last_received - resolved
     lag = first.timestamp - (first.occurred_at or first.timestamp)
     occurred = group.last_occurred if abs(lag) < _USABLE_SKEW else None
-    if group.last_received - resolved >= world.settings.detection.relapse_window:
-        # However late it comes, an error from before the heal must not bring a second remedy.
-        stale = occurred and first.occurred_at and occurred + lag <= resolved
-        return bool(stale) and incident.resolution in _CHECKED
-    if occurred and occurred <= resolved:
-        return True
+    in_window = since < world.settings.detection.relapse_window
+    stale = occurred is not None and occurred + lag <= resolved
     if incident.resolution not in _CHECKED:
+        return stale and in_window
+    if not (in_window or (stale and first.occurred_at)):
         return False
-    # If the fault is back, this report says what to heal now.
-    incident.event = group.event
-    incident.reported_after_heal |= occurred is not None
+    if not stale:
+        # If the fault is back, this report says what to heal now.
+        incident.event = group.event
+        surely = occurred is not None or since > IN_FLIGHT
+        lateness = Lateness.AFTER_THE_HEAL if surely else Lateness.MAYBE_IN_FLIGHT
+        incident.late_reports = max(incident.late_reports, lateness)
     incident.recheck_at = incident.recheck_at or _next_check(incident, world.now)
     return True
 

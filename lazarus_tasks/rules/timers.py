@@ -8,10 +8,10 @@ from typing import Literal
 from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.words import ActionStatus, IncidentStatus, NoticeKind, Priority
-from lazarus_tasks.rules import endings, outcomes, planning
+from lazarus_tasks.rules import endings, guards, outcomes, planning
 from lazarus_tasks.rules.world import World
 from lazarus_tasks.settings.schema import Settings
-from lazarus_tasks.settings.target import Target
+from lazarus_tasks.settings.target import Target, worker_command
 
 # How long a nudge may take before the sweep assumes that it was lost.
 GRACE = timedelta(seconds=3)
@@ -61,17 +61,17 @@ def tick(incident: Incident, world: World, has_worker: Callable[[Target], bool])
             if target is None:
                 why = f"{action.target} is no longer in the configuration"
             elif late and not has_worker(target):
-                where = f" on the host {target.host}" if target.host else ""
-                option = f" --host {target.host}" if target.host else ""
-                why = (
-                    f"no worker for {target.kind} targets is alive{where}; "
-                    f"start one with `lazarus worker {target.kind}{option}`"
-                )
+                why = _no_worker(target)
             else:
                 continue
             _strand(incident, action.id, why, now)
-    if incident.recheck_at and (target is None or now - incident.recheck_at >= _RECHECK_LATEST):
-        incident.recheck_at = None
+    if incident.recheck_at and now - incident.recheck_at >= settings.healing.worker_wait:
+        if incident.is_open or target is None:
+            incident.recheck_at = None
+        elif not has_worker(target):
+            incident.recheck_at = None
+            why = f"Errors came after it was resolved, and {_no_worker(target)}"
+            endings.escalate(incident, why, now)
     if (quiet := _quiet_at(incident, settings)) and quiet <= now:
         text = f"No report for {spell(settings.decision.quiet_after)}"
         endings.resolve(incident, "quiet", text, now)
@@ -100,6 +100,11 @@ def schedule(incident: Incident, world: World) -> None:
     soonest = min(times, default=None)
     incident.due_at = min(soonest, incident.due_at or soonest) if soonest else None
     incident.quiet_at = _quiet_at(incident, settings)
+
+
+def _no_worker(target: Target) -> str:
+    where = f" on the host {target.host}" if target.host else ""
+    return f"no worker for {target.kind} targets is alive{where}; start `{worker_command(target)}`"
 
 
 def _strand(incident: Incident, action_id: str, why: str, now: datetime) -> None:
@@ -134,7 +139,11 @@ def _next_recheck(incident: Incident, now: datetime) -> datetime:
 
 def _quiet_at(incident: Incident, settings: Settings) -> datetime | None:
     remedy = incident.live_remedy
-    if not incident.is_open or (remedy and (remedy.due_at or remedy.auto_approve_at)):
+    if (
+        not incident.is_open
+        or incident.halts
+        or (remedy and (remedy.due_at or remedy.auto_approve_at))
+    ):
         return None
     last = max(incident.last_seen, incident.fault_seen_at or incident.last_seen)
     return last + settings.decision.quiet_after
@@ -142,21 +151,28 @@ def _quiet_at(incident: Incident, settings: Settings) -> datetime | None:
 
 def _remind_at(incident: Incident, settings: Settings) -> datetime | None:
     """Each reminder comes twice as late as the one before."""
-    remedy = incident.live_remedy
-    if not _with_a_person(incident) or (remedy and remedy.auto_approve_at):
+    remedy, since = incident.live_remedy, incident.paged_at
+    if remedy and remedy.waiting_for and remedy.approved_at:
+        # A hold ends by itself. Whatever else keeps a remedy back this long may be forgotten.
+        held = guards.ON_HOLD in remedy.waiting_for
+        since = None if held else max(remedy.approved_at, since or remedy.approved_at)
+    elif not _with_a_person(incident) or (remedy and remedy.auto_approve_at):
         return None
-    if remedy and remedy.due_at:
+    elif remedy and remedy.due_at:
         return remedy.due_at
-    if not incident.paged_at or incident.acknowledged_by or incident.reminders >= _MOST_REMINDERS:
+    if not since or incident.acknowledged_by or incident.reminders >= _MOST_REMINDERS:
         return None
-    due: datetime = incident.paged_at + settings.decision.remind_after * 2**incident.reminders
+    due: datetime = since + settings.decision.remind_after * 2**incident.reminders
     return max(due, incident.muted_until or due)
 
 
 def _remind(incident: Incident, now: datetime) -> None:
     incident.reminders += 1
     waited = spell(now - incident.first_seen)
-    if remedy := incident.live_remedy:
+    if (remedy := incident.live_remedy) and remedy.waiting_for:
+        text = f"{remedy.type} on {remedy.target} has not run after {waited}: {remedy.waiting_for}"
+        incident.note(now, "reminded", text, action=remedy, notice=NoticeKind.ESCALATED)
+    elif remedy:
         remedy.due_at = None
         text = f"{remedy.type} on {remedy.target} still waits for approval, after {waited}"
         incident.note(now, "reminded", text, action=remedy, notice=NoticeKind.APPROVAL_REQUIRED)

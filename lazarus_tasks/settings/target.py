@@ -163,3 +163,7 @@ def is_instance_name(name: str) -> bool:
     """It reaches the operator's commands in their environment, so it must be a plain name."""
     plain = name[:1].isalnum() and all(c.isalnum() or c in "._-:@ " for c in name[:101])
     return plain and len(name) <= 100
+
+
+def worker_command(target: Target) -> str:
+    return f"lazarus worker {target.kind}{f' --host {target.host}' if target.host else ''}"

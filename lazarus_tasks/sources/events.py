@@ -81,6 +81,8 @@ def read_time(value: Any) -> datetime | None:
             return None
         value = float(value) if _NUMBER.fullmatch(value) else datetime.fromisoformat(value.upper())
     if isinstance(value, datetime):
+        if value.tzinfo is UTC and value.year > 1:
+            return value
         # .NET writes year 1 for a time that was never set.
         unset = value.year == 1
         return None if unset else value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)

@@ -102,12 +102,14 @@ class Edit:
 
     incident: Incident
     wakeups: set[timers.Wakeup] = field(default_factory=set)
-    halts: int = 0
+    halts: frozenset[str] = frozenset()
     entries: int = 0
 
     @classmethod
     def of(cls, incident: Incident) -> "Edit":
-        return cls(incident, timers.wakeups(incident), len(incident.halts), len(incident.timeline))
+        return cls(
+            incident, timers.wakeups(incident), frozenset(incident.halts), len(incident.timeline)
+        )
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ def save(services: Services, edits: list[Edit], world: World) -> tuple[bool, lis
         incident = edit.incident
         timers.schedule(incident, world)
         nudges += nudges_for(incident, timers.wakeups(incident) - edit.wakeups, world)
-        for target in incident.halts[edit.halts :]:
+        for target in set(incident.halts) - edit.halts:
             _halt(services, target, incident, world)
     saved = services.store.incidents.save(
         (e.incident for e in edits), world.settings.retention.incidents

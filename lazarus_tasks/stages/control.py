@@ -9,7 +9,7 @@ from lazarus_tasks.model.base import spell, ulid, utcnow
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.target import Stop, TargetState
-from lazarus_tasks.rules import approvals, rollbacks
+from lazarus_tasks.rules import approvals, endings, rollbacks
 from lazarus_tasks.rules.world import NotFound, World
 from lazarus_tasks.settings.base import nearest
 from lazarus_tasks.settings.schema import Settings
@@ -129,6 +129,7 @@ class Operator:
             ]
             if any("halt" in what for what in lifted):
                 self.services.store.breakers.reset(name)
+                self._end_emergencies(self._states_of(name))
         self._audit("resume", name or "all healing", ", ".join(lifted))
         self.nudges += wake_waiting(self.services, None)
         return lifted
@@ -146,6 +147,14 @@ class Operator:
         self.services.store.breakers.reset(name)
         self._audit("reset", name, "")
         self.nudges += wake_waiting(self.services, None)
+
+    def _end_emergencies(self, resumed: list[str]) -> None:
+        def lift(incident: Incident, world: World) -> None:
+            names = [name for name in incident.halts if name in resumed]
+            endings.lift_halts(incident, names, self.name, world.now)
+
+        for incident in self.services.store.incidents.halting(resumed):
+            self.nudges += change(self.services, incident, lift).nudges
 
     def _states_of(self, name: str) -> list[str]:
         declared(self.services.settings, name)

@@ -8,6 +8,7 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.model.words import ActionStatus, IncidentStatus
 from lazarus_tasks.rules import breaker, guards, planning
+from lazarus_tasks.settings.target import worker_command
 from lazarus_tasks.stages import delivery
 from lazarus_tasks.stages.base import Services, heal_queue, queue_of
 from lazarus_tasks.store.connection import AWAY
@@ -165,8 +166,7 @@ def _workers(services: Services, problems: list[str]) -> dict[str, str]:
     if not healers:
         problems.append("No heal worker is alive; start `lazarus worker heal`.")
     for target in unserved.values() if healers else ():
-        command = f"lazarus worker {target.kind}{f' --host {target.host}' if target.host else ''}"
-        problems.append(f"No worker can heal {target.name}; start `{command}`.")
+        problems.append(f"No worker can heal {target.name}; start `{worker_command(target)}`.")
     if healers and "lazarus.notify" not in served:
         problems.append("No worker sends notifications; start `lazarus worker notify`.")
     if not any("scheduler" in member["roles"] for member in members):

@@ -44,7 +44,7 @@ def ask(services: Services, error_id: str, wanted: str, last_try: bool) -> Chang
     return change(services, incident, lambda i, world: approvals.request(i, wanted, world))
 
 
-def result_of(services: Services, asked: Action) -> tuple[HealingResult, bool]:
+def result_of(services: Services, asked: Action, wanted: str) -> tuple[HealingResult, bool]:
     """How the whole rung stands, and whether waiting longer is pointless."""
     incident = services.store.incidents.get(asked.incident_id)
     assert incident
@@ -56,7 +56,10 @@ def result_of(services: Services, asked: Action) -> tuple[HealingResult, bool]:
     result = (applied[-1] if done and applied else action).result if not action.live else None
     if result is None:
         said = ": ".join(filter(None, (f"{action.type} is {action.status}", action.waiting_for)))
-        result = HealingResult(success=done, message=said, error=None if done else said)
+        # An escalation or a halt is a success only for the one who asked for it.
+        granted = done and action.type == wanted
+        said = ". ".join([said, *action.reasons]) if done else said
+        result = HealingResult(success=granted, message=said, error=None if granted else said)
     facts = {
         "id": action.id,
         "status": action.status,

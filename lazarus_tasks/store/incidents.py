@@ -47,6 +47,7 @@ class Incidents:
                 only_where("untold", True),
                 only_where("live", True, ("target", 1)),
                 only_where("hint", IS_TEXT),
+                only_where("rejected", IS_TEXT),
                 only_where("lastActionId", IS_TEXT),
                 only_where("actions.id", IS_TEXT),
                 only_where("correlationIds", IS_TEXT),
@@ -102,6 +103,14 @@ class Incidents:
 
     def open_with(self, **fields: object) -> list[Incident]:
         return self.find({**fields, "status": OPEN}, 1000)
+
+    def halting(self, targets: list[str]) -> list[Incident]:
+        return self.open_with(halts={"$in": targets})
+
+    def rejection_of(self, action: Action) -> str | None:
+        """An open incident in which a person rejected this same plan for this target."""
+        found = self.collection.find_one({"rejected": _plan_key(action)}, {"_id": 1})
+        return found["_id"] if found else None
 
     def related(self, incident: Incident) -> list[Incident]:
         shared = {"correlationIds": {"$in": incident.correlation_ids}, "_id": {"$ne": incident.id}}
@@ -163,6 +172,10 @@ def _read(document: Document) -> Incident:
     return from_document(Incident, document)
 
 
+def _plan_key(action: Action) -> str:
+    return f"{action.plan_digest} {action.target}"
+
+
 def _write(incident: Incident, keep: timedelta) -> InsertOne[Document] | UpdateOne:
     read_at = incident.rev
     incident.rev += 1
@@ -170,6 +183,9 @@ def _write(incident: Incident, keep: timedelta) -> InsertOne[Document] | UpdateO
     document["live"] = live = any(action.live for action in incident.actions)
     document["untold"] = untold = incident.untold
     document["lastActionId"] = max((action.id for action in incident.actions), default=None)
+    remedy = incident.remedy if incident.is_open else None
+    rejected = remedy and remedy.status is ActionStatus.REJECTED
+    document["rejected"] = _plan_key(remedy) if remedy and rejected else None
     done = incident.resolved_at if not (live or untold) else None
     document["expiresAt"] = done + keep if done else None
     if not read_at or incident.event.id != incident.event_id:

@@ -16,6 +16,7 @@ from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.rules import approvals
 from lazarus_tasks.rules.world import Conflict, Invalid, World
 from lazarus_tasks.settings.policy import action_name
+from lazarus_tasks.settings.target import worker_command
 from lazarus_tasks.stages import control, inspection
 from lazarus_tasks.stages.base import queue_of
 from lazarus_tasks.web.answers import Json, refusal
@@ -196,8 +197,7 @@ async def inspect(context: Ctx, body: OneTarget) -> Json:
     services, deadline = context.services, time.monotonic() + _INSPECTION_PATIENCE
     target = control.declared(services.settings, body.target)
     if queue_of(target) not in await run_in_threadpool(services.store.presence.served_queues):
-        command = f"lazarus worker {target.kind}{f' --host {target.host}' if target.host else ''}"
-        raise Conflict(f"No worker can heal {target.name}; start `{command}`.")
+        raise Conflict(f"No worker can heal {target.name}; start `{worker_command(target)}`.")
     asked = await run_in_threadpool(inspection.ask, services, target)
     await run_in_threadpool(context.publish, [asked])
     while not (found := await run_in_threadpool(inspection.answer, services, asked.subject)):

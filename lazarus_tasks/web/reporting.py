@@ -78,7 +78,7 @@ async def _heal(request: Request, context: Context) -> HealingResult:
         await asyncio.sleep(0.05)
     await run_in_threadpool(context.publish, asked.nudges)
     while True:
-        result, final = await run_in_threadpool(requests.result_of, services, asked.result)
+        result, final = await run_in_threadpool(requests.result_of, services, asked.result, wanted)
         if final or time.monotonic() - started > _HEAL_PATIENCE:
             return result
         await asyncio.sleep(0.1)

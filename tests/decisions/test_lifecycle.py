@@ -3,7 +3,8 @@ from itertools import permutations
 
 import pytest
 
-from lazarus_tasks.rules import approvals, outcomes, reports, rollbacks, timers
+from lazarus_tasks.rules import approvals, endings, outcomes, reports, rollbacks, timers
+from lazarus_tasks.rules.guards import Wait
 from lazarus_tasks.rules.world import Conflict
 from tests.decisions.desk import Desk
 from tests.support import T0
@@ -247,3 +248,117 @@ def test_a_probe_that_passes_between_two_steps_does_not_cancel_the_second(tmp_pa
     desk.attempt("verified")
     reports.recover(desk.incident, "it answers", desk.now, desk.world)
     assert (desk.incident.is_open, desk.incident.live_remedy.type) == (True, "CLEAR_CACHE")
+
+
+@pytest.mark.parametrize(("arrives", "findings"), [(15, ["INS-002"]), (600, [])])
+def test_a_report_that_looks_stale_still_gets_a_check(tmp_path, arrives, findings):
+    desk = Desk(tmp_path)
+    desk.report(occurredAt=T0)
+    desk.attempt("verified")
+    desk.wait(arrives)
+    assert desk.report(occurredAt=T0).recheck_at
+    desk.recheck(present=True)
+    assert (desk.incident.status, desk.incident.findings) == ("HEALING", findings)
+
+
+def test_a_relapse_that_no_worker_can_check_goes_to_a_person(tmp_path):
+    desk = Desk(tmp_path)
+    desk.report()
+    desk.attempt("verified")
+    desk.wait(5)
+    desk.report()
+    desk.wait(600)
+    assert desk.incident.recheck_at
+    timers.tick(desk.incident, desk.world, lambda _: False)
+    assert desk.incident.status == "ESCALATED"
+
+
+def test_an_incident_that_was_doubted_is_healed_once_the_check_agrees(tmp_path):
+    desk = Desk(tmp_path)
+    for _ in range(3):
+        desk.wait(200)
+        desk.report()
+        desk.attempt("not_needed")
+    assert desk.incident.status == "ESCALATED"
+    desk.recheck(present=True)
+    assert desk.incident.remedy.status == "PENDING"
+
+
+@pytest.mark.parametrize(
+    ("why", "notices"), [("web is halted", ["escalated"]), ("web is on hold", [])]
+)
+def test_a_remedy_that_is_held_back_for_long_pages(tmp_path, why, notices):
+    desk = Desk(tmp_path)
+    outcomes.hold_back(desk.report(), desk.incident.remedy, Wait(why, T0 + timedelta(hours=1)), T0)
+    desk.wait(899)
+    assert desk.notices() == []
+    desk.wait(1)
+    assert (desk.notices(), desk.incident.remedy.status) == (notices, "PENDING")
+
+
+def test_an_early_wake_up_starts_no_second_chain(tmp_path):
+    desk = Desk(tmp_path)
+    action = desk.report().remedy
+    for _ in range(2):
+        outcomes.hold_back(
+            desk.incident, action, Wait("busy", desk.now + timedelta(seconds=4)), desk.now
+        )
+        desk.wait(1)
+    assert action.due_at == T0 + timedelta(seconds=4)
+
+
+def test_an_action_that_steps_back_from_an_escalated_incident_is_withdrawn(tmp_path):
+    desk = Desk(tmp_path)
+    outcomes.claim(action := desk.report().remedy, "attempt", T0)
+    endings.escalate(desk.incident, "a finding", T0)
+    outcomes.hold_back(desk.incident, action, Wait("its breaker is open", T0), T0)
+    assert action.status == "WITHDRAWN"
+
+
+def test_a_trial_never_waits_for_later(tmp_path):
+    desk = Desk(tmp_path)
+    trial = approvals.trial(desk.settings.targets["web"], "web", None, "ann", desk.world)
+    outcomes.hold_back(trial, trial.remedy, Wait("healing is paused", T0), T0)
+    assert (trial.status, trial.remedy.status) == ("RESOLVED", "WITHDRAWN")
+
+
+def test_giving_up_while_muted_pages_when_the_mute_ends(tmp_path):
+    desk = Desk(tmp_path)
+    approvals.mute(desk.report(), "ann", T0 + timedelta(minutes=20), desk.world)
+    desk.attempt("failed", final=True)
+    desk.wait(1199)
+    assert desk.notices() == []
+    desk.wait(1)
+    assert desk.notices() == ["escalated"]
+
+
+def test_an_emergency_pages_once_and_lasts_until_its_targets_are_resumed(tmp_path):
+    desk = Desk(tmp_path, {"safetyRules": {"SERVICE_DOWN": "EMERGENCY"}})
+    incident = desk.report()
+    for _ in range(3):
+        endings.halt(incident, ["web", "other"], "one more", T0)
+        approvals.request(incident, "RESTART_SERVICE", desk.world)
+    assert (desk.notices(), incident.halts) == (["emergency"], ["web", "other"])
+    desk.wait(86_400)
+    endings.lift_halts(incident, ["web"], "ann", desk.now)
+    assert incident.is_open
+    endings.lift_halts(incident, ["other"], "ann", desk.now)
+    assert desk.notices()[-1] == "all_clear"
+
+
+@pytest.mark.parametrize(("later", "status"), [(1, "COMPLETED"), (20, "PENDING")])
+def test_heal_does_not_vouch_for_an_old_result(tmp_path, later, status):
+    desk = Desk(tmp_path)
+    desk.report()
+    desk.attempt("verified")
+    desk.wait(later)
+    assert approvals.request(desk.incident, "RESTART_SERVICE", desk.world).status == status
+    desk.incident.superseded = True
+    with pytest.raises(Conflict):
+        approvals.request(desk.incident, "ESCALATE", desk.world)
+
+
+@pytest.mark.parametrize(("config", "stricter"), [({}, False), (MANUAL, True)])
+def test_a_rule_that_is_tightened_stops_what_has_not_run(tmp_path, config, stricter):
+    incident, later = Desk(tmp_path).report(), Desk(tmp_path, config)
+    assert outcomes.needs_stricter_approval(incident, incident.remedy, later.world) is stricter

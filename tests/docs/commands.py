@@ -11,12 +11,12 @@ PAGE = ROOT / "docs" / "commands.md"
 SHARED = ("--config", "--data-dir", "--url", "--json")
 HEAD = """# Commands
 
-`lazarus COMMAND --help` explains each option. A mistake in the command or the configuration exits 2,
-and any other refusal 1. The last column lists which of these a command takes:
+`lazarus COMMAND --help` explains each option. A mistake in the command or the configuration
+exits 2, and any other refusal 1. The last column lists which of these a command takes:
 
 | Option | Meaning |
 |---|---|
-| `--config`, `-c` | The configuration. Default: `LAZARUS_CONFIG`, else `lazarus.yaml` here or above. |
+| `--config`, `-c` | Default: `LAZARUS_CONFIG`, else `lazarus.yaml` here or above. |
 | `--data-dir` | Default: `LAZARUS_DATA_DIR`, else `.lazarus/` beside the configuration. |
 | `--url` | The server. Default: `LAZARUS_URL`, else the one in the data directory. |
 | `--json` | Print JSON. |
@@ -42,7 +42,7 @@ def render():
         flags = [max(p.secondary_opts or p.opts, key=len) for p in options]
         own = " ".join(f"`{flag}`" for flag in flags if flag not in SHARED)
         also = " ".join(flag[2:] for flag in SHARED if flag in flags)
-        does = " ".join(command.help.split("\n\n")[0].split())
+        does = " ".join((command.short_help or command.help).split())
         rows.append(f"| `{' '.join([name, *arguments])}` | {does} | {own} | {also} |\n")
     return HEAD + "".join(rows)
 

@@ -73,6 +73,7 @@ def test_every_key_of_every_kind_is_in_the_manual():
 @pytest.mark.parametrize("text", blocks("yaml"))
 def test_each_configuration_in_the_manual_loads(tmp_path, monkeypatch, text):
     written = yaml.safe_load(text)
+    monkeypatch.setenv("ORDERS_MONGO_URL", "mongodb://localhost/orders")
     for variable in re.findall(r"\$\{(\w+_TOKEN)\}", text):
         monkeypatch.setenv(variable, f"the-value-of-{variable}")
     if "receivers" in written or "scrape_configs" in written:

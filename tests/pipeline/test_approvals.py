@@ -26,6 +26,12 @@ OWN_RUNG = {
     "parameters": SIZES,
 }
 TARGETS = {
+    "siblings": service("siblings"),
+    "settings": {
+        "kind": "file",
+        "path": "settings.json",
+        "ladders": {"config_error": [{"do": "CONFIG_REPAIR", "safety": "MANUAL"}]},
+    },
     **{name: at_level("GUARDED", name) for name in ("guarded", "delayed", *RACERS)},
     **{n: at_level("MANUAL", n) for n in ("manual", "rejected", "patient", "edited", "asked")},
     **{name: service(name) for name in ("paused", "held", "deployed", "halted", "bystander")},
@@ -34,7 +40,7 @@ TARGETS = {
         ladders={"service_down": [{"do": "RESTART_SERVICE", "safety": "MANUAL"}, OWN_RUNG]},
     ),
 }
-CONFIG = {**QUICK, "targets": TARGETS}
+CONFIG = {**QUICK, "targets": TARGETS, "safetyRules": {"MEMORY_EXHAUSTED": "MANUAL"}}
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +73,14 @@ def test_a_manual_action_waits_for_a_person(stack):
     assert restarts(stack, "manual") == 1
 
 
+def test_a_waiting_change_to_a_file_shows_its_diff(stack):
+    (stack.folder / "settings.json").write_text('{\n"size": oops')
+    (stack.folder / "settings.json.bak").write_text('{\n"size": 1,\n"password": "hunter2"}')
+    stack.report(component="settings", type="config_error")
+    diff = stack.action(lambda action: action["diff"], target="settings")["diff"]
+    assert diff.splitlines()[-3:] == ['-"size": oops', '+"size": 1,', '+"password": "[REDACTED]"}']
+
+
 def test_a_rejected_action_never_runs(stack):
     action = waiting(stack, "rejected")
     assert stack.cli("reject", action["id"], "--reason", "not now").returncode == 0
@@ -76,6 +90,14 @@ def test_a_rejected_action_never_runs(stack):
     incident = stack.incident(lambda i: i["count"] == 2, target="rejected", status="ESCALATED")
     assert "not now" in story(incident)
     assert (stack.history(target="rejected"), restarts(stack, "rejected")) == ([], 0)
+
+
+def test_a_rejection_also_stops_the_same_plan_in_a_sibling_incident(stack):
+    stack.report("by hand", component="siblings", type="memory_exhausted")
+    stack.post(f"/api/actions/{stack.action(target='siblings')['id']}/reject")
+    outage(stack, "siblings")
+    stack.incident(lambda i: "a person has rejected the same" in story(i), target="siblings")
+    assert restarts(stack, "siblings") == 0
 
 
 def test_of_a_person_and_the_countdown_exactly_one_wins(stack):
@@ -131,7 +153,9 @@ def test_heal_gets_no_more_than_the_rules_allow(stack):
 
 def test_an_emergency_halts_its_target_until_a_person_resumes_it(stack):
     stack.report("everything at once", component="halted", type="cascade_failure")
-    assert stack.action(target="halted")["safety"] == "EMERGENCY"
+    halt = stack.action(target="halted")
+    asked = stack.post("/heal", {"errorId": halt["incidentId"], "action": "RESTART_SERVICE"})
+    assert (halt["safety"], asked["success"]) == ("EMERGENCY", False)
     outage(stack, "halted")
     outage(stack, "bystander")
     held_back(stack, "halted", "is halted")
@@ -139,6 +163,7 @@ def test_an_emergency_halts_its_target_until_a_person_resumes_it(stack):
     assert restarts(stack, "halted") == 0
     assert "the halt of halted" in stack.cli("resume", "halted").stdout
     wait_restarts(stack, "halted", 1)
+    assert stack.get(f"/api/incidents/{halt['incidentId']}")["status"] == "RESOLVED"
 
 
 def test_pause_stops_all_healing_but_not_ingestion(stack):

@@ -42,6 +42,17 @@ TARGETS = {
         proof={"staysUp": "30s"},
         ladders={"service_down": [{"do": "RESTART_SERVICE", "attempts": 1}]},
     ),
+    "mute": service(
+        "mute",
+        probe={"command": ["rm", "mute.up"], "timeout": "20s"},
+        proof={"errorsStop": "200ms"},
+        ladders={"service_down": [{"do": "RESTART_SERVICE", "attempts": 1}]},
+    ),
+    "own": service(
+        "own",
+        readyWithin="100ms",
+        ladders={"service_down": [{"do": [{"command": ["true"]}] * 2, "attempts": 1}]},
+    ),
     "silent": {"kind": "service", "restart": ["sh", "-c", NOTE], "proof": {"errorsStop": "500ms"}},
 }
 CONFIG = {**QUICK, "targets": TARGETS}
@@ -212,9 +223,17 @@ def test_the_budget_counts_successes_too(stack):
     wait_restarts(stack, "flapping", 3)
 
 
-def test_a_service_that_does_not_stay_up_is_not_healed(stack):
-    outage(stack, "brief")
-    assert "did not stay up" in story(stack.incident(target="brief", status="ESCALATED"))
+@pytest.mark.parametrize("name", ["brief", "mute"])
+def test_a_service_that_does_not_stay_up_is_not_healed(stack, name):
+    outage(stack, name)
+    assert "did not stay up" in story(stack.incident(target=name, status="ESCALATED"))
+
+
+def test_a_recovery_is_seen_after_the_operators_own_steps_too(stack):
+    outage(stack, "own")
+    stack.incident(target="own", status="ESCALATED")
+    mend(stack, "own")
+    assert stack.incident(target="own", status="RESOLVED")["resolution"] == "recovered"
 
 
 def test_errors_that_stop_can_be_the_proof(stack):

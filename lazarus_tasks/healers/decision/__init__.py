@@ -66,6 +66,12 @@ class Decision(Healer):
             raise HealError(said, final=True)
         return Reading.gone(said) if done.ok else Reading.present(said)
 
+    def preview(self, job: Job) -> str | None:
+        if job.action != ActionType.DECISION_ROLLBACK:
+            return None
+        commit, version = versions.previous(file := self._file(job))
+        return undo.diff(file, commit[:10], version)
+
     def snapshot(self, job: Job) -> dict[str, Any] | None:
         if job.action == ActionType.REPORT_TO_FORGEWRIGHT:
             return None

@@ -21,7 +21,7 @@ from lazarus_tasks.launch.servers import keep_port, wait_until
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.settings.home import Home
 
-SERVICES = {
+SERVICES: dict[str, dict[str, Any]] = {
     "checkout": {"watch": "200ms", "failAfter": 2},
     "search": {"watch": "200ms", "failAfter": 2},
     "payments": {},

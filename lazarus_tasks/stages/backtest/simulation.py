@@ -120,7 +120,10 @@ class Simulation:
             self.summary.close(incident)
             incident = reports.receive(incident, group, world)
         self._incidents[group.key] = incident
-        self._settle(incident, world)
+        only_counted = incident.is_open and incident.told == len(incident.timeline)
+        # Then only its quiet time has moved, which the alarm that is set will find.
+        if not (only_counted and group.key in self._armed and group.key not in self._live):
+            self._settle(incident, world)
 
     def _world(self, now: datetime) -> World:
         room = self._settings.decision.max_queue_size

@@ -23,15 +23,15 @@ _WHILE_DEPENDENCY_IS_DOWN = timedelta(seconds=2)
 
 def start(work: Work) -> list[Nudge]:
     step, undoing = work.step(), work.action.type == ActionType.ROLLBACK
-    if planning.observes(work.services.settings, work.healer) and not undoing:
+    world, incidents = work.services.world(), work.services.store.incidents
+    if planning.observes(world.settings, work.healer) and not undoing:
         work.change(_only_observe)
     elif step is None and undoing:
-        why = "the configuration of this remedy has changed since it ran"
-        work.change(
-            lambda incident, action, world: outcomes.refuse(incident, action, why, world.now)
-        )
-    elif step is None:
+        _refuse(work, "the configuration of this remedy has changed since it ran")
+    elif step is None or outcomes.needs_stricter_approval(work.incident, work.action, world):
         work.change(outcomes.replan)
+    elif work.action.self_approved and (other := incidents.rejection_of(work.action)):
+        _refuse(work, f"a person has rejected the same remedy, in incident {other}")
     elif (
         wait := stops_above(work)
         or _broken_dependency(work)
@@ -45,6 +45,10 @@ def start(work: Work) -> list[Nudge]:
     return work.nudges
 
 
+def _refuse(work: Work, why: str) -> None:
+    work.change(lambda incident, action, world: outcomes.refuse(incident, action, why, world.now))
+
+
 def _wait(work: Work, wait: Wait) -> None:
     """A lease that stays orphaned is one that only a person can lift, so one must hear of it."""
     state, now = work.services.store.targets.get(work.target), utcnow()
@@ -52,9 +56,7 @@ def _wait(work: Work, wait: Wait) -> None:
     old, busy = state.lease, guards.busy(state, now)
     stuck = old and old.phase == "orphaned" and now - old.expires_at > patience
     if stuck and busy and busy.reason == wait.reason:
-        work.change(
-            lambda incident, action, w: outcomes.refuse(incident, action, wait.reason, w.now)
-        )
+        _refuse(work, wait.reason)
     else:
         work.change(lambda incident, action, w: outcomes.hold_back(incident, action, wait, w.now))
 

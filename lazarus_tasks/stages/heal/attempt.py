@@ -216,6 +216,9 @@ class Run:
             return self._fail(f"{result.message}, but errors went on for {spell(last - since)}")
         if utcnow() < last + quiet:
             return self._wait_until(last + quiet)
+        # A service that has died reports no errors either.
+        if (reading := self.doer.verify(self.job)).fault is Fault.PRESENT:
+            return self._fail(f"{result.message}, but it did not stay up: {reading.evidence}")
         self.attempt.evidence.append(f"verify: no error for {spell(quiet)}")
         said = f"{result.message}; no error for {spell(quiet)}"
         return self._end(Outcome.VERIFIED, said, result.metadata)

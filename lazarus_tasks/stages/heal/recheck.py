@@ -9,6 +9,7 @@ from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.rules import guards, outcomes
 from lazarus_tasks.rules.world import World
+from lazarus_tasks.sources.events import storable
 from lazarus_tasks.stages.base import Nudge, Services, change
 from lazarus_tasks.stages.heal import ending, lease
 from lazarus_tasks.stages.heal.attempt import describe_error
@@ -16,6 +17,7 @@ from lazarus_tasks.stages.heal.work import Work
 
 _LATER = timedelta(seconds=2)
 _PATIENCE = 30
+_LONGEST_DIFF = 16_000
 
 
 def recheck(services: Services, healer: Healer, incident: Incident) -> list[Nudge]:
@@ -25,12 +27,15 @@ def recheck(services: Services, healer: Healer, incident: Incident) -> list[Nudg
     longest = 2 * (healer.timeout + healer.ready_within).total_seconds()
     with lease.bounded(f"{incident.target}: a check", longest + _PATIENCE):
         reading = None if _in_flux(before) else _look(services, healer, incident)
+        shown, diff = incident.live_remedy, _preview(services, healer, incident)
     if reading and targets.get(incident.target).rev != before.rev:
         reading = None
 
     def take_in(incident: Incident, world: World) -> Action | None:
         if incident.recheck_at != asked_at:
             return None
+        if shown:
+            incident.action(shown.id).diff = diff
         if reading is None:
             incident.recheck_at = None if incident.is_open else world.now + _LATER
             return None
@@ -52,6 +57,18 @@ def _in_flux(state: TargetState) -> bool:
     return healing or any(hold.covers(now) for hold in state.holds)
 
 
+def _preview(services: Services, healer: Healer, incident: Incident) -> str | None:
+    waiting = incident.live_remedy
+    step = (work := Work(services, healer, incident, waiting)).step() if waiting else None
+    if step is None or step.is_own:
+        return None
+    try:
+        diff = healer.preview(work.job(step, ulid()))
+    except Exception as error:
+        diff = f"It would fail: {describe_error(error)}"
+    return diff and services.intake.clean(storable(diff))[:_LONGEST_DIFF]
+
+
 def _look(services: Services, healer: Healer, incident: Incident) -> Reading:
     assert incident.target
     remedy = incident.remedy
@@ -59,8 +76,9 @@ def _look(services: Services, healer: Healer, incident: Incident) -> Reading:
     # A rung's first step sees a fault that has come back; the step it stopped at, one that stays.
     asked = remedy if incident.is_open else next(run, None)
     try:
-        if asked and (step := (work := Work(services, healer, incident, asked)).step()):
-            return work.doer(step).check(work.job(step, ulid()))
+        step = (work := Work(services, healer, incident, asked)).step() if asked else None
+        if step and not step.is_own:
+            return healer.check(work.job(step, ulid()))
         return healer.health(services.home.target_dir(incident.target))
     except Exception as error:
         return Reading.cannot_tell(describe_error(error))
