@@ -10,10 +10,13 @@ from functools import lru_cache
 from hashlib import blake2b
 
 from lazarus_tasks.model.event import Event
-from lazarus_tasks.rules.masking import template
+from lazarus_tasks.rules import masking
 from lazarus_tasks.rules.traces import Frame, chain
 
 __all__ = ["fingerprint", "template"]
+
+# `explain` asks again for the one that the fingerprint has just used.
+template = lru_cache(maxsize=1)(masking.template)
 
 _FRAMES = 5
 _LINKS = 8
