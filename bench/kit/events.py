@@ -8,6 +8,7 @@ from typing import Any, Literal
 Json = dict[str, Any]
 Kind = Literal["repeats", "varied", "distinct"]
 FAULTS = 20
+_DICE = random.Random(1)
 _MESSAGES: dict[Kind, str] = {
     "repeats": "order 48213 failed: upstream 10.0.3.17:8443 reset the connection after 3012 ms",
     "varied": "order @n failed: upstream 10.0.3.17:8443 reset the connection after @n ms (@h)",
@@ -73,10 +74,17 @@ def word(number: int) -> str:
 
 def fill(text: str, serial: int) -> str:
     """As load.lua does."""
-    rng = random.Random(serial)
     makers = {
-        "@n": lambda: str(rng.randrange(1000, 10**6)),
-        "@h": lambda: f"7{rng.getrandbits(60):015x}",
+        "@n": lambda: str(_DICE.randrange(1000, 10**6)),
+        "@h": lambda: f"7{_DICE.getrandbits(60):015x}",
         "@w": lambda: word(serial),
     }
     return re.sub("@[nhw]", lambda found: makers[found[0]](), text)
+
+
+def signatures(count: int) -> list[Json]:
+    """An operator's own, none of which matches these errors."""
+    return [
+        {"id": name, "name": name, "type": "service_down", "patterns": [rf"{name} pool .* \d+ ms"]}
+        for name in map(word, range(10**6, 10**6 + count))
+    ]

@@ -71,10 +71,13 @@ class Lazarus:
         expect(storm.accepted <= stored <= storm.sent, counts)
         return stored
 
+    def parts(self) -> dict[str, psutil.Process]:
+        running = json.loads((self.stack.data_dir / "processes.json").read_text())
+        return {part["name"]: psutil.Process(part["pid"]) for part in running}
+
     def cpu(self) -> dict[str, float]:
         """Seconds by part, with the commands that each has run."""
-        parts = json.loads((self.stack.data_dir / "processes.json").read_text())
-        used = {part["name"]: cpu_seconds(psutil.Process(part["pid"])) for part in parts}
+        used = {name: cpu_seconds(process) for name, process in self.parts().items()}
         return used | {"up": sum(self.process.cpu_times()[:2])}
 
     def cost_since(self, before: dict[str, float], events: int) -> dict[str, float]:

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from bench.kit.load import expect
+from lazarus_tasks.launch.servers import keep_port
 
 
 @contextmanager
@@ -36,6 +37,11 @@ def running(argv: Sequence[object], folder: Path, **env: str) -> Iterator[psutil
         with suppress(ProcessLookupError):
             os.killpg(started.pid, signal.SIGKILL)
         started.wait()
+
+
+def free_port() -> int:
+    """Below the range of outgoing connections, of which a storm leaves thousands behind."""
+    return keep_port({}, "port")
 
 
 def until(condition: Callable[[], object], what: str, every: float = 0.02) -> float:

@@ -55,6 +55,8 @@ def measure(this: Round) -> None:
             times = {"startsAt": "2026-01-01T00:00:00Z", "endsAt": "0001-01-01T00:00:00Z"}
             alerts = [e.for_alertmanager() | times | {"status": "firing"} for e in storm("lists")]
             body = {"alerts": in_lists(alerts, 100)[0]}
+            # Alerta fails when two workers create one alert at once.
+            call(f"{url}/webhooks/prometheus", {"alerts": alerts})
             # A list takes about a second, so more connections would only queue.
             lists = Storm(f"{url}/webhooks/prometheus", [body], 100, _WORKERS)
             this.note("lists", _NAME, lists.run(this.seconds + 1).rate)
