@@ -13,6 +13,7 @@ from lazarus_tasks.model.outbox import ChannelState, Letter
 from lazarus_tasks.model.words import ActionStatus, IncidentStatus
 from lazarus_tasks.store.documents import (
     EXPIRY,
+    IS_TEXT,
     IS_TIME,
     Db,
     Document,
@@ -48,7 +49,7 @@ class Outbox:
 
     def waiting(self) -> list[str]:
         """The channels that have letters to send."""
-        return list(self._letters.distinct("channel", {"pending": True}))
+        return list(self._letters.distinct("channel", {"pending": True, "channel": IS_TEXT}))
 
     def count(self, channel: str) -> int:
         return self._letters.count_documents({"pending": True, "channel": channel})

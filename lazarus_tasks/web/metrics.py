@@ -127,7 +127,7 @@ def _from_mongo(services: Services) -> Iterator[Metric]:
     yield GaugeMetricFamily(
         "lazarus_healing_success_rate",
         "The share of the last day's attempts that were verified and lasted; 0 with none.",
-        overview.success_rate(store.history.rates(utcnow() - overview.RATE_PERIOD)),
+        overview.success_rate(store.history.running_rates(utcnow() - overview.RATE_PERIOD)),
     )
     yield GaugeMetricFamily(
         "lazarus_queue_size", "Actions that wait or run.", store.incidents.count_live()
