@@ -75,6 +75,8 @@ def remember_success(context: Context, signal: Signal) -> None:
 def remember_error(context: Context, group: Group) -> None:
     """Also tells the group how often its agent has crashed lately."""
     crash = group.event.type is ErrorType.AGENT_CRASH
+    # Lazarus's own probe repeats itself for as long as one outage lasts.
+    watched = group.hint.startswith("lazarus:")
     fallback = group.target or group.event.component
     work = list(dict.fromkeys((agent or fallback, task) for _, agent, task in group.reporters))
     for agent, task in work:
@@ -86,7 +88,7 @@ def remember_error(context: Context, group: Group) -> None:
             occurred=group.event.occurred_at,
             key=group.key,
             target=group.target,
-            count=max(1, group.count // len(work)),
+            count=int(group.opens_window) if watched else max(1, group.count // len(work)),
         )
         if group.event.severity.rank >= Severity.ERROR.rank:
             context.errors.append(seen)

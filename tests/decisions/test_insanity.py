@@ -4,7 +4,8 @@ import pytest
 
 from lazarus_tasks.model.batch import Batch
 from lazarus_tasks.model.target import Run
-from lazarus_tasks.rules import detection
+from lazarus_tasks.rules import detection, insanity
+from lazarus_tasks.rules.reports import PROBE_HINT
 from tests.decisions.desk import Desk
 from tests.support import T0
 
@@ -88,3 +89,13 @@ def test_an_agent_that_keeps_crashing_waits_for_a_person(tmp_path):
         )
         levels.append(desk.receive(batch.groups[0]).remedy.safety)
     assert levels == ["GUARDED", "MANUAL"]
+
+
+@pytest.mark.parametrize(("hint", "crashes"), [("", 5), (PROBE_HINT, 1)])
+def test_a_probe_that_keeps_failing_is_one_crash(tmp_path, hint, crashes):
+    desk, context = Desk(tmp_path), insanity.Context()
+    for _ in range(5):
+        desk.wait(2)
+        group = desk.group(type="agent_crash").model_copy(update={"hint": hint})
+        insanity.remember_error(context, group)
+    assert group.agent_crashes == crashes
