@@ -64,8 +64,10 @@ def operator_token(node: Node) -> str:
 
 def check_format(node: Node) -> None:
     """Newer data stops a process at once. An absent store does not: it may be back soon."""
-    with suppress(*AWAY):
-        node.services.prepare()
+    # More than once, since on a busy machine the first connection can time out.
+    for _ in range(3):
+        with suppress(*AWAY):
+            return node.services.prepare()
 
 
 def serve(node: Node, listener: socket.socket) -> None:

@@ -57,7 +57,8 @@ def newest_first(
         query["_id"] = {"$lt": after}
     with collection.find(query).sort("_id", -1).limit(limit + 1) as cursor:
         found = within_memory(islice(cursor, limit))
-        return Page(found, found[-1]["_id"] if found and next(cursor, None) else None)
+        more = any(True for _ in cursor)
+    return Page(found, found[-1]["_id"] if more else None)
 
 
 def within_memory(documents: Iterable[Document]) -> list[Document]:

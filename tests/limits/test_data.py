@@ -16,10 +16,11 @@ from lazarus_tasks.model.base import FORMAT_VERSION
 from lazarus_tasks.tasks.app import make_app
 from lazarus_tasks.tasks.node import Node
 from tests.limits.conftest import ledger, service
-from tests.stack import QUICK, Stack
+from tests.stack import QUICK, Stack, clean_environment
 from tests.support import LAZARUS, ROOT, free_port, tool, wait_for
 
 PASSWORD = "p@ss/w:rd+0123456789"
+ENCODED = quote(PASSWORD, safe="")
 CONFIG = QUICK | {
     "safetyRules": {"MEMORY_EXHAUSTED": {"default": "MANUAL"}},
     "targets": {"web": service("web"), "pod": service("pod", each="instance")},
@@ -78,10 +79,10 @@ class Outside:
             roles = [{"role": "readWrite", "db": "lazarus"}]
             new.admin.command("createUser", "lazarus", pwd=PASSWORD, roles=roles)
 
-    def redis_url(self, host="127.0.0.1", login=f":{quote(PASSWORD, safe='')}"):
+    def redis_url(self, host="127.0.0.1", login=f":{ENCODED}"):
         return f"rediss://{login}@{host}:{self.redis_port}/2?ssl_ca_certs={self.ca}"
 
-    def mongo_url(self, host="127.0.0.1", login=f"lazarus:{quote(PASSWORD, safe='')}@"):
+    def mongo_url(self, host="127.0.0.1", login=f"lazarus:{ENCODED}@"):
         options = f"authSource=admin&tls=true&tlsCAFile={self.ca}"
         return f"mongodb://{login}{host}:{self.mongo_port}/lazarus?{options}"
 
@@ -133,7 +134,7 @@ def test_a_dump_restored_onto_servers_with_tls_goes_on_where_it_was(secured, bac
     secured.post(f"/api/actions/{backed_up[1]}/approve")
     wait_for(lambda: ledger(secured, "web"))
     log = secured.log.read_text()
-    assert PASSWORD not in log and quote(PASSWORD, safe="") not in log
+    assert PASSWORD not in log and ENCODED not in log
 
 
 def test_the_documented_redis_user_can_report_and_nothing_else(secured, outside):
@@ -187,10 +188,14 @@ def test_what_is_over_expires_and_what_is_open_stays(secured, outside):
     assert secured.incidents(component="stays-open") and db.targets.find_one("pod/held")
 
 
-def test_every_part_refuses_newer_data(secured, outside, tmp_path):
+def test_every_part_refuses_newer_data(outside, tmp_path):
     meta = pymongo.MongoClient(outside.mongo_url()).lazarus.meta
-    meta.update_one({"_id": "format"}, {"$inc": {"version": 1}})
-    env = secured.env | {"LAZARUS_OPERATOR_TOKEN": secured.token}
+    meta.update_one({"_id": "format"}, {"$set": {"version": FORMAT_VERSION + 1}}, upsert=True)
+    env = clean_environment(
+        LAZARUS_REDIS_URL=outside.redis_url(),
+        LAZARUS_MONGO_URL=outside.mongo_url(),
+        LAZARUS_OPERATOR_TOKEN="operator-0123456789abcdef",
+    )
     commands = (["up", "--port", "0"], ["serve", "--port", "0"], ["worker"], ["scheduler"])
     parts = [
         subprocess.Popen(

@@ -73,6 +73,9 @@ def webhook():
             self.send_response(204)
             self.end_headers()
 
+        def log_message(self, *_):
+            pass
+
     with HTTPServer(("127.0.0.1", 0), Receiver) as server:
         server.received = []
         threading.Thread(target=server.serve_forever, args=[0.05]).start()

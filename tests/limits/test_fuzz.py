@@ -171,7 +171,9 @@ def channel():
         st.sampled_from(["delivery_tag", "body_encoding"]), DATA, max_size=1
     ),
 )
-def test_the_gate_refuses_a_message_or_leaves_only_what_it_made(channel, body, headers, task, properties):
+def test_the_gate_refuses_a_message_or_leaves_only_what_it_made(
+    channel, body, headers, task, properties
+):
     envelope = {
         "body": base64.b64encode(body.encode()).decode(),
         "content-type": "application/json",
