@@ -59,7 +59,12 @@ def budget_of(settings: Settings, target: Target) -> Budget:
 
 def spent(state: TargetState, budget: Budget, now: datetime) -> set[str]:
     """The remedies in the period, whatever came of them. Retries and later steps are not extra."""
-    return {run.run_id for run in state.runs if run.charged and now - run.at < budget.per}
+    return {run.run_id for run in _remedies(state) if run.charged and now - run.at < budget.per}
+
+
+def _remedies(state: TargetState) -> list[Run]:
+    """A reconnect that fails is how a dead browser is found: the respawn after it is the remedy."""
+    return [r for r in state.runs if not (r.failed and r.action == ActionType.CDP_RECONNECT)]
 
 
 def over_budget(state: TargetState, action: Action, budget: Budget, now: datetime) -> str | None:
@@ -94,7 +99,7 @@ def recent_runs(state: TargetState, now: datetime) -> list[Run]:
 def distrust(state: TargetState, action: str) -> str | None:
     """Why a remedy no longer deserves AUTO on this target. Each remedy counts by its last try."""
     since = state.trusted_since
-    runs = [run for run in state.runs if run.action == action and not (since and run.at < since)]
+    runs = [r for r in _remedies(state) if r.action == action and not (since and r.at < since)]
     results = list({run.run_id: run.failed for run in runs}.values())[-_TRUST_SAMPLE:]
     if sum(results) < _TRUST_FAILURES:
         return None

@@ -65,6 +65,13 @@ class Probe(Section):
     contains: str | None = None
     headers: dict[str, str] = Field(default_factory=dict)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_way(cls, written: Any) -> Any:
+        if isinstance(written, str | list):
+            raise mistake("must name its way: {http: URL}, {tcp: HOST:PORT} or {command: [...]}")
+        return written
+
     @model_validator(mode="after")
     def _one_way(self) -> Self:
         if sum(way is not None for way in (self.http, self.tcp, self.command)) != 1:

@@ -21,6 +21,8 @@ WEB = "targets:\n  web:\n    kind: service\n    restart: [systemctl, restart, w√
         ("targets:\n  web: {kind: servise}\n", 2, "did you mean service?"),
         ("targets:\n  web:\n    kind: service\n    restart: systemctl restart web\n", 4, "a list"),
         (WEB + "    watch: 5s\n", 5, "needs a probe"),
+        (WEB + "    probe: http://localhost/\n", 5, "{http: URL}"),
+        (WEB + "    probe: {http: localhost/health}\n", 5, "http://"),
         (WEB + "    probe: {tcp: nowhere}\n", 5, "host:port"),
         (WEB + "    dependsOn: [wbe]\n", 5, "did you mean web?"),
         (WEB + "    dependsOn: [web]\n", 5, "circle"),

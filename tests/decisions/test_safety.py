@@ -195,6 +195,16 @@ def test_the_fifth_remedy_in_an_hour_is_refused(tmp_path, runs, over):
     assert bool(guards.over_budget(desk.state, action, Budget(max=4), T0)) is over
 
 
+@pytest.mark.parametrize(("failed", "spent"), [(True, 0), (False, 4)])
+def test_finding_a_browser_dead_costs_neither_budget_nor_trust(tmp_path, failed, spent):
+    state = Desk(tmp_path).state
+    state.runs = [
+        run(n, failed=failed).model_copy(update={"action": "CDP_RECONNECT"}) for n in range(4)
+    ]
+    assert len(guards.spent(state, Budget(max=4), T0)) == spent
+    assert guards.distrust(state, "CDP_RECONNECT") is None
+
+
 @pytest.mark.parametrize(
     ("results", "level"), [("ff", "AUTO"), ("fsfsf", "GUARDED"), ("fffsss", "AUTO")]
 )
