@@ -67,7 +67,8 @@ def check_format(node: Node) -> None:
     # More than once, since on a busy machine the first connection can time out.
     for _ in range(3):
         with suppress(*AWAY):
-            return node.services.prepare()
+            node.services.prepare()
+            break
 
 
 def serve(node: Node, listener: socket.socket) -> None:
