@@ -4,7 +4,8 @@ import shlex
 import socket
 import time
 from collections.abc import Mapping
-from functools import cache
+from contextlib import closing
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,16 +20,34 @@ _BODY_LIMIT = 1024 * 1024
 
 
 @cache
-def http_client() -> "httpx.Client":
+def _transport() -> "httpx.HTTPTransport":
     """No proxy and no kept connection: an answer must come from the target as it is now."""
     import httpx
 
-    return httpx.Client(
-        transport=httpx.HTTPTransport(
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        ),
-        headers={"User-Agent": "lazarus"},
+    return httpx.HTTPTransport(
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=0)
     )
+
+
+@cache
+def http_client() -> "httpx.Client":
+    import httpx
+
+    return httpx.Client(transport=_transport(), headers={"User-Agent": "lazarus"})
+
+
+@lru_cache(maxsize=4096)
+def _request(url: str, seconds: float, *headers: tuple[str, str]) -> "httpx.Request":
+    """Made once and sent past the client, whose cookies and parsing cost more than the probe."""
+    import httpx
+
+    sent = http_client().headers.copy()
+    sent.update(dict(headers))
+    timeout = {"timeout": httpx.Timeout(seconds).as_dict()}
+    request = httpx.Request("GET", url, headers=sent, extensions=timeout)
+    if request.url.userinfo:
+        return next(httpx.BasicAuth(request.url.username, request.url.password).auth_flow(request))
+    return request
 
 
 def look(probe: Probe, cwd: Path, env: Mapping[str, str]) -> Reading:
@@ -50,10 +69,11 @@ def look(probe: Probe, cwd: Path, env: Mapping[str, str]) -> Reading:
 def _http(probe: Probe, url: str, seconds: float) -> Reading:
     import httpx
 
-    client, body = http_client(), b""
+    body = b""
     deadline, wanted = time.monotonic() + seconds, (probe.contains or "").encode()
     try:
-        with client.stream("GET", url, timeout=seconds, headers=probe.headers) as answer:
+        request = _request(url, seconds, *probe.headers.items())
+        with closing(_transport().handle_request(request)) as answer:
             for chunk in answer.iter_bytes() if wanted else ():
                 body += chunk
                 if wanted in body or len(body) > _BODY_LIMIT or time.monotonic() > deadline:

@@ -4,6 +4,8 @@ from importlib import import_module
 
 from lazarus_tasks.healers import probes
 from lazarus_tasks.model.base import Record
+from lazarus_tasks.rules.fingerprint import template
+from lazarus_tasks.rules.redaction import redact
 
 _LOADED_LATER = (
     "celery.apps.worker",
@@ -25,3 +27,4 @@ def warm_up() -> None:
     for record in Record.__subclasses__():
         record.model_rebuild()
     probes.http_client()
+    template(redact("compiles their patterns"))

@@ -40,6 +40,7 @@ class Edge:
     def __init__(self, services: Services, publish: Callable[[list[Nudge]], None]) -> None:
         self._services, self._publish = services, publish
         self._writer = ThreadPoolExecutor(1, "commit")
+        services.intake.library.match("builds the signatures before the first report")
         self._next: _Commit | None = None
         self._flusher: asyncio.Task[None] | None = None
 
