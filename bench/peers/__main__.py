@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 from bench.peers import alerta, alertmanager, bare, ours, rest, restarts
@@ -26,16 +27,21 @@ def main() -> None:
         parser.error(f"{min(unknown)} is no row; choose from {', '.join(ROWS)}")
     subprocess.run(["bash", ROOT / "bench/install.sh"], check=True)
     peers = () if asked.alone else (alertmanager, alerta, bare)
-    rounds = []
+    rounds, failed = [], False
     for number in range(1, asked.rounds + 1):
         with tempfile.TemporaryDirectory(prefix="lazarus-bench-") as folder:
             rounds.append(this := Round(Path(folder), set(asked.rows or ROWS), asked.seconds))
             for part in (ours, *peers, restarts, rest):
                 started = time.monotonic()
-                part.measure(this)
+                try:
+                    part.measure(this)
+                except Exception:
+                    failed = True
+                    traceback.print_exc()
                 name, took = part.__name__.rpartition(".")[2], time.monotonic() - started
                 print(f"round {number}: {name} took {took:.0f} s", file=sys.stderr)
     report(rounds)
+    sys.exit("A part failed, so some figures are missing; see above." if failed else 0)
 
 
 main()

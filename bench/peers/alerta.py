@@ -9,11 +9,11 @@ import psutil
 
 from bench.kit.events import Error, storm
 from bench.kit.load import Storm, in_lists
-from bench.kit.programs import answers, call, pss_mib, running, until
+from bench.kit.programs import answers, call, free_port, pss_mib, running, until
 from bench.kit.receiver import Receiver
 from bench.peers.round import Round
 from lazarus_tasks.launch.provision import find_server
-from tests.support import TOOLS, free_port
+from tests.support import TOOLS
 
 _NAME, _WORKERS = "Alerta", 4
 _PLUGIN = """

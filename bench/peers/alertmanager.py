@@ -8,10 +8,10 @@ import yaml
 
 from bench.kit.events import FAULTS, Error, storm
 from bench.kit.load import Storm, expect, in_lists
-from bench.kit.programs import answers, call, running, until
+from bench.kit.programs import answers, call, free_port, running, until
 from bench.kit.receiver import Receiver
 from bench.peers.round import Round
-from tests.support import TOOLS, free_port
+from tests.support import TOOLS
 
 Labels = tuple[str, ...]
 _NAME = "Alertmanager"

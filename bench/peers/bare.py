@@ -7,13 +7,13 @@ from redis import Redis
 
 from bench.kit import backlog
 from bench.kit.events import Error
-from bench.kit.programs import running, until
+from bench.kit.programs import free_port, running, until
 from bench.kit.receiver import Receiver
 from bench.peers.ours import BACKLOGS
 from bench.peers.round import Round
 from lazarus_tasks.launch.provision import find_server
 from lazarus_tasks.launch.servers import is_free
-from tests.support import ROOT, free_port
+from tests.support import ROOT
 
 _NAME = "bare Celery"
 

@@ -53,6 +53,9 @@ def _expect_twenty(lazarus: Lazarus, receiver: Receiver, row: str) -> None:
     receiver.expect_one_each([error.service for error in storm(row)])
     incidents = lazarus.stored(storm(row))[1]
     expect(incidents == FAULTS, f"{FAULTS} errors made {incidents} incidents")
+    # Or the next row would pay for this one's last checks.
+    checked = {"recheckAt": {"$ne": None}, "status": "RESOLVED"}
+    until(lambda: not lazarus.db.incidents.find_one(checked), "the last checks", 0.1)
 
 
 def _drain(lazarus: Lazarus, row: str, size: int, messages: int) -> Worked:

@@ -1,6 +1,7 @@
 """The rows, their targets, and the tables. A ratio is taken within each round."""
 
 import statistics
+from collections import defaultdict
 from dataclasses import dataclass
 
 from bench.kit.tables import number, show, spread
@@ -47,16 +48,20 @@ ROWS = (
 
 
 def report(rounds: list[Round]) -> None:
-    figures = {key: [each.figures[key] for each in rounds] for key in rounds[0].figures}
+    figures: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for each in rounds:
+        for key, figure in each.figures.items():
+            figures[key].append(figure)
     lines, shown = [], set()
     for row in ROWS:
         own, other = (row.name, "Lazarus"), (row.peer_row or row.name, row.peer)
-        if own not in figures or (row.peer and other not in figures):
+        pairs = [each.figures for each in rounds if {own, other} <= each.figures.keys()]
+        if own not in figures or (row.peer and not pairs):
             continue
         shown |= {own, other}
         judged, beside = figures[own], ["", ""]
         if row.peer:
-            judged = [a / b for a, b in zip(figures[own], figures[other], strict=True)]
+            judged = [pair[own] / pair[other] for pair in pairs]
             beside = [f"{row.peer} {spread(figures[other])}", spread(judged)]
         verdict = "met" if row.met_by(statistics.median(judged)) else "**missed**"
         lines.append([row.title, spread(figures[own]), *beside, row.target, verdict])
@@ -72,4 +77,4 @@ def report(rounds: list[Round]) -> None:
 
 
 def _cost(rounds: list[Round], row: str, part: str) -> str:
-    return number(statistics.median(each.costs[row].get(part, 0) for each in rounds))
+    return number(statistics.median(each.costs[row][part] for each in rounds if row in each.costs))

@@ -16,9 +16,9 @@ from pathlib import Path
 import psutil
 
 from bench.kit.lazarus import up
-from bench.kit.programs import answers, running, until
+from bench.kit.programs import answers, free_port, running, until
 from bench.peers.round import Round
-from tests.support import TOOLS, free_port
+from tests.support import TOOLS
 
 _FAULTS = {"killed": signal.SIGKILL, "hung": signal.SIGSTOP}
 _APART = 0.35
