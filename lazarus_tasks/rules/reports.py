@@ -119,7 +119,9 @@ def _belongs_to_resolved(incident: Incident, group: Group, world: World) -> bool
     lag = first.timestamp - (first.occurred_at or first.timestamp)
     occurred = group.last_occurred if abs(lag) < _USABLE_SKEW else None
     in_window = since < world.settings.detection.relapse_window
-    stale = occurred is not None and occurred + lag <= resolved
+    # A short lag is the report's own journey, and no sign of a slow clock.
+    skew = timedelta(0) if timedelta(0) <= lag <= IN_FLIGHT else lag
+    stale = occurred is not None and occurred + skew <= resolved
     if incident.resolution not in _CHECKED:
         return stale and in_window
     if not (in_window or (stale and first.occurred_at)):

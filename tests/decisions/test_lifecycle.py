@@ -362,3 +362,13 @@ def test_heal_does_not_vouch_for_an_old_result(tmp_path, later, status):
 def test_a_rule_that_is_tightened_stops_what_has_not_run(tmp_path, config, stricter):
     incident, later = Desk(tmp_path).report(), Desk(tmp_path, config)
     assert outcomes.needs_stricter_approval(incident, incident.remedy, later.world) is stricter
+
+
+def test_reports_that_travel_slowly_are_no_relapse(tmp_path):
+    desk = Desk(tmp_path)
+    desk.report(occurredAt=T0 - timedelta(seconds=3))
+    desk.attempt("verified")
+    desk.wait(2)
+    desk.report(occurredAt=T0 - timedelta(seconds=1))
+    desk.recheck(present=None)
+    assert (desk.incident.status, desk.incident.findings) == ("RESOLVED", [])
