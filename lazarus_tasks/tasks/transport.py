@@ -32,7 +32,7 @@ _JUNK_KEPT = 256 * 1024
 
 _PUSH = f"""{DRAINS}
 if ARGV[2] ~= '' then
-  for _, waiting in ipairs(redis.call('LRANGE', KEYS[1], 0, 19)) do
+  for _, waiting in ipairs(redis.call('LRANGE', KEYS[1], 0, 199)) do
     if string.find(waiting, ARGV[2], 1, true) then return 0 end
   end
 end
@@ -120,9 +120,13 @@ class Channel(_Channel):  # type: ignore[misc]
         if not queue.startswith("lazarus."):
             super()._put(queue, message, **options)
             return
-        key, task = self.list_for(queue, message), message["headers"].get("task")
+        headers, mark = message["headers"], ""
+        if headers.get("task") in (*ROUNDS, "lazarus.heal") and not headers.get("eta"):
+            # The sweep repeats itself while workers are away, and they would return to a pile.
+            headers["nudge"] = f"nudge {headers['task']} {headers.get('argsrepr')}"
+            mark = dumps(headers["nudge"])
         with self.conn_or_acquire() as client:
-            client.eval(_PUSH, 1, key, dumps(message), dumps(task) if task in ROUNDS else "")
+            client.eval(_PUSH, 1, self.list_for(queue, message), dumps(message), mark)
 
     def maybe_refresh_binding_expiry(self) -> None:
         """Called every second."""

@@ -13,7 +13,11 @@ from drills.faults.faults import frozen, send
 from drills.faults.proxy import Proxy
 from drills.faults.rig import is_alive
 from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.stages.base import Nudge
 from lazarus_tasks.store.draining import write_anyway
+from lazarus_tasks.tasks.app import make_app
+from lazarus_tasks.tasks.node import Node
+from lazarus_tasks.tasks.publish import publish
 from lazarus_tasks.tasks.transport import Transport
 from tests.support import free_port, wait_for
 
@@ -120,14 +124,22 @@ def test_a_redis_at_its_memory_limit_refuses_senders_and_still_drains(stack):
         redis.config_set("maxmemory", limit)
 
 
-def test_sweeps_do_not_pile_up_while_no_worker_takes_them(stack):
-    with Connection(stack.broker_url, transport=Transport) as connection:
-        for task in ("lazarus.sweep", "lazarus.sweep", "lazarus.heal", "lazarus.heal") * 3:
-            connection.default_channel._put(
-                "lazarus.idle", json.loads(junk.envelope([], {"task": task}))
-            )
-    tasks = [json.loads(m)["headers"]["task"] for m in stack.redis().lrange("lazarus.idle", 0, -1)]
-    assert (tasks.count("lazarus.sweep"), tasks.count("lazarus.heal")) == (1, 6)
+def test_nudges_do_not_pile_up_while_no_worker_takes_them(stack):
+    app = make_app(Node.find(stack.config, stack.data_dir))
+    soon = utcnow() + timedelta(seconds=20)
+    nudges = [
+        Nudge(task, subject, at=at, queue="lazarus.idle")
+        for task, subject, at in (
+            ("heal", "one", soon),
+            ("heal", "one", None),
+            ("heal", "other", None),
+            ("sweep", "", None),
+        )
+    ]
+    publish(app, nudges)
+    publish(app, nudges[1:])
+    assert stack.redis().llen("lazarus.idle\x06\x163") == len(nudges)
+    app.close()
 
 
 def test_a_record_or_an_acknowledgement_that_redis_misses_costs_nothing(stack):
