@@ -39,12 +39,12 @@ class Patient:
         job = job_for(self.settings, "it", action, event(type=type, **(error or {})), **fields)
         return self._run(job)
 
-    def rung(self, type, number):
-        return [self._run(job) for job in self.jobs_of(type, number)]
+    def rung(self, type, number, **error):
+        return [self._run(job) for job in self.jobs_of(type, number, **error)]
 
-    def jobs_of(self, type, number):
+    def jobs_of(self, type, number, **error):
         """A job for each step of one rung of the configured ladder."""
-        job = job_for(self.settings, "it", "ESCALATE", event(type=type))
+        job = job_for(self.settings, "it", "ESCALATE", event(type=type, **error))
         steps = (self.settings.ladders | self.healer.ladders)[job.event.type][number].do
         return [replace(job, step=step) for step in steps]
 

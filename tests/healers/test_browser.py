@@ -6,6 +6,7 @@ import pytest
 from lazarus_tasks.healers import Fault
 from lazarus_tasks.healers.browser import cdp
 from lazarus_tasks.healers.browser.allowed import allows
+from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.settings.load import ConfigError
 from tests.healers.chromium import Chromium, Shop, declaration
 from tests.healers.support import Patient, end
@@ -75,7 +76,12 @@ def test_a_hung_browser_is_replaced_and_its_empty_successor_is_not_saved(
     chromium.process.suspend()
     hasty = Patient(tmp_path, **declared | {"pingTimeout": "200ms"})
     assert "is hung" in hasty.health().evidence
-    assert hasty.rung("chrome_crash", 0)[0].final
+    [reconnect] = Patient(tmp_path, **declared | {"pingTimeout": "5s"}).rung("chrome_crash", 0)
+    assert reconnect.final and "has stayed silent" in reconnect.said
+    chromium.process.resume()
+    assert outcomes(it.rung("chrome_crash", 1)) == ["not_needed", "not_needed"]
+    chromium.process.suspend()
+    assert not hasty.well()
 
     job = it.jobs_of("chrome_crash", 1)[0]
     assert "ended the old browser" in it.healer.apply(job).message
@@ -130,6 +136,8 @@ def test_a_lost_cookie_is_put_back_and_a_session_that_the_site_ended_is_a_failur
             browser.call("Storage.clearCookies")
 
     lose_cookies()
+    # The watcher may save the logged-out browser before the report comes.
+    it.healer.tend(it.state_dir)
     assert it.attempt("SESSION_RESTORE", "session_expired").outcome == "verified"
     again = it.attempt("SESSION_RESTORE", "session_expired")
     assert again.final and "log in again" in again.said
@@ -148,7 +156,9 @@ def test_the_application_is_asked_to_reconnect_once_the_session_is_back(
     first = it.attempt("CDP_RECONNECT", "cdp_disconnect")
     assert (first.outcome, first.asked.name) == ("verified", "CDP_RECONNECT")
 
-    respawn, restore = it.rung("cdp_disconnect", 1)
+    # An error from before that reconnect needs no other; a later one does.
+    assert outcomes(it.rung("cdp_disconnect", 1)) == ["not_needed", "not_needed"]
+    respawn, restore = it.rung("cdp_disconnect", 1, now=utcnow())
 
     assert (respawn.outcome, respawn.asked, restore.outcome) == ("verified", None, "verified")
     assert restore.asked.name == "CDP_RECONNECT"

@@ -7,24 +7,31 @@ from pathlib import Path
 
 from lazarus_tasks.healers.asking import with_answer
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
-from lazarus_tasks.healers.browser import cdp, session, tabs
+from lazarus_tasks.healers.browser import cdp, marks, session, tabs
 from lazarus_tasks.healers.browser.allowed import shown
 from lazarus_tasks.healers.browser.declaration import Declaration
 from lazarus_tasks.healers.rungs import steps_after
+from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.words import ActionType, ErrorType
 
 _STOP_WITHIN = 3
+_ON_ITS_WAY = 10
+_STILL_HUNG = "the browser is hung: it has stayed silent past its pingTimeout"
 
 
 class Browser(Declaration):
     def check(self, job: Job) -> Reading:
         if job.action == ActionType.SESSION_RESTORE:
             return self._check_session(job)
+        if self.still_hung(job.state_dir):
+            return Reading.present(_STILL_HUNG)
         reading = self.health(job.state_dir)
         if reading.fault is not Fault.GONE or job.event.type is ErrorType.CHROME_CRASH:
             return reading
         if job.event.type is ErrorType.MEMORY_EXHAUSTED:
             return Reading.cannot_tell(f"{reading.evidence}, which says nothing about its memory")
+        if self.asks and marks.put_since(job.state_dir, "renewed", _happened(job.event)):
+            return Reading.gone(f"{reading.evidence}, and it was healed after this error")
         if self.asks:
             return Reading.cannot_tell(f"{reading.evidence}, but the application may be cut off")
         return reading
@@ -39,8 +46,13 @@ class Browser(Declaration):
     def verify(self, job: Job) -> Reading:
         # The operator's probe may need the session, which is not back yet.
         if job.action == ActionType.CHROME_RESPAWN and self._restore_follows(job):
-            return self.look(job.state_dir)
-        return with_answer(job, self.health(job.state_dir))
+            reading = self.look(job.state_dir)
+        else:
+            reading = with_answer(job, self.health(job.state_dir))
+        # One crash is often reported twice: by the probe, and by the application as a disconnect.
+        if reading.fault is Fault.GONE and (job.answer or job.action == ActionType.CHROME_RESPAWN):
+            marks.put(job.state_dir, "renewed")
+        return reading
 
     def tend_every(self) -> timedelta | None:
         return None if self.owner == "app" else self.save_every
@@ -53,6 +65,8 @@ class Browser(Declaration):
     def _reconnect(self, job: Job) -> Applied | Ask:
         if not self.debug_port:
             return self.ask(job, job.action, {})
+        if self.still_hung(job.state_dir):
+            raise HealError(_STILL_HUNG, final=True)
         try:
             with self.connected(job.state_dir) as browser:
                 broken = [] if self.owner == "app" else self.broken(tabs.survey(browser))
@@ -81,13 +95,15 @@ class Browser(Declaration):
             if self.restart:
                 return Applied(self.run(job, self.restart))
             return self.ask(job, job.action, {})
-        if job.event.type is ErrorType.MEMORY_EXHAUSTED or self.directives:
+        may_answer = job.event.type is ErrorType.MEMORY_EXHAUSTED or self.directives
+        if may_answer and not self.still_hung(job.state_dir):
             # If it still answers, its session is fresher than the saved one.
             with suppress(HealError):
                 self.tend(job.state_dir)
         if self._restore_follows(job):
             self.vault(job.state_dir).expect_restore()
         done = Applied(self.run(job, self.restart)) if self.restart else self._launch(job)
+        marks.clear(job.state_dir, "hung")
         endpoint = self._await_browser(job)
         if self.directives and not self._restore_follows(job):
             return self.ask(job, ActionType.CDP_RECONNECT, {"wsEndpoint": endpoint})
@@ -126,8 +142,13 @@ class Browser(Declaration):
     def _restore_follows(self, job: Job) -> bool:
         return ActionType.SESSION_RESTORE in steps_after(self, job) and self._has_saved(job)
 
+    def _saved(self, job: Job) -> session.Session:
+        vault = self.vault(job.state_dir)
+        expired = job.event.type is ErrorType.SESSION_EXPIRED and not vault.awaits_restore()
+        return vault.before_loss() if expired else vault.read()
+
     def _has_saved(self, job: Job) -> bool:
-        saved = self.vault(job.state_dir).read()
+        saved = self._saved(job)
         restorable = saved.live_cookies() or saved.storage or any(map(self.may_load, saved.urls))
         return self.owner != "app" and bool(restorable)
 
@@ -146,12 +167,11 @@ class Browser(Declaration):
         return Reading.cannot_tell("only the site knows whether the session is still good")
 
     def _lost_something(self, job: Job) -> bool:
-        saved = self.vault(job.state_dir).read()
-        return self._has_saved(job) and saved.lost_from(self._session_now(job.state_dir))
+        return self._has_saved(job) and self._saved(job).lost_from(self._session_now(job.state_dir))
 
     def _restore(self, job: Job) -> Applied | Ask:
         vault, seconds = self.vault(job.state_dir), self.ready_within.total_seconds()
-        respawned, saved = self._has_saved(job) and vault.awaits_restore(), vault.read()
+        respawned, saved = self._has_saved(job) and vault.awaits_restore(), self._saved(job)
         if not respawned and not self._lost_something(job):
             if self.asks:
                 return self.ask(job, job.action, {})
@@ -160,7 +180,7 @@ class Browser(Declaration):
         with self.connected(job.state_dir) as browser:
             contents = saved.put_back(browser, overwrite=respawned, seconds=seconds)
             failures = session.reopen(browser, urls, seconds)
-        vault.restored()
+        vault.restored(saved)
         if failures:
             raise HealError(f"restored {contents}, but {'; '.join(failures[:5])}", final=True)
         if self.directives and respawned:
@@ -173,6 +193,13 @@ class Browser(Declaration):
         with self.connected(state_dir) as browser:
             earlier = self.vault(state_dir).read()
             return session.Session.capture(browser, tabs.survey(browser), earlier)
+
+
+def _happened(event: Event) -> float:
+    """A sender's clock is believed for as long as a report can be on its way, and no further."""
+    received = event.timestamp.timestamp()
+    told = event.occurred_at.timestamp() if event.occurred_at else received
+    return min(received, max(told, received - _ON_ITS_WAY))
 
 
 def _last_words(job: Job) -> str:

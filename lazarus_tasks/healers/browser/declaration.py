@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -12,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from lazarus_tasks.healers.asking import Asking
 from lazarus_tasks.healers.base import Fault, HealError, Reading
-from lazarus_tasks.healers.browser import allowed, cdp, tabs
+from lazarus_tasks.healers.browser import allowed, cdp, marks, tabs
 from lazarus_tasks.healers.browser.session import Vault
 from lazarus_tasks.model.words import ActionType, ErrorType
 from lazarus_tasks.settings.base import Argv, Interval, LocalPath, listed, mistake
@@ -140,21 +141,39 @@ class Declaration(Asking):
         return allowed.allows(self.reopen, url)
 
     @contextmanager
-    def connected(self, state_dir: Path) -> Iterator[cdp.Connection]:
+    def connected(self, state_dir: Path, patience: float = 0) -> Iterator[cdp.Connection]:
         assert self.debug_port
+        answered = False
         try:
-            with cdp.connect(self.debug_port, self.ping_timeout.total_seconds()) as browser:
+            with cdp.connect(
+                self.debug_port, patience or self.ping_timeout.total_seconds()
+            ) as browser:
                 if self.launch and not self.holds_port(state_dir):
                     problem = f"port {self.debug_port} belongs to a browser with another profile"
                     raise Stranger(f"{problem}; choose a free debugPort", final=True)
                 browser.call("Browser.getVersion")
+                answered = True
+                marks.clear(state_dir, "hung")
                 yield browser
         except cdp.Silent as error:
+            if not (answered or patience):
+                marks.put(state_dir, "hung")
             raise cdp.Silent(f"the browser is hung: {error}") from None
         except cdp.Unreachable as error:
             running = self.launch and self.processes(state_dir)
             state = "is running, but out of reach" if running else "is not running"
             raise cdp.Unreachable(f"the browser {state}: {error}") from None
+
+    def still_hung(self, state_dir: Path) -> bool:
+        """One that has just been silent for all of `pingTimeout` gets only a short second look."""
+        seconds = self.ping_timeout.total_seconds()
+        if not marks.put_since(state_dir, "hung", time.time() - 2 * seconds):
+            return False
+        try:
+            with self.connected(state_dir, seconds / 10):
+                return False
+        except HealError as error:
+            return isinstance(error, cdp.Silent)
 
     def vault(self, state_dir: Path) -> Vault:
         return Vault(state_dir, self.profile or self.debug_port)

@@ -16,6 +16,8 @@ from lazarus_tasks.settings.home import write_private
 
 # After this, a respawn whose restore never came no longer keeps the session from being saved.
 _RESTORE_EXPECTED_WITHIN = 15 * 60
+# The report of an expired session comes within this long of the loss, if it comes at all.
+_LOSS_KEPT = 2 * 60
 _READ_STORAGE = """[location.origin, Array.from(
     {length: localStorage.length}, (_, n) => localStorage.key(n)
 ).map(key => [key, localStorage.getItem(key)])]"""
@@ -91,32 +93,57 @@ class Vault:
         name = hashlib.sha256(str(profile).encode()).hexdigest()[:12]
         self._file = state_dir / f"session-{name}.json"
         self._respawned = state_dir / f"session-{name}.unrestored"
+        self._before_loss = state_dir / f"session-{name}.before-loss"
 
     def read(self) -> Session:
-        try:
-            return Session(**json.loads(self._file.read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
-            return Session()
+        return _read(self._file)
+
+    def before_loss(self) -> Session:
+        """A browser that has lost its login looks healthy, so it may have been saved that way."""
+        lately = _younger(self._before_loss, _LOSS_KEPT)
+        return _read(self._before_loss if lately else self._file)
 
     def save(self, session: Session) -> None:
         """A browser that has just been respawned is healthy and empty: that must not be saved."""
         if self.awaits_restore():
             return
-        self.restored()
-        if session != self.read():
-            write_private(self._file, json.dumps(asdict(session)).encode())
+        self._respawned.unlink(missing_ok=True)
+        earlier = self.read()
+        if earlier.lost_from(session):
+            write_private(self._before_loss, _encoded(earlier))
+        elif not _younger(self._before_loss, _LOSS_KEPT):
+            self._before_loss.unlink(missing_ok=True)
+        if session != earlier:
+            write_private(self._file, _encoded(session))
 
     def expect_restore(self) -> None:
         write_private(self._respawned, b"")
 
     def awaits_restore(self) -> bool:
-        try:
-            return time.time() - self._respawned.stat().st_mtime < _RESTORE_EXPECTED_WITHIN
-        except FileNotFoundError:
-            return False
+        return _younger(self._respawned, _RESTORE_EXPECTED_WITHIN)
 
-    def restored(self) -> None:
+    def restored(self, session: Session) -> None:
+        write_private(self._file, _encoded(session))
         self._respawned.unlink(missing_ok=True)
+        self._before_loss.unlink(missing_ok=True)
+
+
+def _encoded(session: Session) -> bytes:
+    return json.dumps(asdict(session)).encode()
+
+
+def _read(file: Path) -> Session:
+    try:
+        return Session(**json.loads(file.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return Session()
+
+
+def _younger(file: Path, seconds: float) -> bool:
+    try:
+        return time.time() - file.stat().st_mtime < seconds
+    except FileNotFoundError:
+        return False
 
 
 def reopen(browser: Connection, urls: list[str], seconds: float) -> list[str]:

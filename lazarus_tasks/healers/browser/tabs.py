@@ -1,5 +1,6 @@
 """Look at tabs, and bring broken ones back."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -70,21 +71,33 @@ def load(browser: Connection, tab: Tab, url: str, seconds: float) -> str:
         going = browser.send("Page.navigate", tab.session, url=address)
         if failure := browser.result(going, f"loading {shown(address)}", seconds).get("errorText"):
             raise HealError(f"{shown(address)} could not be loaded: {failure}")
-    asking = browser.send("Runtime.evaluate", tab.session, expression="location.href")
-    try:
-        return str(browser.result(asking, f"the tab at {shown(url)}", seconds)["result"]["value"])
-    except (Refused, KeyError):
-        # The page has moved on by itself already.
-        return url
+        reached = _arrival(browser, tab, address, seconds)
+    return reached
+
+
+def _arrival(browser: Connection, tab: Tab, address: str, seconds: float) -> str:
+    """A navigation is answered before it takes effect, and another client can hold it up."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        asking = browser.send("Runtime.evaluate", tab.session, expression="location.href")
+        # It is refused while the page is being replaced.
+        with suppress(Refused, KeyError):
+            answer = browser.result(asking, f"the tab at {shown(address)}", seconds)
+            if ((at := str(answer["result"]["value"])) == BLANK) == (address == BLANK):
+                return at
+        time.sleep(0.02)
+    raise HealError(f"{shown(address)} could not be loaded: the tab did not get there")
 
 
 def freed(browser: Connection, broken: list[Tab]) -> list[Tab]:
-    """A tab that can navigate, for each one. A hung tab cannot, so a new one takes its place."""
+    """A new tab in place of each.
+
+    A hung tab cannot navigate, and neither can a crashed one while Playwright is attached to it.
+    """
     usable = []
     for tab in broken:
-        usable.append(open_blank(browser, tab.private_context) if tab.state == "hung" else tab)
-        if tab.state == "hung":
-            browser.call("Target.closeTarget", targetId=tab.id)
+        usable.append(open_blank(browser, tab.private_context))
+        browser.call("Target.closeTarget", targetId=tab.id)
     # Tabs of one site can share a process, which stays stuck until the last of them has gone.
     closing = [tab.session for tab in broken if tab.state == "hung"]
     browser.wait(lambda: all(browser.heard("Inspector.detached", session) for session in closing))
