@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import orjson
@@ -84,7 +84,6 @@ class Intake:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.library = Library(settings.signatures, settings.ingestion.ignore)
         self.storms = Storms()
         self._matcher = Matcher(settings)
         self._patterns = settings.security.patterns
@@ -92,6 +91,11 @@ class Intake:
         self._commons: dict[bytes, _Common] = {}
         self._verdicts: dict[tuple[_Common, str], Understood | None] = {}
         self._clean_name = lru_cache(maxsize=4096)(self.clean)
+
+    @cached_property
+    def library(self) -> Library:
+        """Takes megabytes, which a process that only redacts is spared."""
+        return Library(self.settings.signatures, self.settings.ingestion.ignore)
 
     def clean(self, value: Any) -> Any:
         return redact(value, self._patterns)

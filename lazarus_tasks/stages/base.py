@@ -77,7 +77,6 @@ class Services:
     def warm_up(self) -> None:
         """Connect now, so that the first heal does not wait for it."""
         with suppress(LazarusError, *AWAY):
-            self.intake.library.match("builds the signatures")
             self.store.redis.ping()
             self.prepare()
 
