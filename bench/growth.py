@@ -79,7 +79,7 @@ def _heals_beside_a_stall(folder: Path, receiver: Receiver) -> Iterator[list[str
     for target in targets.values():
         target["restart"][-1] = f"sleep {_RESTART_TAKES}; {target['restart'][-1]}"
     stall = ["sh", "-c", "touch stalled; until [ -e go ]; do sleep 0.5; done"]
-    stuck = {f"agent-{n}": {"kind": "agent", "restart": stall} for n in range(3)}
+    stuck = {f"agent-{n}": {"kind": "agent", "restart": stall, "timeout": "1h"} for n in range(3)}
     config = {"targets": targets | stuck, "healing": {"concurrency": 1}}
     with up(folder, config | {"safetyRules": {"agent_crash": {"default": "AUTO"}}}) as lazarus:
         stack, workers = lazarus.stack, 0
@@ -98,7 +98,8 @@ def _heals_beside_a_stall(folder: Path, receiver: Receiver) -> Iterator[list[str
                 took = max(map(receiver.wait, names)) - started
                 receiver.expect_one_each(names)
                 yield [str(crew), number(len(names) / took)]
-            expect(stack.actions(status="RUNNING", target="agent-0"), "the stall ended early")
+            running = {action["target"] for action in stack.actions(status="RUNNING")}
+            expect(running & stuck.keys(), "the stall ended early")
         finally:
             (folder / "go").touch()
 
