@@ -43,6 +43,8 @@ def follow(remote: "Remote", action: Any) -> Any:
 def conclusion(action: Any) -> str:
     if action["waitingFor"]:
         return f"{action['type']} waits, and runs when it can: {action['waitingFor']}"
+    if action["status"] == "OBSERVED":
+        return f"{action['type']} was not run: the mode is observe. Give the target `mode: act`."
     outcome = (action["outcome"] or action["status"]).lower().replace("_", " ")
     return f"{action['type']}: {outcome}. {(action['result'] or {}).get('message', '')}"
 

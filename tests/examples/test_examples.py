@@ -1,0 +1,108 @@
+"""Each example's commands, typed into a shell as examples/README.md gives them."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+
+from tests.stack import Stack, clean_environment
+from tests.support import ROOT, free_port, tool, wait_for
+
+EXAMPLES = ROOT / "examples"
+SESSIONS = dict(
+    re.findall(
+        r"^## \[[^]]+\]\(([\w-]+)\).*?```console\n(.*?)```",
+        (EXAMPLES / "README.md").read_text(),
+        re.M | re.S,
+    )
+)
+SERVERLESS = ["cron", "signature"]
+PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+
+
+def copy(name, folder):
+    """Only what git would keep, since somebody may have tried the example in place."""
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    files = subprocess.check_output(listing, cwd=EXAMPLES / name, text=True).split()
+    for file in sorted(files, key=lambda file: file == "lazarus.yaml"):
+        shutil.copy(EXAMPLES / name / file, folder / "incoming")
+        (folder / "incoming").replace(folder / file)
+
+
+def type_in(session, folder, env):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(["bash"], cwd=folder, env=env, text=True, **pipes) as shell:
+
+        def answers(command, expected):
+            typed = f"{{ {command}\n}} </dev/null; echo exit status $?"
+            print(typed, file=shell.stdin, flush=True)
+            said = ""
+            while not (end := re.search(r"exit status (\d+)\n$", said)):
+                said += shell.stdout.readline() or pytest.fail(f"the shell has ended: {said}")
+            print(f"$ {command}\n{said}")
+            pattern = ".*".join(map(re.escape, expected.strip().split("…")))
+            return end[1] == "0" and re.fullmatch(pattern, said[: end.start()].strip(), re.S)
+
+        for step in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.M):
+            if step[0].endswith("# soon"):
+                wait_for(lambda step=step: answers(*step), 90, step)
+            else:
+                assert answers(*step)
+
+
+def end_all_in(folder):
+    """What Lazarus starts outlives it, by design."""
+    for process in psutil.process_iter(["cwd"]):
+        if process.info["cwd"] == str(folder):
+            with suppress(psutil.NoSuchProcess):
+                for member in (*process.children(recursive=True), process):
+                    with suppress(psutil.NoSuchProcess):
+                        member.kill()
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    """One `lazarus up` serves them all, since it reads each new lazarus.yaml by itself."""
+    folder, packages = tmp_path_factory.mktemp("examples"), tmp_path_factory.mktemp("packages")
+    install = [sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation"]
+    subprocess.run([*install, "--quiet", "--target", packages, EXAMPLES / "healer"], check=True)
+    env = {"PORT": str(free_port()), "DEBUG_PORT": str(free_port()), "PYTHONPATH": str(packages)}
+    try:
+        with Stack(folder, {}, env={**env, "PATH": PATH}) as running:
+            yield running
+    finally:
+        end_all_in(folder)
+
+
+def test_every_example_has_its_commands():
+    assert set(SESSIONS) == {config.parent.name for config in EXAMPLES.glob("*/lazarus.yaml")}
+
+
+def test_the_healer_is_the_one_in_the_manual():
+    source = (EXAMPLES / "healer" / "lamps.py").read_text()
+    assert source in (ROOT / "docs" / "healers.md").read_text()
+
+
+@pytest.mark.parametrize("name", SERVERLESS)
+def test_with_no_server(name, tmp_path):
+    copy(name, tmp_path)
+    type_in(SESSIONS[name], tmp_path, clean_environment(PATH=PATH))
+
+
+@pytest.mark.parametrize("name", [name for name in SESSIONS if name not in SERVERLESS])
+def test_beside_lazarus_up(name, stack):
+    if name.startswith("scraper"):
+        tool("chromium", on_path=True)
+    copy(name, stack.folder)
+    targets = set(yaml.safe_load(stack.config.read_text())["targets"])
+    wait_for(lambda: targets == {target["name"] for target in stack.get("/api/targets")["items"]})
+    # These stand in for the default port, 7734.
+    here = {"LAZARUS_URL": stack.url, "SERVER_PORT": stack.url.rpartition(":")[2]}
+    type_in(SESSIONS[name], stack.folder, stack.env | here)
