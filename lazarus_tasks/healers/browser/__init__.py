@@ -177,8 +177,9 @@ class Browser(Declaration):
                 return self.ask(job, job.action, {})
             raise HealError("no saved session is better than this one; log in again", final=True)
         urls = list(filter(self.may_load, saved.urls))
+        needed = saved if respawned else saved.still_needed(self._session_now(job.state_dir))
         with self.connected(job.state_dir) as browser:
-            contents = saved.put_back(browser, overwrite=respawned, seconds=seconds)
+            contents = needed.put_back(browser, overwrite=respawned, seconds=seconds)
             failures = session.reopen(browser, urls, seconds)
         vault.restored(saved)
         if failures:

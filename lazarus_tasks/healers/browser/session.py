@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -55,10 +55,16 @@ class Session:
 
     def lost_from(self, now: "Session") -> bool:
         """Whether the browser lacks a cookie or a key that this session has."""
-        return bool(self._cookies_not_in(now.cookies)) or any(
-            items.keys() - now.storage.get(origin, {}).keys()
+        return bool(self._cookies_not_in(now.cookies) or self.still_needed(now).storage)
+
+    def still_needed(self, now: "Session") -> Self:
+        """Without the storage that the browser still has, since writing it takes a tab."""
+        lost = {
+            origin: items
             for origin, items in self.storage.items()
-        )
+            if items.keys() - now.storage.get(origin, {}).keys()
+        }
+        return replace(self, storage=lost)
 
     def put_back(self, browser: Connection, *, overwrite: bool, seconds: float) -> str:
         present = [] if overwrite else browser.call("Storage.getCookies")["cookies"]
