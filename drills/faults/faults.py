@@ -69,31 +69,50 @@ def memory_limit(rig: Rig) -> Iterator[None]:
         until(lambda: rig.redis.config_set("maxmemory", 0), 120)
 
 
-@contextmanager
-def full_disk(rig: Rig) -> Iterator[None]:
+def full_disk(rig: Rig) -> AbstractContextManager[None]:
     """Where nothing can be mounted, a limit on the size of files stands in for it."""
-    ballast, stores = rig.data / "ballast", [*rig.parts("redis"), *rig.parts("mongo")]
+    return _full_tmpfs(rig) if rig.mounted else _no_file_grows(rig)
+
+
+@contextmanager
+def _full_tmpfs(rig: Rig) -> Iterator[None]:
+    ballast, done = rig.data / "ballast", threading.Event()
+
+    def keep_full() -> None:
+        """A MongoDB that starts again deletes its old journal, which makes room."""
+        with ballast.open("wb", buffering=0) as file:
+            while not done.is_set():
+                try:
+                    file.write(bytes(2**20))
+                except OSError:
+                    done.wait(0.02)
+
+    until(lambda: rig.mount(f"remount,size={shutil.disk_usage(rig.data).used + 2**20}"), 30)
+    filler = threading.Thread(target=keep_full, daemon=True)
+    filler.start()
+    try:
+        yield
+    finally:
+        done.set()
+        filler.join()
+        rig.mount(f"remount,size={DISK_SIZE}")
+        ballast.unlink(missing_ok=True)
+
+
+@contextmanager
+def _no_file_grows(rig: Rig) -> Iterator[None]:
+    stores = [*rig.parts("redis"), *rig.parts("mongo")]
 
     def limit_files(size: int) -> None:
         for store in stores:
             with suppress(psutil.Error):
                 store.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
+    limit_files(1)
     try:
-        if rig.mounted:
-            until(lambda: rig.mount(f"remount,size={shutil.disk_usage(rig.data).used + 2**20}"), 30)
-            with suppress(OSError), ballast.open("wb", buffering=0) as file:
-                while file.write(bytes(4096)):
-                    pass
-        else:
-            limit_files(1)
         yield
     finally:
-        if rig.mounted:
-            rig.mount(f"remount,size={DISK_SIZE}")
-            ballast.unlink(missing_ok=True)
-        else:
-            limit_files(resource.RLIM_INFINITY)
+        limit_files(resource.RLIM_INFINITY)
 
 
 def _awake(rig: Rig, name: str) -> list[psutil.Process]:
