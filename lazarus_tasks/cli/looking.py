@@ -30,6 +30,16 @@ def status(url: Url = None, data_dir: DataDir = None, json: Json = False) -> Non
 
 
 @app.command()
+def console(url: Url = None, data_dir: DataDir = None) -> None:
+    """Print a link that signs in to the console. Whoever has it is an operator."""
+    from urllib.parse import quote
+
+    remote = connect(url, data_dir)
+    remote.call("GET", "/api/audit", limit=1)
+    say(f"{remote.url}/#token={quote(remote.operator_token or '', safe='')}")
+
+
+@app.command()
 def incidents(
     status: Filter = None,
     component: Filter = None,

@@ -46,7 +46,7 @@ def up(
         say(f"  Broker    {broker}")
         say(f"  Data      {node.home.path}")
         if not seen:
-            say(f"  Secrets   brokerUrl and operatorToken are in {node.home.path / 'state.json'}")
+            say("  Secrets   are not logged: see `lazarus console` and `lazarus status --json`")
         if not count:
             say("Errors are grouped and listed, but nothing is healed until you declare a target.")
 

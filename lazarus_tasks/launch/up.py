@@ -19,7 +19,7 @@ from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.process import started_at
 from lazarus_tasks.settings.addresses import configured_mongo, configured_redis
 from lazarus_tasks.settings.home import Home
-from lazarus_tasks.store.connection import create_first_user
+from lazarus_tasks.store.connection import INDEXES_WITHIN, create_first_user
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.queues import DEFAULT_ROLES
 
@@ -107,7 +107,9 @@ def _start(node: Node, supervisor: Supervisor, port: int | None, with_flower: bo
     warm_up()
     checker = fork("check", partial(_check_stores, node, state, not redis_url, not mongo_url))
     try:
-        _wait(node, supervisor, lambda: _succeeded(checker), _OWN_STORES_START_WITHIN + 10)
+        _wait(
+            node, supervisor, lambda: _succeeded(checker), _OWN_STORES_START_WITHIN + INDEXES_WITHIN
+        )
     finally:
         with suppress(ChildProcessError):
             if not os.waitpid(checker, os.WNOHANG)[0]:

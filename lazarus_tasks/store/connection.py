@@ -28,6 +28,7 @@ from lazarus_tasks.store.targets import Targets
 
 # Raised when Redis or MongoDB is away, full or slow. Work that meets one is taken up again later.
 AWAY = (redis.RedisError, PyMongoError)
+INDEXES_WITHIN = 600
 _UNAUTHORIZED = 13
 
 
@@ -140,9 +141,11 @@ class Store:
                 f"The database {self.db.name} has format {stored['version']}, of a newer Lazarus; "
                 f"this one reads up to {FORMAT_VERSION}. Upgrade Lazarus, or restore a backup."
             )
-        for part in (self.incidents, self.targets, self.history, self.dead_letters, self.audit):
-            part.make_indexes()
-        self.outbox.make_indexes()
+        journals = (self.dead_letters, self.audit, self.outbox)
+        # With a million incidents, a missing index takes far longer than any query may.
+        with pymongo.timeout(INDEXES_WITHIN):
+            for part in (self.incidents, self.targets, self.history, *journals):
+                part.make_indexes()
         if not stored:
             marker = {"$setOnInsert": {"version": FORMAT_VERSION}}
             self.db.meta.update_one({"_id": "format"}, marker, upsert=True)

@@ -38,6 +38,11 @@ def test_its_folder_is_locked(stack):
     assert (second.returncode, "Another `lazarus up`" in second.stderr) == (1, True)
 
 
+def test_the_sign_in_link_is_kept_out_of_a_log_but_can_be_asked_for(stack):
+    assert stack.token not in stack.log.read_text()
+    assert stack.cli("console").stdout.strip() == f"{stack.url}/#token={stack.token}"
+
+
 def test_a_part_that_dies_is_started_again(stack):
     dead = stack.part("worker pipeline")
     dead.kill()
