@@ -149,6 +149,16 @@ def started_at(pid: int) -> float | None:
         return None
 
 
+def boot_id() -> str:
+    """After a reboot, another program can have the same pid and the same age."""
+    try:
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    except OSError:
+        import psutil
+
+        return str(round(psutil.boot_time()))
+
+
 def is_running(pid: int, since: float | None) -> bool:
     now = started_at(pid)
     return now is not None and since is not None and abs(now - since) < 1.5

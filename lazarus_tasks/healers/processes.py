@@ -30,7 +30,12 @@ def launch(
     except OSError as error:
         reason = f"{error.filename or argv[0]}: {error.strerror}"
         raise HealError(f"`{shlex.join(argv)}` could not start: {reason}") from None
-    facts = {"pid": pid, "since": process.started_at(pid), "boot": _boot(), "mark": env[_MARK]}
+    facts = {
+        "pid": pid,
+        "since": process.started_at(pid),
+        "boot": process.boot_id(),
+        "mark": env[_MARK],
+    }
     write_private(record, json.dumps(facts).encode())
     return pid
 
@@ -42,7 +47,7 @@ def launched(record: Path) -> list[psutil.Process]:
     except (OSError, ValueError):
         return []
     found = []
-    for pid in psutil.pids() if facts["boot"] == _boot() else ():
+    for pid in psutil.pids() if facts["boot"] == process.boot_id() else ():
         with suppress(psutil.Error, OSError):
             if os.getsid(pid) != facts["pid"]:
                 continue
@@ -127,11 +132,3 @@ def _survivors(family: list[psutil.Process], seconds: float) -> list[psutil.Proc
     while (family := [m for m in family if alive(m)]) and time.monotonic() < deadline:
         time.sleep(0.01)
     return family
-
-
-def _boot() -> str:
-    """After a reboot, another program can have the same pid and the same age."""
-    try:
-        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    except OSError:
-        return str(round(psutil.boot_time()))

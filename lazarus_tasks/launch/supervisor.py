@@ -89,7 +89,7 @@ class Supervisor:
         left = [
             e
             for e in json.loads(self._record.read_text())
-            if e.get("boot") == _boot() and process.is_running(e["pid"], e["since"])
+            if e.get("boot") == process.boot_id() and process.is_running(e["pid"], e["since"])
         ]
         for layer in sorted({entry["layer"] for entry in left}, reverse=True):
             _end([(entry["pid"], 10.0) for entry in left if entry["layer"] == layer])
@@ -142,7 +142,7 @@ class Supervisor:
             return
         running = [
             {"name": c.name, "pid": c.pid, "since": process.started_at(c.pid), "layer": c.layer}
-            | {"boot": _boot()}
+            | {"boot": process.boot_id()}
             for c in self.children
             if c.pid
         ]
@@ -150,14 +150,6 @@ class Supervisor:
         with suppress(OSError):
             write_private(self._record, json.dumps(running, indent=2).encode())
             self._recorded = True
-
-
-def _boot() -> str:
-    """After a reboot, another program may have the same pid and the same age as ours had."""
-    try:
-        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    except OSError:
-        return str(round(psutil.boot_time()))
 
 
 def _while_alive(parent: int, run: Callable[[], object]) -> None:

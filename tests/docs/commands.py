@@ -34,7 +34,7 @@ def commands():
 
 def render():
     rows = []
-    for name, command in commands().items():
+    for name, command in sorted(commands().items()):
         if command.hidden:
             continue
         arguments = [_argument(p) for p in command.params if p.param_type_name == "argument"]

@@ -63,13 +63,16 @@ class Agent(Declaration):
         return frozenset() if self.each else frozenset({"agentName"})
 
     def subject(self, event: Event) -> str:
-        """Each failed task needs a retry of its own, whereas one restart mends every crash."""
+        """Each failed task needs a retry of its own, whereas one restart mends every crash.
+
+        The session goes first: a retry in it is a new task, whose failure is the same incident.
+        """
         whole = event.type in (
             ErrorType.AGENT_CRASH,
             ErrorType.MEMORY_EXHAUSTED,
             ErrorType.CONFIG_ERROR,
         )
-        return "" if whole else event.detail("taskId") or event.detail("sessionId")
+        return "" if whole else event.detail("sessionId") or event.detail("taskId")
 
     def outage_type(self) -> ErrorType:
         return ErrorType.AGENT_CRASH
