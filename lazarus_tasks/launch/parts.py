@@ -73,7 +73,8 @@ def check_format(node: Node) -> None:
 
 def serve(node: Node, listener: socket.socket) -> None:
     node.become("server")
-    app = make_server(node, operator_token(node), os.environ.get("LAZARUS_INGEST_TOKEN") or None)
+    ingest_token = os.environ.get("LAZARUS_INGEST_TOKEN") or None
+    app = make_server(node, operator_token(node), ingest_token, lambda: server.should_exit)
     config = uvicorn.Config(
         app,
         interface="asgi3",
@@ -85,7 +86,9 @@ def serve(node: Node, listener: socket.socket) -> None:
         ws="none",
         timeout_graceful_shutdown=2,
     )
-    uvicorn.Server(config).run([listener])
+    server: uvicorn.Server = uvicorn.Server(config)
+    _keep_announcing(node, "server")
+    server.run([listener])
 
 
 def work(node: Node, roles: Sequence[str], concurrency: int | None = None) -> None:
@@ -141,11 +144,7 @@ def schedule(node: Node) -> None:
     """Celery beat for the sweep, the watcher of targets with no host, and the watchdog."""
     node.become("scheduler")
     app, services = make_app(node), node.services
-    name, watchdog = worker_name(["scheduler"], os.getpid()), Watchdog(services)
-
-    def announce() -> None:
-        with suppress(*AWAY):
-            services.store.presence.announce(name, {"roles": ["scheduler"]})
+    name, watchdog = _keep_announcing(node, "scheduler"), Watchdog(services)
 
     def beat() -> None:
         Beat(app, max_interval=1, scheduler_cls=app.conf.beat_scheduler).start()
@@ -158,7 +157,7 @@ def schedule(node: Node) -> None:
 
     signal.signal(signal.SIGTERM, leave)
     signal.signal(signal.SIGINT, leave)
-    for chore in (announce, watchdog.look, beat):
+    for chore in (watchdog.look, beat):
         threading.Thread(target=_keep_doing, args=[chore], daemon=True).start()
     asyncio.run(Watcher(services, partial(publish, app)).run())
 
@@ -178,10 +177,22 @@ def flower(node: Node, address: str, port: int, login: str) -> None:
     server.start()
 
 
+def _keep_announcing(node: Node, role: str) -> str:
+    """Returns the name under which this process says that it is alive."""
+    name, presence = worker_name([role], os.getpid()), node.services.store.presence
+
+    def announce() -> None:
+        with suppress(*AWAY):
+            presence.announce(name, {"roles": [role]})
+
+    threading.Thread(target=_keep_doing, args=[announce], daemon=True).start()
+    return name
+
+
 def _keep_doing(chore: Callable[[], None]) -> None:
     while True:
         try:
             chore()
         except Exception as error:
-            log.warning("The scheduler's %s failed, and starts again: %s", chore.__name__, error)
+            log.warning("The %s loop failed, and starts again: %s", chore.__name__, error)
         time.sleep(ANNOUNCE_EVERY)

@@ -21,6 +21,8 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 SHIPPED = next(f for f in (_PACKAGE / "config", _PACKAGE.parent / "config") if f.is_dir())
 _COMPANIONS = ("safety-rules.yaml", "signatures.yaml")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+# Text that is copied from a web page has no-break spaces where YAML needs plain ones.
+_HARD_SPACES = re.compile(r"^[ \xa0-]+(?:[\w.-]+:\xa0+)?|^[\w.-]+:\xa0+", re.MULTILINE)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -98,7 +100,9 @@ def _parse(text: str, name: str) -> _Layer:
     layer = _Layer()
     try:
         # DOS editors end a file with Ctrl-Z.
-        loader = _Loader(text.removesuffix("\x1a"))
+        loader = _Loader(
+            _HARD_SPACES.sub(lambda run: run[0].replace("\xa0", " "), text.removesuffix("\x1a"))
+        )
         node = loader.get_single_node()
         if node is None:
             return layer

@@ -34,7 +34,7 @@ class Watchdog:
         self._pinger = ThreadPoolExecutor(1)
         self._next_ping = utcnow()
         self._config_problem: str | None = None
-        self._outbox_was_due = False
+        self._outbox_was_due = self._has_served = False
 
     def look(self) -> None:
         """Called every few seconds."""
@@ -60,7 +60,17 @@ class Watchdog:
             for role, up in alive.items():
                 advice = f"Its work waits. See its log, or start `lazarus worker {role}`."
                 problems[f"{role} worker"] = None if up else advice
+            if not stores["Redis"]:
+                problems |= self._server_problem()
         return problems
+
+    def _server_problem(self) -> dict[str, str | None]:
+        """A deployment that never ran a server does not miss one."""
+        members = self._services.store.presence.members()
+        serves = any("server" in member["roles"] for member in members)
+        self._has_served |= serves
+        advice = "No report comes in by HTTP. See its log, or start `lazarus serve`."
+        return {"HTTP server": None if serves else advice} if self._has_served else {}
 
     def _mind_configuration(self) -> None:
         self._services.live.get()

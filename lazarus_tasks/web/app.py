@@ -1,5 +1,6 @@
 """The HTTP server."""
 
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 
@@ -27,10 +28,12 @@ def health(context: Ctx) -> Json:
     return Json(shown, 503 if down else 200, {"Retry-After": "2"} if down else None)
 
 
-def make_server(node: Node, operator_token: str, ingest_token: str | None) -> ASGIApp:
+def make_server(
+    node: Node, operator_token: str, ingest_token: str | None, is_stopping: Callable[[], bool]
+) -> ASGIApp:
     celery, services = make_app(node), node.services
     edge = Edge(services, partial(publish, celery))
-    context = Context(services, celery, edge, operator_token, ingest_token)
+    context = Context(services, celery, edge, operator_token, ingest_token, is_stopping)
     api = FastAPI(
         title="Lazarus",
         version=version("lazarus-tasks"),

@@ -1,6 +1,6 @@
 """What routes work with."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -21,6 +21,7 @@ class Context:
     edge: Edge
     operator_token: str
     ingest_token: str | None
+    is_stopping: Callable[[], bool]
     lookout: Lookout = field(default_factory=Lookout, kw_only=True)
 
     def publish(self, nudges: list[Nudge]) -> None:

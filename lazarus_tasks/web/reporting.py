@@ -96,7 +96,7 @@ async def directives(
     while not await request.is_disconnected():
         if seen and (found := await run_in_threadpool(requests.take_directive, services, target)):
             return Json({"items": [found]})
-        if time.monotonic() >= deadline:
+        if time.monotonic() >= deadline or context.is_stopping():
             break
         seen = await context.lookout.sees_one(services, target)
     return Json({"items": []})

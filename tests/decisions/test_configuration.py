@@ -57,6 +57,11 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline)
     assert load(path).targets["web"].restart == ["systemctl", "restart", "wéb"]
 
 
+def test_no_break_spaces_from_a_web_page_read_as_spaces(tmp_path):
+    pasted = WEB.replace("  ", "\xa0\xa0").replace(": ", ":\xa0")
+    assert settings_from(tmp_path, pasted).targets["web"].restart[0] == "systemctl"
+
+
 def test_bare_numbers_keep_their_units(tmp_path):
     settings = settings_from(
         tmp_path,

@@ -35,7 +35,7 @@ def routes(stack, monkeypatch):
     made = []
     monkeypatch.setattr(web, "FastAPI", lambda **k: made.append(FastAPI(**k)) or made[0])
     monkeypatch.setattr(web, "make_app", lambda node: None)
-    web.make_server(Node.find(stack.config, stack.data_dir), "unused", None)
+    web.make_server(Node.find(stack.config, stack.data_dir), "unused", None, lambda: False)
     found = set(walk(made[0].routes))
     described = stack.get("/openapi.json")["paths"]
     assert {(m.upper(), path) for path in described for m in described[path]} <= found

@@ -14,6 +14,17 @@ def test_a_bad_file_leaves_the_old_one_in_force_and_is_told_once(stack, hooks, c
     assert len(hooks.got(title=notice["title"])) == 1
 
 
+def test_an_absent_server_is_told(stack, hooks):
+    wait_for(lambda: hooks.got("/ping"))
+    server = stack.part("server")
+    server.suspend()
+    try:
+        hooks.first(kind="system", title="Lazarus's HTTP server is down")
+    finally:
+        server.resume()
+    hooks.first(kind="system", title="Lazarus's HTTP server is back")
+
+
 def test_an_absent_mongodb_is_told_and_metrics_still_answer(stack, hooks):
     wait_for(lambda: hooks.got("/ping"))
     mongo = stack.part("mongo")

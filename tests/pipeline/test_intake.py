@@ -128,7 +128,7 @@ def test_ignored_errors_are_dropped(stack):
 
 def test_several_workers_count_each_report_once(stack):
     extra = stack.also_run("worker", "intake", "pipeline")
-    wait_for(lambda: len(stack.get("/api/status")["workers"]) >= 6, 90)
+    wait_for(lambda: len(stack.get("/api/status")["workers"]) >= 7, 90)
     before = stack.get("/health")["stats"]["errorsIngested"]
     levels = ("WARN", "ERROR", "INFO")
 
