@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/lazarus demo
 
 test: .venv/.installed
-	$(BIN)/pytest -n 5 --dist loadfile
+	$(BIN)/pytest -n 4 --dist loadfile
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

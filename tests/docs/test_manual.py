@@ -106,7 +106,9 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
             assert target.exists(), f"{page.name}: {path}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-                slugs = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+                slugs = [
+                    re.sub(r"\]\(.*?\)|[^\w -]", "", each).replace(" ", "-") for each in headings
+                ]
                 assert anchor in slugs, f"{page.name}: {path}#{anchor}"
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []

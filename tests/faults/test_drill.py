@@ -22,6 +22,7 @@ OUTAGE = {outage.name: outage for outage in outages.OUTAGES}
 
 WITHOUT_GUARDS = """
 from contextlib import suppress
+from pathlib import Path
 from lazarus_tasks.rules import dedup, guards
 from lazarus_tasks.stages import ingest, sweep
 
@@ -32,9 +33,13 @@ def submit_or_pretend(*args, **options):
         return submit(*args, **options)
     return []
 
+def until_timers_stop(task):
+    return lambda *args: [] if Path(__file__).with_name("no-timers").exists() else task(*args)
+
 dedup.merge = lambda parts: merge([(part, []) for part, resent in parts])
 guards.busy = guards.stopped = lambda *_: None
-sweep.sweep_incidents = lambda _: []
+sweep.sweep_incidents = until_timers_stop(sweep.sweep_incidents)
+sweep.countdown = until_timers_stop(sweep.countdown)
 ingest.submit = submit_or_pretend
 """
 
@@ -69,7 +74,10 @@ def test_without_its_guards_lazarus_breaks_each_promise_and_the_drill_says_so(fo
         drill.heals.lay_bait()
         with drill.load.running():
             wait_for(lambda: any(map(targets.overlaps, AUTOMATIC)) and targets.starts(HALTED), 300)
-            drill.strike(KIND["kill -9 a pool child in a heal"], random.Random(1))
+            # Only now, or a lost nudge could stop the heals before any two have overlapped.
+            (folder / "no-timers").touch()
+            stopped = datetime.now(UTC)
+            wait_for(lambda: drill.heals.longest_overdue(stopped)[0] > 5, 300)
         since, drill.slack = datetime.now(UTC), 0.02
         wait_for(
             lambda: drill.heals.longest_overdue(since)[0] > 1 and not drill.books.missing(), 300

@@ -7,7 +7,7 @@ import pymongo
 
 from lazarus_tasks.launch import servers, supervisor
 from lazarus_tasks.launch.provision import find_server
-from lazarus_tasks.process import started_at
+from lazarus_tasks.process import boot_id, started_at
 from lazarus_tasks.store.connection import Store
 from tests.support import free_port, settings_from, wait_for
 
@@ -17,7 +17,7 @@ def test_after_a_reboot_a_stranger_with_the_same_pid_and_age_is_spared(tmp_path,
     record = tmp_path / "processes.json"
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as program:
         entry = {"pid": program.pid, "since": started_at(program.pid), "layer": 1}
-        for boot, spared in (("an earlier one", True), (supervisor._boot(), False)):
+        for boot, spared in (("an earlier one", True), (boot_id(), False)):
             record.write_text(json.dumps([entry | {"boot": boot}]))
             supervisor.Supervisor(record).clear_up()
             assert (started_at(program.pid) is not None) is spared
