@@ -1,5 +1,6 @@
 """What travels between the first four stages."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
@@ -31,6 +32,21 @@ class Finding(Record):
     key: str
 
 
+@dataclass(slots=True)
+class Pile:
+    """Reports of one fault that came together, less all that their sample says."""
+
+    key: str
+    severity: Severity
+    count: int
+    sender_ids: list[str]
+    last_received: datetime
+    reporters: list[Reporter]
+    correlation_ids: list[str]
+    # The latest time on the senders' clocks; None if any report came without one.
+    last_occurred: datetime | None = None
+
+
 class Group(Record):
     """Repeats of one fault on one target: a redacted sample, and how many there were."""
 
@@ -42,10 +58,9 @@ class Group(Record):
     declared: bool = False
     hint: str = ""
     priority: Priority
+    # These five are the sums of its piles.
     count: int = 1
-    sender_ids: list[str] = Field(default_factory=list)
     last_received: datetime
-    # The latest time on the senders' clocks; None if any report came without one.
     last_occurred: datetime | None = None
     reporters: list[Reporter] = Field(default_factory=list)
     correlation_ids: list[str] = Field(default_factory=list)
@@ -62,24 +77,20 @@ class Group(Record):
     agent_crashes: int = 0
     halts: list[str] = Field(default_factory=list)
 
-    def absorb(self, other: "Group") -> None:
-        self.count += other.count
-        self.sender_ids += other.sender_ids
-        self.last_received = max(self.last_received, other.last_received)
-        mine, theirs = self.last_occurred, other.last_occurred
-        self.last_occurred = max(mine, theirs) if mine and theirs else None
-        self.reporters = list(dict.fromkeys(self.reporters + other.reporters))[:MAX_REPORTERS]
-        related = dict.fromkeys(self.correlation_ids + other.correlation_ids)
-        self.correlation_ids = list(related)[:MAX_REPORTERS]
-        if other.event.severity.rank > self.event.severity.rank:
-            self.event = self.event.model_copy(update={"severity": other.event.severity})
-
 
 class RoutedSignal(Record):
     signal: Signal
     target: str | None = None
     # From Lazarus's own probe, so it vouches for the whole target.
     probed: bool = False
+
+
+class Part(Record):
+    """What one write adds to a batch, before dedup. The batch holds one sample for each key."""
+
+    piles: list[Pile] = Field(default_factory=list)
+    signals: list[RoutedSignal] = Field(default_factory=list)
+    review: bool = False
 
 
 class Batch(Record):
@@ -89,3 +100,7 @@ class Batch(Record):
     review: bool = False
     # Findings about incidents that have no group in this batch.
     findings: list[Finding] = Field(default_factory=list)
+
+
+def as_stored(record: Group | Part | Batch) -> bytes:
+    return record.__pydantic_serializer__.to_json(record, exclude_none=True)

@@ -1,32 +1,48 @@
 """The deduplication window, and the running total that lets MongoDB take absolute counts."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
-from lazarus_tasks.model.batch import Batch, Group
+from lazarus_tasks.model.batch import MAX_REPORTERS, Batch, Group, Part, Pile
 
 State = dict[str, Any]
+T = TypeVar("T")
 
 
-def merge(parts: list[tuple[Batch, list[str]]]) -> Batch:
+def merge(samples: Mapping[str, Group], parts: Iterable[tuple[Part, list[str]]]) -> Batch:
     """One batch from the parts that were stored under its id, less the ids seen before."""
     merged = Batch()
-    groups: dict[str, Group] = {}
+    piles: dict[str, list[Pile]] = defaultdict(list)
     for part, resent in parts:
         merged.signals += part.signals
         merged.review |= part.review
         repeats = set(resent)
-        for group in part.groups:
-            group.count -= sum(event_id in repeats for event_id in group.sender_ids)
-            group.sender_ids = []
-            if group.count <= 0:
-                continue
-            if group.key in groups:
-                groups[group.key].absorb(group)
-            else:
-                groups[group.key] = group
-    merged.groups = list(groups.values())
+        for pile in part.piles:
+            if repeats:
+                pile.count -= sum(event_id in repeats for event_id in pile.sender_ids)
+            if pile.count > 0:
+                piles[pile.key].append(pile)
+    merged.groups = [add_up(samples[key], same) for key, same in piles.items()]
     return merged
+
+
+def add_up(group: Group, piles: Sequence[Pile]) -> Group:
+    """Write the sums of a fault's piles on its sample."""
+    occurred = [pile.last_occurred for pile in piles if pile.last_occurred]
+    group.count = sum(pile.count for pile in piles)
+    group.last_received = max(pile.last_received for pile in piles)
+    group.last_occurred = max(occurred) if len(occurred) == len(piles) else None
+    group.reporters = _first_different(pile.reporters for pile in piles)
+    group.correlation_ids = _first_different(pile.correlation_ids for pile in piles)
+    group.event.severity = max({pile.severity for pile in piles}, key=lambda level: level.rank)
+    return group
+
+
+def _first_different(lists: Iterable[list[T]]) -> list[T]:
+    return list(dict.fromkeys(chain.from_iterable(lists)))[:MAX_REPORTERS]
 
 
 def admit(state: State | None, group: Group, window: timedelta, now: datetime, tally: str) -> State:

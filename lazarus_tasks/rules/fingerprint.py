@@ -13,7 +13,7 @@ from lazarus_tasks.model.event import Event
 from lazarus_tasks.rules import masking
 from lazarus_tasks.rules.traces import Frame, chain
 
-__all__ = ["fingerprint", "template"]
+__all__ = ["fingerprint", "gist", "template"]
 
 # `explain` asks again for the one that the fingerprint has just used.
 template = lru_cache(maxsize=1)(masking.template)
@@ -44,7 +44,7 @@ def fingerprint(event: Event, fields: Sequence[str]) -> str:
     by_text = not hint or _DEFAULT.search(hint)
     for field in sorted(fields):
         if field == "message":
-            parts.append(_message(event.message) if by_text else "")
+            parts.append(gist(event.message) if by_text else "")
         elif field == "stackTrace":
             parts.append(_trace(event.stack_trace) if by_text and event.stack_trace else "")
         elif field.startswith("context."):
@@ -56,7 +56,8 @@ def fingerprint(event: Event, fields: Sequence[str]) -> str:
     return "v1:" + blake2b(recipe, digest_size=8).hexdigest()
 
 
-def _message(message: str) -> str:
+def gist(message: str) -> str:
+    """All that a fingerprint takes from a message."""
     if "\n" not in message:
         return template(message)
     # Many senders put the whole trace into the message.

@@ -12,7 +12,7 @@ import re2
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.event import Match
 from lazarus_tasks.rules.redaction import redact
-from lazarus_tasks.rules.traces import chain, without_colour
+from lazarus_tasks.rules.traces import chain, is_prose, without_colour
 from lazarus_tasks.settings.policy import Signature
 
 # A signature below this names a symptom, such as a refused connection. Anything more telling
@@ -99,10 +99,7 @@ class Library:
         return self._known[key]
 
     def _is_mute(self, message: str) -> bool:
-        links = chain(message)
-        return (
-            len(links) == 1 and links[0].lines == [message] and not self._patterns.found_in(message)
-        )
+        return is_prose(message) and not self._patterns.found_in(message)
 
     def _match(self, message: str, stack_trace: str | None) -> Match | None:
         readings = sorted(self._readings(message, stack_trace), reverse=True)

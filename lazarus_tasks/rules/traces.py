@@ -19,6 +19,9 @@ _NOISE = re.compile(
 _CAUSE = re.compile(r"caused by:|\[cause\]:|cause:|---> |inner ?exception:", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,32}[A-Za-z]")
 _PYTHON_WRAPPER = "The above exception was the direct cause"
+_NOT_PROSE = re.compile(
+    rf"\W|File |at |(?i:{_CAUSE.pattern})|{_NOISE.pattern}|[^\s@]*+@|\S+\.(?:go|s):"
+)
 
 
 class Frame(NamedTuple):
@@ -37,6 +40,15 @@ class Link(NamedTuple):
 
 def without_colour(text: str) -> str:
     return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
+def is_prose(text: str) -> bool:
+    """A quick way to know that `chain` would find this one line in it, and nothing else."""
+    return (
+        text.isprintable()
+        and text[-1:] not in " "
+        and not (" ---> " in text or _PYTHON_WRAPPER in text or _NOT_PROSE.match(text))
+    )
 
 
 def chain(text: str) -> list[Link]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
@@ -33,6 +33,15 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 class BadEvent(LazarusError):
     """The message starts with the field that is wrong."""
+
+
+class Particulars(NamedTuple):
+    """The fields of an event in which repeats of one fault differ."""
+
+    id: str
+    message: str
+    occurred_at: datetime | None
+    correlation_id: str | None
 
 
 def parse_json(data: bytes | str) -> Any:
@@ -114,22 +123,21 @@ def read_event(raw: Any, now: datetime, enums: Enums | None = None) -> Event:
         context=context,
         timestamp=now,
         tags=_tags(fields.get("tags")),
-        **particulars,
+        **particulars._asdict(),
     )
 
 
-def read_particulars(fields: dict[str, Any]) -> dict[str, Any]:
-    """The fields of an event in which repeats of one fault differ."""
+def read_particulars(fields: dict[str, Any]) -> Particulars:
     message = fields.get("message")
     if not isinstance(message, str) or not message.strip():
         problem = "is required" if message is None or isinstance(message, str) else "must be text"
         raise BadEvent(f"message: {problem}; say in it what went wrong")
-    return {
-        "id": _name(fields, "id"),
-        "message": storable(message),
-        "occurred_at": _when(fields),
-        "correlation_id": _name(fields, "correlation_id") or None,
-    }
+    return Particulars(
+        _name(fields, "id"),
+        storable(message),
+        _when(fields),
+        _name(fields, "correlation_id") or None,
+    )
 
 
 def split_particulars(raw: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:

@@ -1,4 +1,4 @@
-"""From raw reports to redacted, typed groups. Repeats are folded before the costly work."""
+"""From a raw report to a redacted, typed one. A repeat costs only as much as is new in it."""
 
 import hashlib
 import json
@@ -9,17 +9,18 @@ from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
-from lazarus_tasks.model.batch import MAX_REPORTERS, Group, Reporter, RoutedSignal
+from lazarus_tasks.model.batch import Reporter, RoutedSignal
 from lazarus_tasks.model.event import Event, Match
 from lazarus_tasks.model.words import ErrorType, Priority, Severity
 from lazarus_tasks.rules import insanity, safety
-from lazarus_tasks.rules.fingerprint import fingerprint
+from lazarus_tasks.rules.fingerprint import fingerprint, gist
 from lazarus_tasks.rules.matching import Matcher
 from lazarus_tasks.rules.redaction import redact
 from lazarus_tasks.rules.signatures import Library
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.sources.events import (
     BadEvent,
+    Particulars,
     read_event,
     read_particulars,
     read_signal,
@@ -49,34 +50,32 @@ class _Common:
     targets: dict[ErrorType, str | None] = field(default_factory=dict)
     # Its context and tags, redacted once a sample needs them.
     details: dict[str, Any] | None = None
+    # Otherwise it may be large, and nothing may keep it in memory.
+    is_cached: bool = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fault:
+    """What all reports share that differ only in their particulars, and not in their gist."""
+
+    key: str
+    priority: Priority
+    target: str | None
+    # Its particulars are some other report's, and its context and tags are not redacted.
+    event: Event
+    common: _Common
+
+    @property
+    def declared(self) -> bool:
+        return self.common.as_sent.type is not ErrorType.UNKNOWN
 
 
 class Understood(NamedTuple):
     """One report, with its message and trace redacted. The rest is redacted only for a sample."""
 
-    event: Event
-    key: str
-    target: str | None
+    fault: Fault
     match: Match | None
-    declared: bool
-    hint: str
-    priority: Priority
-    reporter: Reporter
-    common: _Common
-
-
-@dataclass(slots=True)
-class _Pile:
-    sample: Understood
-    id: str
-    first: datetime
-    last: datetime
-    occurred: datetime | None
-    count: int = 0
-    sender_ids: dict[str, None] = field(default_factory=dict)
-    reporters: dict[Reporter, None] = field(default_factory=dict)
-    correlation_ids: dict[str, None] = field(default_factory=dict)
-    latest: Understood | None = None
+    particulars: Particulars
 
 
 class Intake:
@@ -90,6 +89,7 @@ class Intake:
         self._known: dict[bytes, Understood | None] = {}
         self._commons: dict[bytes, _Common] = {}
         self._verdicts: dict[tuple[_Common, str], Understood | None] = {}
+        self._faults: dict[tuple[_Common, str | None, str], Fault] = {}
         self._clean_name = lru_cache(maxsize=4096)(self.clean)
 
     @cached_property
@@ -112,15 +112,17 @@ class Intake:
             )
         if target or len(text) > _CACHED_SIZE or not (split := split_particulars(raw)):
             event = read_event(raw, now, self.settings.ingestion.enums)
-            return self._work_out(self._common_to(event, target), {}, target)
+            particulars = (event.id, event.message, event.occurred_at, event.correlation_id)
+            return self._work_out(self._common_to(event, target), Particulars(*particulars), target)
         return _remember(self._known, text, self._understand_repeat(raw, *split, now))
 
-    def sample(self, understood: Understood, event_id: str, received: datetime) -> Event:
+    def sample(self, report: Understood, event_id: str, received: datetime) -> Event:
         """The event as it may be stored: redacted throughout."""
-        event, common = understood.event, understood.common
+        event, common = report.fault.event, report.fault.common
         if common.details is None:
             common.details = {"context": self.clean(event.context), "tags": self.clean(event.tags)}
-        return _changed(event, {"id": event_id, "timestamp": received, **common.details})
+        own = {**report.particulars._asdict(), "id": event_id, "timestamp": received}
+        return _changed(event, own | common.details)
 
     def signal(self, raw: Any, now: datetime) -> RoutedSignal:
         signal = read_signal(raw, now)
@@ -134,19 +136,20 @@ class Intake:
     def _understand_repeat(
         self, raw: Any, fields: dict[str, Any], rest: dict[str, Any], now: datetime
     ) -> Understood | None:
-        """Does only the work that what is new in this report calls for."""
-        particulars = read_particulars(fields)
+        own = read_particulars(fields)
         if (common := self._commons.get(text := _dump(rest))) is None:
             event = read_event(raw, now, self.settings.ingestion.enums)
             common = _remember(self._commons, text, self._common_to(event, None))
-        if (said := (common, particulars["message"])) not in self._verdicts:
-            return _remember(self._verdicts, said, self._work_out(common, particulars, None))
+            common.is_cached = True
+        if (said := (common, own.message)) not in self._verdicts:
+            return _remember(self._verdicts, said, self._work_out(common, own, None))
         if (known := self._verdicts[said]) is None:
             return None
-        related = particulars["correlation_id"]
-        particulars["message"] = known.event.message
-        particulars["correlation_id"] = related and self._clean_name(related)
-        return Understood(_changed(known.event, particulars), *known[1:])
+        return Understood(known.fault, known.match, self._cleaned(own, known.particulars.message))
+
+    def _cleaned(self, own: Particulars, message: str) -> Particulars:
+        related = own.correlation_id
+        return Particulars(own.id, message, own.occurred_at, related and self._clean_name(related))
 
     def _common_to(self, event: Event, target: str | None) -> _Common:
         clean = self._clean_name
@@ -157,26 +160,29 @@ class Intake:
         hint = event.fingerprint if target else _hashed(event.fingerprint)
         return _Common(event, redacted, reporter, hint)
 
-    def _work_out(
-        self, common: _Common, particulars: dict[str, Any], target: str | None
-    ) -> Understood | None:
-        ingestion = self.settings.ingestion
-        event = _changed(common.as_sent, common.redacted | particulars)
-        # Written past pydantic's attribute hook, which costs more than the rest in a storm.
-        fields, stack, related = event.__dict__, event.stack_trace, event.correlation_id
-        fields["message"] = message = self.clean(event.message)
-        if ingestion.ignore and self.library.ignores(message, stack):
+    def _work_out(self, common: _Common, own: Particulars, target: str | None) -> Understood | None:
+        message, stack = redact(own.message, self._patterns), common.redacted["stack_trace"]
+        if self.library.ignores(message, stack):
             return None
-        declared = event.type is not ErrorType.UNKNOWN
         match = self.library.match(message, stack)
-        if match and declared and match.type is not event.type:
+        if match and common.as_sent.type not in (match.type, ErrorType.UNKNOWN):
             match = None
-        fields["type"] = kind = match.type if match else event.type
+        alike = (common, match.signature if match else None, gist(message))
+        if (fault := self._faults.get(alike)) is None:
+            fault = self._place(common, message, match, target)
+            if common.is_cached:
+                _remember(self._faults, alike, fault)
+        return Understood(fault, match, self._cleaned(own, message))
+
+    def _place(
+        self, common: _Common, message: str, match: Match | None, target: str | None
+    ) -> Fault:
+        kind = match.type if match else common.as_sent.type
+        event = _changed(common.as_sent, {**common.redacted, "message": message, "type": kind})
         if not (target or kind in common.targets):
             common.targets[kind] = self._matcher.select(_changed(common.as_sent, {"type": kind}))
         target = target or common.targets[kind]
-        fields["correlation_id"] = related and self._clean_name(related)
-        fields["fingerprint"] = fingerprint(event, ingestion.fingerprint_fields)
+        event.fingerprint = fingerprint(event, self.settings.ingestion.fingerprint_fields)
         declaration = self.settings.target(target)
         scope = (
             (target, declaration.subject(event))
@@ -188,64 +194,8 @@ class Intake:
             severity = max(
                 severity, self.library.get(match.signature).severity, key=lambda s: s.rank
             )
-        key, priority = _hashed(repr((event.fingerprint, scope))), safety.priority(severity)
-        return Understood(
-            event, key, target, match, declared, common.hint, priority, common.reporter, common
-        )
-
-
-class Fold:
-    """Piles up reports until they are stored together."""
-
-    def __init__(self, intake: Intake) -> None:
-        self._intake = intake
-        self._piles: dict[tuple[str, Priority], _Pile] = {}
-
-    def __len__(self) -> int:
-        return len(self._piles)
-
-    def add(self, report: Understood, now: datetime) -> str:
-        """The id under which the report can be found again."""
-        pile = self._piles.get((report.key, report.priority))
-        if pile is None:
-            name = self._intake.storms.see((report.key, report.priority), now)
-            pile = _Pile(report, report.event.id or name, now, now, report.event.occurred_at)
-            self._piles[report.key, report.priority] = pile
-        if sender_id := report.event.id:
-            if sender_id in pile.sender_ids:
-                return sender_id
-            pile.sender_ids[sender_id] = None
-        pile.count += 1
-        pile.last = now
-        if report is not pile.latest:
-            pile.latest, occurred = report, report.event.occurred_at
-            pile.occurred = max(pile.occurred, occurred) if pile.occurred and occurred else None
-            if len(pile.reporters) < MAX_REPORTERS:
-                pile.reporters[report.reporter] = None
-            related = report.event.correlation_id
-            if related and len(pile.correlation_ids) < MAX_REPORTERS:
-                pile.correlation_ids[related] = None
-        return sender_id or pile.id
-
-    def groups(self) -> list[Group]:
-        return [
-            Group(
-                key=pile.sample.key,
-                event=self._intake.sample(pile.sample, pile.id, pile.first),
-                target=pile.sample.target,
-                match=pile.sample.match,
-                declared=pile.sample.declared,
-                hint=pile.sample.hint,
-                priority=pile.sample.priority,
-                count=pile.count,
-                sender_ids=list(pile.sender_ids),
-                last_received=pile.last,
-                last_occurred=pile.occurred,
-                reporters=list(pile.reporters),
-                correlation_ids=list(pile.correlation_ids),
-            )
-            for pile in self._piles.values()
-        ]
+        key = _hashed(repr((event.fingerprint, scope)))
+        return Fault(key, safety.priority(severity), target, event, common)
 
 
 def _hashed(text: str) -> str:

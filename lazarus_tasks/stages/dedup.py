@@ -14,7 +14,7 @@ _TALLY_LIFE = timedelta(minutes=2)
 
 def dedup(services: Services, taken: Taken, following: str) -> list[Nudge]:
     store, window = services.store, services.settings.ingestion.deduplication_window
-    batch = rules.merge(taken.parts())
+    batch = rules.merge(taken.samples(), taken.parts())
     keys = [f"window:{group.key}" for group in batch.groups]
     counters: Counter[str] = Counter()
     for group in batch.groups:

@@ -5,20 +5,21 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
-from itertools import islice
 from typing import Any
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.model.batch import Batch, Group, RoutedSignal
+from lazarus_tasks.model.batch import Part, RoutedSignal
 from lazarus_tasks.model.event import Signal
 from lazarus_tasks.model.words import Priority, Severity, SignalType
 from lazarus_tasks.settings.target import Target
 from lazarus_tasks.sources.events import BadEvent, parse_json, storable
-from lazarus_tasks.sources.intake import Fold
+from lazarus_tasks.sources.fold import Fold, Folded
+from lazarus_tasks.sources.intake import Fault
 from lazarus_tasks.stages.base import Nudge, Services
+from lazarus_tasks.store.arrivals import Arrival
 from lazarus_tasks.store.batches import Waiting
 
-_GROUPS_A_PART = 200
+_FAULTS_A_PART = 200
 # A pass through the stages costs as much as a thousand repeats, so a storm's wait for more.
 _GATHER = timedelta(milliseconds=200)
 _DEAD_LETTER_SIZE = 64 * 1024
@@ -36,56 +37,68 @@ class Crowding:
         self._second = 0
         self._faults: dict[tuple[str, bool], set[str]] = defaultdict(set)
 
-    def crowds(self, group: Group) -> bool:
+    def crowds(self, fault: Fault) -> bool:
         if (second := int(time.monotonic())) != self._second:
             self._second = second
             self._faults.clear()
         # Counted apart, so that a component's critical error passes its own flood of lesser ones.
-        source = (group.event.component, group.event.severity is Severity.CRITICAL)
-        if group.target:
-            source = (group.target.partition("/")[0], source[1])
+        source = (fault.event.component, fault.event.severity is Severity.CRITICAL)
+        if fault.target:
+            source = (fault.target.partition("/")[0], source[1])
         elif source not in self._faults and len(self._faults) >= self.COMPONENTS_A_SECOND:
             source = ("", source[1])
         faults = self._faults[source]
         if len(faults) < self.FAULTS_A_SECOND:
-            faults.add(group.key)
-        return group.key not in faults
+            faults.add(fault.key)
+        return fault.key not in faults
 
 
 _crowding = Crowding()
 
 
 def submit(
-    services: Services,
-    groups: Sequence[Group] = (),
-    signals: Sequence[RoutedSignal] = (),
-    *,
-    receipt: str = "",
-    may_refuse: bool = False,
+    services: Services, fold: Fold, signals: Sequence[RoutedSignal] = (), receipt: str = ""
 ) -> list[Nudge]:
-    """Once this returns, Redis has them. Raises BacklogFull only with `may_refuse`."""
-    lanes: dict[tuple[Priority, bool], list[Group]] = defaultdict(list)
-    for group in groups:
-        priority = Priority.LOW if _crowding.crowds(group) else group.priority
-        lanes[priority, services.intake.storms.rages((group.key, group.priority))].append(group)
-    parts: list[tuple[Priority, Batch]] = []
-    repeats: list[tuple[Priority, Batch]] = []
-    for (priority, repeated), lane in lanes.items():
-        waiting = iter(lane)
-        while some := list(islice(waiting, _GROUPS_A_PART)):
-            (repeats if repeated else parts).append((priority, Batch(groups=some)))
-    if signals:
-        parts.append((Priority.HIGH, Batch(signals=list(signals))))
-    if not (parts or repeats):
+    """Once this returns, Redis has them."""
+    return _add(services, _arrivals(fold, signals), receipt)
+
+
+async def offer(services: Services, fold: Fold, signals: Sequence[RoutedSignal]) -> list[Nudge]:
+    """As `submit`, for senders who can be told to come back: it may raise BacklogFull."""
+    if not (arrivals := _arrivals(fold, signals)):
         return []
     ingestion = services.settings.ingestion
     # What crowds is refused first, which leaves room for everyone else.
-    low = sum(len(lane) for (priority, _), lane in lanes.items() if priority is Priority.LOW)
-    crowded = low > len(groups) / 2
-    limit = ingestion.max_backlog // (2 if crowded else 1) if may_refuse else 0
-    opened = services.store.batches.add(
-        parts, utcnow(), ingestion.resend_window, repeats=repeats, limit=limit, receipt=receipt
+    low = sum(len(each.samples) for each in arrivals if each.priority is Priority.LOW)
+    crowded = 2 * low > sum(len(each.samples) for each in arrivals)
+    limit = ingestion.max_backlog // (2 if crowded else 1)
+    opened = await services.store.arrivals.add_within(
+        limit, arrivals, utcnow(), ingestion.resend_window
     )
+    return [nudge_for(batch) for batch in opened]
+
+
+def _arrivals(fold: Fold, signals: Sequence[RoutedSignal]) -> list[Arrival]:
+    lanes: dict[tuple[Priority, bool], list[Folded]] = defaultdict(list)
+    for folded in fold.folded():
+        fault = folded.first.fault
+        priority = Priority.LOW if _crowding.crowds(fault) else fault.priority
+        lanes[priority, folded.streak.rages].append(folded)
+    arrivals = []
+    for (priority, repeats), lane in lanes.items():
+        for start in range(0, len(lane), _FAULTS_A_PART):
+            some = lane[start : start + _FAULTS_A_PART]
+            samples = [(folded.id, fold.stored_sample(folded)) for folded in some]
+            part = Part(piles=[folded.pile for folded in some])
+            arrivals.append(Arrival(priority, part, samples, repeats))
+    if signals:
+        arrivals.append(Arrival(Priority.HIGH, Part(signals=list(signals))))
+    return arrivals
+
+
+def _add(services: Services, arrivals: list[Arrival], receipt: str = "") -> list[Nudge]:
+    remember = services.settings.ingestion.resend_window
+    opened = services.store.arrivals.add(arrivals, utcnow(), remember, receipt) if arrivals else []
     return [nudge_for(batch) for batch in opened]
 
 
@@ -113,7 +126,7 @@ def from_message(services: Services, body: str, message_id: str) -> list[Nudge]:
             bad.append((f"{message_id}:{index}", str(error), raw))
     if bad:
         bury(services, bad)
-    return submit(services, fold.groups(), receipt=message_id)
+    return submit(services, fold, receipt=message_id)
 
 
 def bury(services: Services, letters: list[tuple[str, str, Any]]) -> None:
@@ -130,7 +143,7 @@ def report_target(
     fold, now = Fold(services.intake), utcnow()
     if report := services.intake.understand({"component": target.name, **raw}, now, target=name):
         fold.add(report, now)
-    return submit(services, fold.groups())
+    return submit(services, fold)
 
 
 def report_recovery(services: Services, name: str, hint: str, evidence: str) -> list[Nudge]:
@@ -141,13 +154,12 @@ def report_recovery(services: Services, name: str, hint: str, evidence: str) -> 
         context={"evidence": services.intake.clean(evidence)},
         timestamp=utcnow(),
     )
-    return submit(services, signals=[RoutedSignal(signal=signal, target=name, probed=True)])
+    part = Part(signals=[RoutedSignal(signal=signal, target=name, probed=True)])
+    return _add(services, [Arrival(Priority.HIGH, part)])
 
 
 def ask_for_review(services: Services) -> list[Nudge]:
-    part = (Priority.HIGH, Batch(review=True))
-    opened = services.store.batches.add([part], utcnow(), services.settings.ingestion.resend_window)
-    return [nudge_for(batch) for batch in opened]
+    return _add(services, [Arrival(Priority.HIGH, Part(review=True))])
 
 
 def _arguments(body: Any) -> list[Any]:

@@ -5,7 +5,7 @@ event never waits, and in a storm one nudge serves many senders. A storm's repea
 second one, whose nudge comes a little later.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -13,78 +13,37 @@ from typing import Any
 import orjson
 from redis import Redis
 
-from lazarus_tasks.model.base import LazarusError, ulid
-from lazarus_tasks.model.batch import Batch
+from lazarus_tasks.model.batch import Batch, Group, Part, as_stored
 from lazarus_tasks.model.words import Priority
 from lazarus_tasks.store.draining import DRAINS, write_anyway
 from lazarus_tasks.store.states import COMPARE_AND_SET, Loaded, State
 
-_BATCH = "lazarus:batch:"
-_OPEN = "lazarus:open:"
-_REPEATS = ":repeats"
-_EVENT = "lazarus:event:"
-_WAITING = "lazarus:batches"
-_BYTES = "lazarus:backlog"
+BATCH = "lazarus:batch:"
+OPEN = "lazarus:open:"
+REPEATS = ":repeats"
+EVENT = "lazarus:event:"
+WAITING = "lazarus:batches"
+BYTES = "lazarus:backlog"
 _COUNTERS = "lazarus:counters"
-# Past this many groups or bytes, a batch takes long enough to hold up a more urgent one.
-_FULL_GROUPS, _FULL_BYTES = 400, 2 * 1024 * 1024
-
-_ADD = f"""
-local now, keep, limit, receipt = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4]
-if receipt ~= '' and redis.call('EXISTS', receipt) == 1 then return {{}} end
-if limit > 0 and tonumber(redis.call('GET', '{_BYTES}') or 0) > limit then return 0 end
-local opened = {{}}
-for i = 5, #ARGV, 5 do
-  local lane, id, groups, part = ARGV[i], ARGV[i + 1], ARGV[i + 2], ARGV[i + 3]
-  local open = redis.call('GET', '{_OPEN}' .. lane)
-  if open and redis.call('EXISTS', '{_BATCH}' .. open) == 1 then
-    id = open
-  else
-    local priority = string.match(lane, '^%u+')
-    redis.call('HSET', '{_BATCH}' .. id, 'stage', 'dedup', 'priority', priority)
-    redis.call('ZADD', '{_WAITING}', now, id)
-    redis.call('SET', '{_OPEN}' .. lane, id, 'PX', 1000)
-    opened[#opened + 1] = {{id, priority, lane ~= priority}}
-  end
-  local batch, resent = '{_BATCH}' .. id, {{}}
-  for key, ids in pairs(cjson.decode(ARGV[i + 4])) do
-    for _, event in ipairs(ids) do
-      if not redis.call('SET', '{_EVENT}' .. event, key .. ' ' .. id, 'NX', 'PX', keep) then
-        resent[#resent + 1] = event
-      end
-    end
-  end
-  local n = redis.call('HINCRBY', batch, 'parts', 1)
-  redis.call('HSET', batch, 'part:' .. n, part)
-  if #resent > 0 then redis.call('HSET', batch, 'resent:' .. n, cjson.encode(resent)) end
-  redis.call('INCRBY', '{_BYTES}', #part)
-  local bytes = redis.call('HINCRBY', batch, 'bytes', #part)
-  if redis.call('HINCRBY', batch, 'groups', groups) >= {_FULL_GROUPS} or bytes >= {_FULL_BYTES} then
-    redis.call('DEL', '{_OPEN}' .. lane)
-  end
-end
-if receipt ~= '' then redis.call('SET', receipt, 1, 'PX', 3600000) end
-return opened
-"""
 
 _TAKE = f"""{DRAINS}
-local batch = '{_BATCH}' .. ARGV[1]
+local batch = '{BATCH}' .. ARGV[1]
 local priority = redis.call('HGET', batch, 'priority')
 if not priority then
-  redis.call('ZREM', '{_WAITING}', ARGV[1])
+  redis.call('ZREM', '{WAITING}', ARGV[1])
   return {{}}
 end
 if redis.call('HGET', batch, 'stage') ~= ARGV[3] then return {{}} end
 redis.call('HINCRBY', batch, 'tries', 1)
-for _, open in ipairs({{'{_OPEN}' .. priority, '{_OPEN}' .. priority .. '{_REPEATS}'}}) do
+for _, open in ipairs({{'{OPEN}' .. priority, '{OPEN}' .. priority .. '{REPEATS}'}}) do
   if redis.call('GET', open) == ARGV[1] then redis.call('DEL', open) end
 end
-redis.call('ZADD', '{_WAITING}', ARGV[2], ARGV[1])
+redis.call('ZADD', '{WAITING}', ARGV[2], ARGV[1])
 return redis.call('HGETALL', batch)
 """
 
 _COMMIT = f"""{DRAINS}{COMPARE_AND_SET}
-local batch = '{_BATCH}' .. ARGV[1]
+local batch = '{BATCH}' .. ARGV[1]
 local was = redis.call('HMGET', batch, 'stage', 'priority', 'bytes')
 if was[1] ~= ARGV[2] then return 1 end
 if not compare_and_set(1, 6) then return 0 end
@@ -97,19 +56,15 @@ return 1
 """
 
 _DELETE = f"""{DRAINS}
-local bytes = redis.call('HGET', '{_BATCH}' .. ARGV[1], 'bytes')
-redis.call('DEL', '{_BATCH}' .. ARGV[1])
-redis.call('ZREM', '{_WAITING}', ARGV[1])
-if redis.call('ZCARD', '{_WAITING}') == 0 then
-  redis.call('DEL', '{_BYTES}')
+local bytes = redis.call('HGET', '{BATCH}' .. ARGV[1], 'bytes')
+redis.call('DEL', '{BATCH}' .. ARGV[1])
+redis.call('ZREM', '{WAITING}', ARGV[1])
+if redis.call('ZCARD', '{WAITING}') == 0 then
+  redis.call('DEL', '{BYTES}')
 elseif bytes then
-  redis.call('DECRBY', '{_BYTES}', bytes)
+  redis.call('DECRBY', '{BYTES}', bytes)
 end
 """
-
-
-class BacklogFull(LazarusError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -124,11 +79,16 @@ class Waiting:
 class Taken(Waiting):
     fields: dict[bytes, bytes]
 
-    def parts(self) -> list[tuple[Batch, list[str]]]:
+    def samples(self) -> dict[str, Group]:
+        """Before dedup: one report of each fault, by its key."""
+        stored = (data for name, data in self.fields.items() if name.startswith(b"sample:"))
+        return {group.key: group for group in map(Group.model_validate_json, stored)}
+
+    def parts(self) -> list[tuple[Part, list[str]]]:
         """Before dedup: each sender's part, with the ids in it that had come before."""
         return [
             (
-                Batch.model_validate_json(self.fields[b"part:%d" % n]),
+                Part.model_validate_json(self.fields[b"part:%d" % n]),
                 orjson.loads(self.fields.get(b"resent:%d" % n, b"[]")),
             )
             for n in range(1, int(self.fields[b"parts"]) + 1)
@@ -139,9 +99,8 @@ class Taken(Waiting):
         return int(self.fields[b"tries"])
 
     def raw(self) -> list[str]:
-        stored = (
-            data for name, data in self.fields.items() if name.startswith((b"part:", b"data"))
-        )
+        kinds = (b"sample:", b"part:", b"data")
+        stored = (data for name, data in self.fields.items() if name.startswith(kinds))
         return [data.decode(errors="replace") for data in stored]
 
     def batch(self) -> Batch:
@@ -151,42 +110,9 @@ class Taken(Waiting):
 class Batches:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
-        self._add, self._take, self._commit, self._delete = (
-            redis.register_script(script) for script in (_ADD, _TAKE, _COMMIT, _DELETE)
+        self._take, self._commit, self._delete = (
+            redis.register_script(script) for script in (_TAKE, _COMMIT, _DELETE)
         )
-        self._add_anyway = redis.register_script(DRAINS + _ADD)
-
-    def add(
-        self,
-        parts: Sequence[tuple[Priority, Batch]],
-        now: datetime,
-        remember: timedelta,
-        *,
-        repeats: Sequence[tuple[Priority, Batch]] = (),
-        limit: int = 0,
-        receipt: str = "",
-    ) -> list[Waiting]:
-        """All parts or none, and none twice under one receipt. Returns the batches it opened."""
-        millis = int(remember.total_seconds() * 1000)
-        arguments: list[Any] = [
-            now.timestamp(),
-            millis,
-            limit,
-            receipt and f"lazarus:got:{receipt}",
-        ]
-        lanes = [(priority.value, part) for priority, part in parts]
-        lanes += [(priority.value + _REPEATS, part) for priority, part in repeats]
-        for lane, part in lanes:
-            ids = {group.key: group.sender_ids or [group.event.id] for group in part.groups}
-            arguments += (lane, ulid(), len(part.groups), _dump(part), orjson.dumps(ids))
-        # Without a limit, there is no sender who could be told to come back.
-        opened = (self._add if limit else self._add_anyway)(args=arguments)
-        if opened == 0:
-            raise BacklogFull("The backlog is full (ingestion.maxBacklog). Send it again shortly.")
-        return [
-            Waiting(name.decode(), "dedup", Priority(level.decode()), gathers_repeats=bool(gathers))
-            for name, level, gathers in opened
-        ]
 
     def take(self, batch_id: str, stage: str, now: datetime) -> Taken | None:
         """If it is at this stage: seal it, so that nothing more joins it, and read it."""
@@ -208,26 +134,26 @@ class Batches:
     ) -> bool:
         """Store a stage's verdict with the states behind it. False if a state changed meanwhile."""
         keys, swaps = loaded.swap(changed, keep)
-        head: list[Any] = [taken.id, taken.stage, following, _dump(batch), orjson.dumps(counters)]
-        return bool(self._commit(keys, [*head, *swaps]))
+        verdict = (following, as_stored(batch), orjson.dumps(counters))
+        return bool(self._commit(keys, [taken.id, taken.stage, *verdict, *swaps]))
 
     def delete(self, batch_id: str) -> None:
         self._delete(args=[batch_id])
 
     def forgive(self, batch_id: str) -> None:
         """An outage is not the batch's fault, so its tries start again."""
-        self._redis.hdel(_BATCH + batch_id, "tries")
+        self._redis.hdel(BATCH + batch_id, "tries")
 
     def overdue(self, before: datetime, now: datetime, limit: int) -> list[Waiting]:
         """Batches that no worker has touched since `before`. They count as touched now."""
-        ids: list[Any] = self._redis.zrangebyscore(_WAITING, 0, before.timestamp(), 0, limit)
+        ids: list[Any] = self._redis.zrangebyscore(WAITING, 0, before.timestamp(), 0, limit)
         if not ids:
             return []
         with self._redis.pipeline(transaction=False) as pipe:
             for batch_id in ids:
-                pipe.hmget(_BATCH + batch_id.decode(), ["stage", "priority"])
+                pipe.hmget(BATCH + batch_id.decode(), ["stage", "priority"])
             found = pipe.execute()
-        write_anyway(self._redis, *(("ZADD", _WAITING, "XX", now.timestamp(), n) for n in ids))
+        write_anyway(self._redis, *(("ZADD", WAITING, "XX", now.timestamp(), n) for n in ids))
         return [
             Waiting(
                 name.decode(), (stage or b"dedup").decode(), Priority((level or b"LOW").decode())
@@ -236,17 +162,17 @@ class Batches:
         ]
 
     def backlog(self) -> dict[str, int]:
-        return {"batches": self._redis.zcard(_WAITING), "bytes": int(self._redis.get(_BYTES) or 0)}
+        return {"batches": self._redis.zcard(WAITING), "bytes": int(self._redis.get(BYTES) or 0)}
 
     def key_of_event(self, event_id: str) -> str | None:
         return self._whereabouts(event_id)[0] or None
 
     def still_holds(self, event_id: str) -> bool:
-        return bool(self._redis.exists(_BATCH + self._whereabouts(event_id)[1]))
+        return bool(self._redis.exists(BATCH + self._whereabouts(event_id)[1]))
 
     def _whereabouts(self, event_id: str) -> list[str]:
         """The key of its fault, and the batch that it came in."""
-        found: Any = self._redis.get(_EVENT + event_id) or b" "
+        found: Any = self._redis.get(EVENT + event_id) or b" "
         return list(found.decode().split(" "))
 
     def count(self, counters: Mapping[str, int]) -> None:
@@ -255,7 +181,3 @@ class Batches:
     def counters(self) -> dict[str, int]:
         found: dict[Any, Any] = self._redis.hgetall(_COUNTERS)
         return {name.decode(): int(value) for name, value in found.items()}
-
-
-def _dump(batch: Batch) -> bytes:
-    return batch.__pydantic_serializer__.to_json(batch, exclude_none=True)

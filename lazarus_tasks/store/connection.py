@@ -5,6 +5,7 @@ from typing import Any
 
 import pymongo
 import redis
+import redis.asyncio
 from pymongo.database import Database
 from pymongo.errors import OperationFailure, PyMongoError
 from redis.backoff import NoBackoff
@@ -13,6 +14,7 @@ from redis.retry import Retry
 from lazarus_tasks.model.base import FORMAT_VERSION, LazarusError
 from lazarus_tasks.settings.addresses import without_login
 from lazarus_tasks.settings.schema import Settings
+from lazarus_tasks.store.arrivals import Arrivals
 from lazarus_tasks.store.baselines import Baselines
 from lazarus_tasks.store.batches import Batches
 from lazarus_tasks.store.history import History
@@ -30,6 +32,11 @@ from lazarus_tasks.store.targets import Targets
 AWAY = (redis.RedisError, PyMongoError)
 INDEXES_WITHIN = 600
 _UNAUTHORIZED = 13
+_SOCKETS: dict[str, Any] = {
+    "socket_timeout": 5,
+    "socket_connect_timeout": 2,
+    "socket_keepalive": True,
+}
 
 
 def which_is_away(error: BaseException) -> str:
@@ -56,12 +63,9 @@ class Store:
         self.redis_url, self._mongo_url = redis_url, mongo_url
         try:
             # No retries: a script whose answer was lost may well have run.
-            self.redis = redis.Redis.from_url(
-                redis_url,
-                socket_timeout=5,
-                socket_connect_timeout=2,
-                socket_keepalive=True,
-                retry=Retry(NoBackoff(), 0),
+            self.redis = redis.Redis.from_url(redis_url, retry=Retry(NoBackoff(), 0), **_SOCKETS)
+            from_loop = redis.asyncio.Redis.from_url(
+                redis_url, retry=redis.asyncio.retry.Retry(NoBackoff(), 0), **_SOCKETS
             )
             self._mongo: pymongo.MongoClient[dict[str, Any]] = pymongo.MongoClient(
                 mongo_url,
@@ -78,6 +82,7 @@ class Store:
             raise LazarusError(f"The address of Redis or MongoDB cannot be used: {error}") from None
         named = settings.storage.mongodb.database if settings.storage.mongodb else None
         self.db: Database[dict[str, Any]] = self._mongo.get_default_database(named or "lazarus")
+        self.arrivals = Arrivals(self.redis, from_loop)
         self.batches = Batches(self.redis)
         self.states = States(self.redis)
         self.breakers = Breakers(self.redis, self.states)

@@ -14,7 +14,7 @@ from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.rules.world import Conflict, Invalid, NotFound
 from lazarus_tasks.sources.compression import TooLarge, check_density, decompress, too_large
 from lazarus_tasks.sources.events import BadEvent, storable
-from lazarus_tasks.store.batches import BacklogFull
+from lazarus_tasks.store.arrivals import BacklogFull
 from lazarus_tasks.store.connection import AWAY, which_is_away
 from lazarus_tasks.web.room import Share
 

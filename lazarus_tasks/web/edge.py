@@ -10,10 +10,11 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.batch import RoutedSignal
 from lazarus_tasks.sources.compression import TooLarge
 from lazarus_tasks.sources.events import BadEvent
-from lazarus_tasks.sources.intake import Fold, Oversized
+from lazarus_tasks.sources.fold import Fold
+from lazarus_tasks.sources.intake import Oversized
 from lazarus_tasks.stages import ingest
 from lazarus_tasks.stages.base import Nudge, Services
-from lazarus_tasks.store.batches import BacklogFull
+from lazarus_tasks.store.arrivals import BacklogFull
 
 # A long list gives way this often, so that other requests are not held up behind it.
 _AT_A_TIME = 250
@@ -31,15 +32,16 @@ class Receipt:
 @dataclass
 class _Commit:
     fold: Fold
-    done: asyncio.Future[Exception | None]
     signals: list[RoutedSignal] = field(default_factory=list)
-    requests: int = 0
+    # One for each request, so that one which is cancelled takes no other with it.
+    waiting: list[asyncio.Future[Exception | None]] = field(default_factory=list)
 
 
 class Edge:
     def __init__(self, services: Services, publish: Callable[[list[Nudge]], None]) -> None:
         self._services, self._publish = services, publish
-        self._writer = ThreadPoolExecutor(1, "commit")
+        # Celery publishes by blocking, and no sender needs to wait for that.
+        self._publisher = ThreadPoolExecutor(1, "publish")
         services.intake.library.match("builds the signatures before the first report")
         self._next: _Commit | None = None
         self._flusher: asyncio.Task[None] | None = None
@@ -68,36 +70,38 @@ class Edge:
         commit = self._join()
         receipt.ids = [commit.fold.add(report, now) if report else None for report in reports]
         commit.signals += routed
-        commit.requests += 1
-        failure = await asyncio.shield(commit.done)
-        if isinstance(failure, BacklogFull) and commit.requests > 1 and len(reports) <= _FEW:
+        commit.waiting.append(done := asyncio.get_running_loop().create_future())
+        failure = await done
+        if isinstance(failure, BacklogFull) and len(commit.waiting) > 1 and len(reports) <= _FEW:
             # It may have been refused only for the flood that shared its write.
-            alone = _Commit(Fold(intake), commit.done, routed)
+            alone = _Commit(Fold(intake), routed)
             receipt.ids = [alone.fold.add(report, now) if report else None for report in reports]
-            await asyncio.get_running_loop().run_in_executor(self._writer, self._write, alone)
-        elif failure:
+            failure = await self._write(alone)
+        if failure:
             raise failure
         return receipt
 
     def _join(self) -> _Commit:
         if self._next is None:
-            loop = asyncio.get_running_loop()
-            self._next = _Commit(Fold(self._services.intake), loop.create_future())
+            self._next = _Commit(Fold(self._services.intake))
             if self._flusher is None:
-                self._flusher = loop.create_task(self._flush())
+                self._flusher = asyncio.create_task(self._flush())
         return self._next
 
     async def _flush(self) -> None:
-        loop = asyncio.get_running_loop()
         while commit := self._next:
             self._next = None
-            try:
-                await loop.run_in_executor(self._writer, self._write, commit)
-                commit.done.set_result(None)
-            except Exception as error:
-                commit.done.set_result(error)
+            failure = await self._write(commit)
+            for done in commit.waiting:
+                if not done.cancelled():
+                    done.set_result(failure)
         self._flusher = None
 
-    def _write(self, commit: _Commit) -> None:
-        groups = commit.fold.groups()
-        self._publish(ingest.submit(self._services, groups, commit.signals, may_refuse=True))
+    async def _write(self, commit: _Commit) -> Exception | None:
+        try:
+            nudges = await ingest.offer(self._services, commit.fold, commit.signals)
+        except Exception as error:
+            return error
+        if nudges:
+            self._publisher.submit(self._publish, nudges)
+        return None

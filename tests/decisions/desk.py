@@ -8,7 +8,8 @@ from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.model.words import Outcome
 from lazarus_tasks.rules import dedup, outcomes, reports, timers
 from lazarus_tasks.rules.world import World
-from lazarus_tasks.sources.intake import Fold, Intake
+from lazarus_tasks.sources.fold import Fold
+from lazarus_tasks.sources.intake import Intake
 from tests.support import T0, settings_from
 
 WEB = {"kind": "service", "restart": ["restart"], "probe": {"tcp": "127.0.0.1:1"}}

@@ -131,7 +131,10 @@ def test_which_target_a_report_selects(tmp_path, report, target):
         },
     }
     intake = Intake(settings_from(tmp_path, {"targets": targets}))
-    assert intake.understand({"message": "m", "type": "service_down"} | report, T0).target == target
+    assert (
+        intake.understand({"message": "m", "type": "service_down"} | report, T0).fault.target
+        == target
+    )
 
 
 @pytest.mark.parametrize("flags", [[], ["--full"]])
@@ -164,4 +167,4 @@ def test_each_failed_task_of_an_agent_is_an_incident(tmp_path, kind, incidents):
         {"message": "m", "component": "a", "type": kind, "context": {"taskId": n}}
         for n in (1, 2, 2)
     ]
-    assert len({intake.understand(report, T0).key for report in reports}) == incidents
+    assert len({intake.understand(report, T0).fault.key for report in reports}) == incidents

@@ -26,21 +26,21 @@ from pathlib import Path
 from lazarus_tasks.rules import dedup, guards
 from lazarus_tasks.stages import ingest, sweep
 
-merge, submit = dedup.merge, ingest.submit
+merge, offer = dedup.merge, ingest.offer
 
-def submit_or_pretend(*args, **options):
+async def offer_or_pretend(*args):
     with suppress(Exception):
-        return submit(*args, **options)
+        return await offer(*args)
     return []
 
 def until_timers_stop(task):
     return lambda *args: [] if Path(__file__).with_name("no-timers").exists() else task(*args)
 
-dedup.merge = lambda parts: merge([(part, []) for part, resent in parts])
+dedup.merge = lambda samples, parts: merge(samples, [(part, []) for part, resent in parts])
 guards.busy = guards.stopped = lambda *_: None
 sweep.sweep_incidents = until_timers_stop(sweep.sweep_incidents)
 sweep.countdown = until_timers_stop(sweep.countdown)
-ingest.submit = submit_or_pretend
+ingest.offer = offer_or_pretend
 """
 
 

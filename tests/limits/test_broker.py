@@ -6,9 +6,9 @@ import pytest
 from celery import Celery, signature
 
 from lazarus_tasks.model.base import ulid, utcnow
-from lazarus_tasks.model.batch import Batch, Group
+from lazarus_tasks.model.batch import Group, Part, Pile, as_stored
 from lazarus_tasks.model.words import Priority
-from lazarus_tasks.store.batches import Batches
+from lazarus_tasks.store.arrivals import Arrival, Arrivals
 from tests.limits.conftest import dead_letters, ledger
 from tests.support import event, wait_for
 
@@ -25,7 +25,9 @@ def write_batch(stack, target, kind, **fields):
     known = {"key": ulid(), "last_received": utcnow(), "priority": Priority.HIGH, **fields}
     group = Group(event=report, target=target, declared=True, **known)
     window = report.timestamp - report.timestamp.replace(year=2020)
-    Batches(stack.redis()).add([(Priority.HIGH, Batch(groups=[group]))], utcnow(), window)
+    part = Part(piles=[Pile(group.key, report.severity, 1, [], utcnow(), [], [])])
+    arrival = Arrival(Priority.HIGH, part, [(report.id, as_stored(group))])
+    Arrivals(stack.redis(), stack.redis()).add([arrival], utcnow(), window)
 
 
 def test_no_message_or_batch_approves_an_action(stack, writer):

@@ -5,34 +5,34 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from lazarus_tasks.model.base import ulid, utcnow
-from lazarus_tasks.model.batch import Group
 from lazarus_tasks.model.words import Priority
+from lazarus_tasks.sources.intake import Fault
 from lazarus_tasks.stages import ingest
 from lazarus_tasks.store import baselines
 from tests.limits.conftest import ledger, service
 from tests.stack import QUICK, Stack
-from tests.support import T0, event, wait_for
+from tests.support import event, wait_for
 
 
 def different(count, **fields):
     return [{"message": "flood", "fingerprint": ulid(), **fields} for _ in range(count)]
 
 
-def group(component, target=None, severity="ERROR"):
+def fault(component, target=None, severity="ERROR"):
     report = event(component=component, severity=severity)
-    return Group(key=ulid(), event=report, target=target, priority=Priority.HIGH, last_received=T0)
+    return Fault(ulid(), Priority.HIGH, target, report, None)
 
 
 @pytest.mark.parametrize(
     ("flood", "newcomer", "crowds"),
     [
-        (lambda n: group("noisy"), group("noisy"), True),
-        (lambda n: group("noisy"), group("other"), False),
-        (lambda n: group("noisy"), group("noisy", severity="CRITICAL"), False),
-        (lambda n: group("noisy", severity="CRITICAL"), group("noisy", severity="CRITICAL"), True),
-        (lambda n: group(f"c{n}"), group("yet-another"), True),
-        (lambda n: group(f"c{n}"), group("web", "web"), False),
-        (lambda n: group(f"c{n}", f"pod/{n}"), group("c", "pod/new"), True),
+        (lambda n: fault("noisy"), fault("noisy"), True),
+        (lambda n: fault("noisy"), fault("other"), False),
+        (lambda n: fault("noisy"), fault("noisy", severity="CRITICAL"), False),
+        (lambda n: fault("noisy", severity="CRITICAL"), fault("noisy", severity="CRITICAL"), True),
+        (lambda n: fault(f"c{n}"), fault("yet-another"), True),
+        (lambda n: fault(f"c{n}"), fault("web", "web"), False),
+        (lambda n: fault(f"c{n}", f"pod/{n}"), fault("c", "pod/new"), True),
     ],
 )
 def test_who_goes_to_the_back_in_a_flood(monkeypatch, flood, newcomer, crowds):

@@ -19,7 +19,8 @@ from lazarus_tasks.settings import conditions
 from lazarus_tasks.settings.base import read_duration
 from lazarus_tasks.settings.load import load
 from lazarus_tasks.sources.events import BadEvent, parse_json
-from lazarus_tasks.sources.intake import Fold, Intake
+from lazarus_tasks.sources.fold import Fold
+from lazarus_tasks.sources.intake import Intake
 from lazarus_tasks.tasks import gate, sizes, transport
 from tests.limits.test_odd_values import EVENT_FIELDS
 from tests.support import ROOT, T0

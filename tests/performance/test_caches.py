@@ -5,12 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lazarus_tasks.sources.events import BadEvent
+from lazarus_tasks.sources.fold import Fold
 from lazarus_tasks.sources.intake import Intake
 from tests.support import T0, settings_from
 
 SECRET = "ghp_" + "a1B2" * 9
 VALUES = {
-    "message": ["order 1 failed", "order 2 failed", "ENOSPC", f"bad {SECRET}", "noise", "", None],
+    "message": ["order 1 failed", "order 2 failed", "ENOSPC", f"bad {SECRET}", "noise", "", None]
+    + [f"connect ECONNREFUSED 10.0.0.1:{port}" for port in (27017, 9222, 8080)],
     "Message": ["HTTP 429 Too Many Requests"],
     "msg": ["JavaScript heap out of memory"],
     "id": ["a", "b", 7, None, []],
@@ -45,8 +47,10 @@ def verdict(intake, report):
         return str(error)
     if found is None:
         return None
-    stored = intake.sample(found, found.event.id, T0)
-    return stored.model_dump(exclude={"context": {"padding"}}), *found[1:-1]
+    fold = Fold(intake)
+    fold.add(found, T0)
+    unique = {"context": {"padding"}} | ({} if found.particulars.id else {"id": True})
+    return fold.groups()[0].model_dump(exclude={"event": unique})
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)

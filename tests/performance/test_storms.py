@@ -29,11 +29,12 @@ def at(ms):
 )
 def test_what_is_a_storm(earlier, fault, ms, rages):
     storms = Storms()
-    ids = [storms.see(FAULT, at(moment)) for moment in earlier]
-    assert storms.see(fault, at(ms)) not in ids
-    assert storms.rages(fault) is rages
+    ids = [storms.see(FAULT, at(moment)).id for moment in earlier]
+    streak = storms.see(fault, at(ms))
+    assert streak.id not in ids
+    assert streak.rages is rages
 
 
 def test_a_storm_takes_about_one_id_a_second():
     storms = Storms()
-    assert 10 <= len({storms.see(FAULT, at(ms)) for ms in range(10_000)}) <= 16
+    assert 10 <= len({storms.see(FAULT, at(ms)).id for ms in range(10_000)}) <= 16

@@ -118,6 +118,25 @@ def test_a_resend_with_an_id_is_harmless(stack):
     assert stack.incident(component="resent")["count"] == 3
 
 
+def test_an_id_that_two_faults_of_one_list_share_counts_once(stack):
+    events = [{"id": "twice", "message": word, "component": "shared"} for word in ("apple", "pear")]
+    stack.post("/ingest", events)
+    stack.drained()
+    assert [(i["message"], i["count"]) for i in stack.incidents(component="shared")] == [
+        ("apple", 1)
+    ]
+
+
+def test_every_id_in_an_answer_leads_to_the_incident(stack):
+    event = {"message": "some have ids", "component": "findable"}
+    ids = stack.post("/ingest", [event, event | {"id": "own"}])["ids"]
+    stack.drained()
+    assert len(set(ids)) == 2
+    for event_id in ids:
+        answer = stack.http.post("/heal", json={"errorId": event_id, "action": "RESTART_SERVICE"})
+        assert "no target" in answer.text.lower()
+
+
 def test_ignored_errors_are_dropped(stack):
     assert stack.post("/ingest", {"message": "harmless noise", "component": "noisy"})["ids"] == [
         None

@@ -2,10 +2,13 @@ import subprocess
 import sys
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from lazarus_tasks.model.words import ErrorType
 from lazarus_tasks.rules.redaction import redact
 from lazarus_tasks.rules.signatures import Library
+from lazarus_tasks.rules.traces import chain, is_prose
 from lazarus_tasks.settings.policy import Signature
 from tests.recognition.traces import TRACES, trace
 from tests.support import free_port, settings_from, tool
@@ -167,3 +170,33 @@ def test_mistakes_in_signatures_are_named(signatures, mistake):
     [(id, found)] = Library(signatures).check_examples()
     assert id == "own"
     assert found.startswith(mistake)
+
+
+PIECES = [
+    *(
+        "word",
+        "Error: ",
+        " ",
+        "\t",
+        "\n",
+        "\u2028",
+        "\x1b[31m",
+        ":",
+        "1",
+        "^",
+        "...",
+        "(",
+        ")",
+        "@",
+    ),
+    *("at ", 'File "a.py", line 1', "a.js:1:2", "main.go:3", "goroutine 1 [running]:", "From "),
+    *("Caused by:", " ---> ", "Traceback (most recent call last):", "Node.js v20.1.0", "During "),
+    "The above exception was the direct cause of the following exception:",
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=2000)
+@given(st.lists(st.sampled_from(PIECES), max_size=4).map("".join))
+def test_the_short_cut_for_prose_agrees_with_the_reader_of_traces(text):
+    if is_prose(text):
+        assert [(link.lines, link.frames) for link in chain(text)] == [([text], [])]

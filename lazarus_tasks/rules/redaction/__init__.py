@@ -22,7 +22,7 @@ Span = tuple[int, int]
 
 def redact(value: T, patterns: tuple[str, ...] = ()) -> T:
     """A copy without secrets. `patterns` are RE2; all that one of them matches is replaced."""
-    return cast(T, _walk(value, tuple(patterns), None))
+    return cast(T, _walk(value, patterns, None))
 
 
 def _walk(value: Any, patterns: tuple[str, ...], secret_name: str | None) -> Any:

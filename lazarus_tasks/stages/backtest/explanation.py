@@ -10,7 +10,8 @@ from lazarus_tasks.rules import ladders, planning, reports, safety
 from lazarus_tasks.rules.fingerprint import template
 from lazarus_tasks.rules.world import World
 from lazarus_tasks.settings.schema import Settings
-from lazarus_tasks.sources.intake import Fold, Intake, Understood
+from lazarus_tasks.sources.fold import Fold
+from lazarus_tasks.sources.intake import Intake, Understood
 
 Json = dict[str, Any]
 _REMEMBERED = 4096
@@ -27,28 +28,29 @@ class Explainer:
     def explain(self, raw: Any, now: datetime) -> Json:
         report = self._intake.understand(raw, now)
         assert report
-        event, match = report.event, report.match
+        fault, match, own = report
+        event = fault.event
         shown: Json = {
-            "message": event.message,
+            "message": own.message,
             "stackTrace": event.stack_trace,
             "component": event.component,
-            "occurredAt": event.occurred_at,
+            "occurredAt": own.occurred_at,
             "type": event.type,
             "severity": event.severity,
             "fingerprint": event.fingerprint,
-            "template": template(event.message)[:500],
+            "template": template(own.message)[:500],
             "signature": match.signature if match else None,
             "confidence": match.confidence if match else None,
             "evidence": match.evidence if match else None,
-            "target": report.target,
+            "target": fault.target,
         }
-        if self._ignores and self._ignores(event.message, event.stack_trace):
+        if self._ignores and self._ignores(own.message, event.stack_trace):
             why = "It matches ingestion.ignore, so it is dropped"
             return shown | {"action": None, "safety": None, "plan": [], "reasons": [why]}
         # Everything that a decision about a first report can depend on.
         kind = (event.type, event.severity, event.component, event.instance, event.environment)
-        kind_of_report = (*kind, shown["signature"], shown["confidence"], report.declared)
-        key = (*kind_of_report, report.target, *event.context)
+        kind_of_report = (*kind, shown["signature"], shown["confidence"], fault.declared)
+        key = (*kind_of_report, fault.target, *event.context)
         if key not in self._verdicts:
             if len(self._verdicts) >= _REMEMBERED:
                 self._verdicts.clear()

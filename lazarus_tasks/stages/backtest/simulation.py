@@ -16,7 +16,8 @@ from lazarus_tasks.rules import breaker, dedup, detection, guards, outcomes, rep
 from lazarus_tasks.rules.world import World
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.sources.events import read_signal
-from lazarus_tasks.sources.intake import Fold, Intake
+from lazarus_tasks.sources.fold import Fold
+from lazarus_tasks.sources.intake import Intake
 from lazarus_tasks.stages.backtest.summary import Summary
 
 REMEDY_TAKES = timedelta(seconds=2)
@@ -59,12 +60,13 @@ class Simulation:
         if report is None:
             self.summary.ignored += 1
             return
-        now = self._advance(report.event.occurred_at, fallback)
-        self.summary.saw(now, report.event.occurred_at is not None)
+        now = self._advance(report.particulars.occurred_at, fallback)
+        self.summary.saw(now, report.particulars.occurred_at is not None)
         self._fold.add(report, now)
         self._flush_at = self._flush_at or now + _FOLD
-        known = self._incidents.get(report.key)
-        if known is None or not known.is_open or known.live_remedy or report.reporter[1]:
+        known = self._incidents.get(report.fault.key)
+        agent = report.fault.common.reporter[1]
+        if known is None or not known.is_open or known.live_remedy or agent:
             self._flush()
 
     def finish(self) -> Summary:

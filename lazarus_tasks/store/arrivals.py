@@ -1,0 +1,121 @@
+"""The write that takes reports in: each joins the open batch of its lane, or opens one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import orjson
+from redis import Redis, asyncio
+
+from lazarus_tasks.model.base import LazarusError, ulid
+from lazarus_tasks.model.batch import Part, as_stored
+from lazarus_tasks.model.words import Priority
+from lazarus_tasks.store.batches import BATCH, BYTES, EVENT, OPEN, REPEATS, WAITING, Waiting
+from lazarus_tasks.store.draining import DRAINS
+
+# Past this many faults or bytes, a batch takes long enough to hold up a more urgent one.
+_FULL_FAULTS, _FULL_BYTES = 400, 2 * 1024 * 1024
+
+_ADD = f"""
+local now, keep, limit, receipt = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4]
+if receipt ~= '' and redis.call('EXISTS', receipt) == 1 then return {{}} end
+if limit > 0 and tonumber(redis.call('GET', '{BYTES}') or 0) > limit then return 0 end
+local opened, at = {{}}, 5
+while at <= #ARGV do
+  local lane, id, part, faults = ARGV[at], ARGV[at + 1], ARGV[at + 2], cjson.decode(ARGV[at + 3])
+  local open = redis.call('GET', '{OPEN}' .. lane)
+  if open and redis.call('EXISTS', '{BATCH}' .. open) == 1 then
+    id = open
+  else
+    local priority = string.match(lane, '^%u+')
+    redis.call('HSET', '{BATCH}' .. id, 'stage', 'dedup', 'priority', priority)
+    redis.call('ZADD', '{WAITING}', now, id)
+    redis.call('SET', '{OPEN}' .. lane, id, 'PX', 1000)
+    opened[#opened + 1] = {{id, priority, lane ~= priority}}
+  end
+  local batch, resent, added, size = '{BATCH}' .. id, {{}}, 0, #part
+  for i, fault in ipairs(faults) do
+    local key, sample = fault[1], ARGV[at + 3 + i]
+    if redis.call('HSETNX', batch, 'sample:' .. key, sample) == 1 then
+      added, size = added + 1, size + #sample
+    end
+    local where = key .. ' ' .. id
+    for _, event in ipairs(fault[3]) do
+      if not redis.call('SET', '{EVENT}' .. event, where, 'NX', 'PX', keep) then
+        resent[#resent + 1] = event
+      end
+    end
+    redis.call('SET', '{EVENT}' .. fault[2], where, 'NX', 'PX', keep)
+  end
+  at = at + 4 + #faults
+  local n = redis.call('HINCRBY', batch, 'parts', 1)
+  redis.call('HSET', batch, 'part:' .. n, part)
+  if #resent > 0 then redis.call('HSET', batch, 'resent:' .. n, cjson.encode(resent)) end
+  redis.call('INCRBY', '{BYTES}', size)
+  local full = added > 0 and redis.call('HINCRBY', batch, 'faults', added) >= {_FULL_FAULTS}
+  if redis.call('HINCRBY', batch, 'bytes', size) >= {_FULL_BYTES} or full then
+    redis.call('DEL', '{OPEN}' .. lane)
+  end
+end
+if receipt ~= '' then redis.call('SET', receipt, 1, 'PX', 3600000) end
+return opened
+"""
+
+
+class BacklogFull(LazarusError):
+    pass
+
+
+@dataclass(slots=True)
+class Arrival:
+    priority: Priority
+    part: Part
+    # For each of its piles: the id that stands for reports that came without one, and its sample.
+    samples: Sequence[tuple[str, bytes]] = ()
+    repeats: bool = False
+
+
+class Arrivals:
+    """Both ways take all arrivals or none, and return the batches that they opened."""
+
+    def __init__(self, redis: Redis, from_loop: asyncio.Redis) -> None:
+        self._add_anyway = redis.register_script(DRAINS + _ADD)
+        self._add = from_loop.register_script(_ADD)
+
+    def add(
+        self, arrivals: Sequence[Arrival], now: datetime, remember: timedelta, receipt: str = ""
+    ) -> list[Waiting]:
+        """Where no sender could be told to come back. Never twice under one receipt."""
+        receipt = receipt and f"lazarus:got:{receipt}"
+        return _opened(self._add_anyway(args=_arguments(arrivals, now, remember, 0, receipt)))
+
+    async def add_within(
+        self, limit: int, arrivals: Sequence[Arrival], now: datetime, remember: timedelta
+    ) -> list[Waiting]:
+        opened = await self._add(args=_arguments(arrivals, now, remember, max(limit, 1), ""))
+        if opened == 0:
+            raise BacklogFull("The backlog is full (ingestion.maxBacklog). Send it again shortly.")
+        return _opened(opened)
+
+
+def _arguments(
+    arrivals: Sequence[Arrival], now: datetime, remember: timedelta, limit: int, receipt: str
+) -> list[Any]:
+    arguments: list[Any] = [now.timestamp(), int(remember.total_seconds() * 1000), limit, receipt]
+    for arrival in arrivals:
+        faults = [
+            (pile.key, event_id, pile.sender_ids)
+            for pile, (event_id, _) in zip(arrival.part.piles, arrival.samples, strict=True)
+        ]
+        lane = arrival.priority.value + (REPEATS if arrival.repeats else "")
+        arguments += (lane, ulid(), as_stored(arrival.part), orjson.dumps(faults))
+        arguments += [sample for _, sample in arrival.samples]
+    return arguments
+
+
+def _opened(answer: Any) -> list[Waiting]:
+    return [
+        Waiting(name.decode(), "dedup", Priority(level.decode()), gathers_repeats=bool(gathers))
+        for name, level, gathers in answer
+    ]
