@@ -78,6 +78,7 @@ def _action(action: Any, story: Any) -> list[str]:
     lines += [f"  because {reason}" for reason in action["reasons"]]
     lines += [f"  plan: {step}" for step in action["plan"]]
     lines += [f"  with {name}={value}" for name, value in action["parameters"].items()]
+    lines += [f"    {line}" for line in (action["diff"] or "").splitlines()]
     lines += [f"  approved by {action['approvedBy']}"] if action["approvedBy"] else []
     lines += [f"  held back: {action['waitingFor']}"] if action["waitingFor"] else []
     for attempt in story["attempts"]:

@@ -42,6 +42,8 @@ class Job:
     attempt_id: str
     # Private to this declaration on this host, and kept between attempts.
     state_dir: Path
+    # The same for each attempt of one action, and for its `prepare` and `preview`.
+    action_id: str = ""
     # Which one, when the target is declared with `each`.
     instance: str = ""
     parameters: dict[str, str] = field(default_factory=dict)
@@ -87,6 +89,9 @@ class Healer(Target):
     def check(self, job: Job) -> Reading:
         """Is the fault there? If it is gone, nothing is touched."""
         return self.health(job.state_dir)
+
+    def prepare(self, job: Job) -> None:
+        """Slow work that `preview` needs, while the action waits. The target must not change."""
 
     def preview(self, job: Job) -> str | None:
         """A diff of what `apply` would change now, for the person who must approve it."""

@@ -35,7 +35,8 @@ def stack(tmp_path_factory):
         "targets": {name: service(name, "MANUAL") for name in manual}
         | {name: service(name, "GUARDED") for name in ("counted", "urgent")}
         | {"hopeless": service("hopeless", restart="false")}
-        | {name: service(name) for name in ("held", "charted")},
+        | {name: service(name) for name in ("held", "charted")}
+        | {"settings": {"kind": "file", "path": "settings.json"}},
     }
     with Stack(tmp_path_factory.mktemp("console"), config) as running:
         yield running

@@ -47,6 +47,23 @@ def test_modify_then_approve_then_read_the_evidence_and_roll_back(stack, visit):
     wait_for(lambda: not (stack.folder / "changed").exists())
 
 
+def test_a_change_to_a_file_is_drawn_as_a_diff(stack, visit):
+    (stack.folder / "settings.json").write_text('{\n"size": <b>oops</b>\n}')
+    (stack.folder / "settings.json.bak").write_text('{\n"size": 1\n}')
+    stack.report(component="settings", type="config_error")
+    action = stack.action(lambda action: action["diff"], target="settings")
+    page = visit()
+    for path in ("", f"incidents/{action['incidentId']}"):
+        page.goto(f"{stack.url}/#/{path}")
+        removed, added = (page.locator(f"article pre .{tone}") for tone in ("removed", "added"))
+        expect(removed).to_have_text(['-"size": <b>oops</b>'])
+        expect(added).to_have_text(['+"size": 1'])
+    colour = "line => getComputedStyle(line).color"
+    assert len({line.evaluate(colour) for line in (removed, added, page.locator("h1"))}) == 3
+    press(page, "Approve")
+    assert stack.incident(target="settings", status="RESOLVED")["resolution"] == "verified"
+
+
 def test_an_escalation_says_what_was_tried_and_can_be_taken_over(stack, visit):
     stack.report(component="hopeless", type="service_down")
     incident = stack.incident(target="hopeless", status="ESCALATED")

@@ -2,6 +2,7 @@ import pytest
 
 from tests.healers.programs import agent_that_writes, decisions, git
 from tests.healers.support import Patient
+from tests.support import event, job_for
 
 
 @pytest.fixture
@@ -73,6 +74,24 @@ def test_only_a_patch_that_passes_the_test_is_written(tmp_path, declared, limits
     assert attempt(it, "PATCH_DECISION").outcome == "not_needed"
     it.healer.rollback(tried.job)
     assert "limit: none" in limits.read_text()
+
+
+def test_the_patch_that_was_shown_is_the_one_that_is_written(tmp_path, declared, limits):
+    it, ids = Patient(tmp_path, agent_that_writes(5), **declared), {"incident_id": "one"}
+    error = event(type="decision_bug", context={"decisionId": "DECISION_041"})
+    job = job_for(it.settings, "it", "PATCH_DECISION", error, **ids)
+    assert "not drafted yet" in it.healer.preview(job)
+    it.healer.prepare(job)
+    assert it.healer.preview(job).endswith("-limit: none\n+limit: 5")
+    assert not git(tmp_path / "repo", "status", "--porcelain")
+
+    it, original = Patient(tmp_path, agent_that_writes(6), **declared), limits.read_text()
+    limits.write_text("an edit")
+    assert "was edited" in attempt(it, "PATCH_DECISION", **ids).said
+    assert limits.read_text() == "an edit"
+    limits.write_text(original)
+    assert attempt(it, "PATCH_DECISION", **ids).outcome == "verified"
+    assert "limit: 5" in limits.read_text()
 
 
 def test_a_folder_outside_git_is_a_problem(tmp_path):

@@ -140,5 +140,9 @@ def test_a_decision_is_reported_rolled_back_and_patched(world):
     for action, limit in (("DECISION_ROLLBACK", 10), ("PATCH_DECISION", 5)):
         limits.write_text("# Limits\nlimit: none\n")
         stack.post("/heal", {"errorId": error, "action": action})
+        change = f"-limit: none\n+limit: {limit}"
+        shown = stack.action(lambda a, c=change: c in (a["diff"] or ""), status="AWAITING_APPROVAL")
+        assert f"+limit: {limit}" in stack.cli("why", shown["id"]).stdout
+        assert "limit: none" in limits.read_text()
         assert approve(stack, action)["outcome"] == "verified"
         assert f"limit: {limit}" in limits.read_text()

@@ -98,6 +98,7 @@ def config(hooks):
     targets["shaky"] |= {"restart": ["true"], "budget": {"max": 50, "per": "1h"}}
     targets["trusted"] |= {"budget": {"max": 50, "per": "1h"}}
     targets["tired"] |= {"budget": {"max": 1, "per": "1h"}}
+    targets["edited"] = {"kind": "file", "path": "edited.json"}
     targets["watched"] |= {"mode": "observe"}
     targets["told"] |= {"restart": [sys.executable, "-c", "print('\\x1b[2Jno'); exit(3)"]}
     return {

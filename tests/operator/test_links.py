@@ -19,6 +19,13 @@ def call(method, link, **form):
     )
 
 
+def test_the_page_shows_the_change_to_a_file(stack, hooks):
+    (stack.folder / "edited.json.bak").write_text("[1]")
+    link = asked(stack, hooks, "edited")["link"]
+    wait_for(lambda: "\n+[1]</pre>" in call("GET", link).text)
+    assert "It is rejected" in call("POST", link, decision="reject").text
+
+
 def test_opening_a_link_decides_nothing_and_its_form_approves_once(stack, hooks):
     notice = asked(stack, hooks, "linked", MARKUP)
     assert notice["title"].startswith("Approve RESTART_SERVICE on linked")

@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from lazarus_tasks.healers.agent.files import ConfigFile, Entry, locked
+from lazarus_tasks.healers.agent.files import ConfigFile, Entry
 from lazarus_tasks.healers.agent.remedy import Bench, Remedy
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Reading
+from lazarus_tasks.healers.locks import locked
 from lazarus_tasks.model.base import utcnow
 
 RESTORE = "MODEL_RESTORE"

@@ -1,10 +1,6 @@
 """An agent's entry in opencode.json, or in the file of the oh-my-opencode-theseus plugin."""
 
 import codecs
-import fcntl
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +59,7 @@ class ConfigFile:
         return entry.model or next(iter(entry.models), shared if isinstance(shared, str) else None)
 
     def write(self, job: Job, agent: str, entry: Entry) -> None:
-        """Call it under `locked`, on a file that was read under the same lock."""
+        """Read and write under `locked`: agents that share a file have leases of their own."""
         keys, text = self._model_keys(agent), self._text
         try:
             if entry.model:
@@ -92,20 +88,6 @@ class ConfigFile:
     def _chain_keys(self, agent: str) -> tuple[str, ...]:
         places = (("agents", agent, "models"), ("fallback", "chains", agent))
         return next((keys for keys in places if self.is_theseus and self._at(*keys)), ())
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Agents that share a file or a server have leases of their own, so they take turns here."""
-    try:
-        handle = os.open(folder, os.O_RDONLY)
-    except OSError as error:
-        raise HealError(f"cannot open {folder}: {error.strerror}") from None
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)
 
 
 def _at(data: Any, *keys: str) -> Any:

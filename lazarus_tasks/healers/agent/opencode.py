@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from lazarus_tasks.healers import probes
 from lazarus_tasks.healers.agent.declaration import Server
-from lazarus_tasks.healers.agent.files import locked
 from lazarus_tasks.healers.base import HealError, Reading
+from lazarus_tasks.healers.locks import locked
 
 _SESSION_ID = re.compile(r"ses_\w{1,64}", re.ASCII)
 _RELOAD_DUE = "reload-due"

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable
 
-from lazarus_tasks.healers.agent.files import ConfigFile, locked
+from lazarus_tasks.healers.agent.files import ConfigFile
 from lazarus_tasks.healers.agent.lifecycle import catch_up
 from lazarus_tasks.healers.agent.opencode import model_parts, session_path
 from lazarus_tasks.healers.agent.remedy import Remedy
 from lazarus_tasks.healers.agent.task import State, Task
 from lazarus_tasks.healers.base import Applied, HealError, Reading
+from lazarus_tasks.healers.locks import locked
 from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.words import ErrorType
 

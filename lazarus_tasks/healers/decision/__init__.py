@@ -11,7 +11,7 @@ from lazarus_tasks import process
 from lazarus_tasks.healers import undo
 from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
 from lazarus_tasks.healers.decision import report, versions
-from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.healers.decision.draft import Draft
 from lazarus_tasks.model.words import ActionType
 from lazarus_tasks.settings.base import Argv, Interval, LocalPath
 from lazarus_tasks.settings.home import write_private
@@ -66,11 +66,20 @@ class Decision(Healer):
             raise HealError(said, final=True)
         return Reading.gone(said) if done.ok else Reading.present(said)
 
+    def prepare(self, job: Job) -> None:
+        if job.action == ActionType.PATCH_DECISION:
+            Draft(job, self._file(job)).make(self.test or (), wait=False)
+
     def preview(self, job: Job) -> str | None:
-        if job.action != ActionType.DECISION_ROLLBACK:
+        if job.action == ActionType.REPORT_TO_FORGEWRIGHT:
             return None
-        commit, version = versions.previous(file := self._file(job))
-        return undo.diff(file, commit[:10], version)
+        file = self._file(job)
+        if job.action == ActionType.DECISION_ROLLBACK:
+            commit, version = self._previous(job, file)
+            return undo.diff(file, commit[:10], version)
+        if not (draft := Draft(job, file)).is_made:
+            return "The patch is not drafted yet. If you approve now, it is written unseen."
+        return undo.diff(file, "the coding agent's patch", draft.patched())
 
     def snapshot(self, job: Job) -> dict[str, Any] | None:
         if job.action == ActionType.REPORT_TO_FORGEWRIGHT:
@@ -130,33 +139,22 @@ class Decision(Healer):
             undo.write(job, path, report.render(path.stem, decision, job))
         return Applied(f"reported as {path.stem}", {"ticketId": path.stem, "path": str(path)})
 
-    def _go_back(self, job: Job, file: Path) -> Applied:
+    def _previous(self, job: Job, file: Path) -> tuple[str, bytes]:
         # Left uncommitted, the version "before" this one is the faulty one.
         if undo.contents(self._wrote(job)) == undo.digest(file).encode():
             raise HealError(f"{file.name} has been rolled back already", final=True)
-        commit, version = versions.previous(file)
+        return versions.previous(file)
+
+    def _go_back(self, job: Job, file: Path) -> Applied:
+        commit, version = self._previous(job, file)
         self._write(job, file, version)
         return Applied(f"put back {file.name} as of {commit[:10]}", {"commit": commit})
 
     def _patch(self, job: Job, file: Path) -> Applied:
-        from lazarus_tasks.repair.patch import propose
-
-        before = file.read_bytes()
         self._wrote(job).unlink(missing_ok=True)
-        try:
-            patched = propose(
-                job.settings,
-                repo=versions.repository(self.path),
-                file=file,
-                problem=f"{job.event.message}\n{job.event.stack_trace or ''}".strip(),
-                verify=[*(self.test or ()), str(file)],
-            )
-        except LazarusError as error:
-            # The repair loop has retried already, and each round costs money.
-            raise HealError(str(error), final=True) from None
-        if file.read_bytes() != before:
-            raise HealError(f"{file.name} was edited while the patch was being made", final=True)
-        self._write(job, file, patched)
+        draft = Draft(job, file)
+        draft.make(self.test or (), wait=True)
+        self._write(job, file, draft.patched())
         return Applied(f"patched {file.name}; review it with `git diff` and commit it")
 
 

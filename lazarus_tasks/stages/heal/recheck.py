@@ -7,12 +7,13 @@ from lazarus_tasks.model.base import ulid, utcnow
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.target import TargetState
+from lazarus_tasks.model.words import ActionStatus
 from lazarus_tasks.rules import guards, outcomes
 from lazarus_tasks.rules.world import World
 from lazarus_tasks.sources.events import storable
 from lazarus_tasks.stages.base import Nudge, Services, change
 from lazarus_tasks.stages.heal import ending, lease
-from lazarus_tasks.stages.heal.attempt import describe_error
+from lazarus_tasks.stages.heal.attempt import describe_error, stops_above
 from lazarus_tasks.stages.heal.work import Work
 
 _LATER = timedelta(seconds=2)
@@ -27,7 +28,9 @@ def recheck(services: Services, healer: Healer, incident: Incident) -> list[Nudg
     longest = 2 * (healer.timeout + healer.ready_within).total_seconds()
     with lease.bounded(f"{incident.target}: a check", longest + _PATIENCE):
         reading = None if _in_flux(before) else _look(services, healer, incident)
-        shown, diff = incident.live_remedy, _preview(services, healer, incident)
+    needed = reading is not None and reading.fault is not Fault.GONE
+    shown = incident.live_remedy
+    diff = _preview(Work(services, healer, incident, shown), needed, before) if shown else None
     if reading and targets.get(incident.target).rev != before.rev:
         reading = None
 
@@ -57,16 +60,28 @@ def _in_flux(state: TargetState) -> bool:
     return healing or any(hold.covers(now) for hold in state.holds)
 
 
-def _preview(services: Services, healer: Healer, incident: Incident) -> str | None:
-    waiting = incident.live_remedy
-    step = (work := Work(services, healer, incident, waiting)).step() if waiting else None
+def _preview(work: Work, needed: bool, state: TargetState) -> str | None:
+    step, healer = work.step(), work.healer
     if step is None or step.is_own:
         return None
-    try:
-        diff = healer.preview(work.job(step, ulid()))
-    except Exception as error:
-        diff = f"It would fail: {describe_error(error)}"
-    return diff and services.intake.clean(storable(diff))[:_LONGEST_DIFF]
+    job, waits = work.job(step, ulid()), work.action.status is ActionStatus.AWAITING_APPROVAL
+    # Preparing may cost money, so whatever stops healing stops it too.
+    prepare = (
+        needed and waits and not (guards.stopped(None, [state], utcnow()) or stops_above(work))
+    )
+    with lease.bounded(
+        f"{work.target}: a preview", healer.longest(job).total_seconds() + _PATIENCE
+    ):
+        try:
+            if prepare:
+                healer.prepare(job)
+            diff = healer.preview(job)
+        except Exception as error:
+            diff = f"It would fail: {describe_error(error)}"
+    diff = diff and work.services.intake.clean(storable(diff))
+    if diff and len(diff) > _LONGEST_DIFF:
+        return f"{diff[:_LONGEST_DIFF]}\n… the rest is too long to show"
+    return diff
 
 
 def _look(services: Services, healer: Healer, incident: Incident) -> Reading:

@@ -56,6 +56,7 @@ class Work:
             event=self.incident.event,
             settings=self.services.settings,
             incident_id=self.incident.id,
+            action_id=self.planned.id,
             attempt_id=self.action.undoes or attempt_id,
             state_dir=self.services.home.target_dir(self.target),
             instance=self.target.partition("/")[2],

@@ -75,7 +75,11 @@ export const prose = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ?
 export function verbatim(text) {
   if (!/^@@ /m.test(text)) return h("pre", text);
   const tones = { "+": ".added", "-": ".removed", "@": ".quiet" };
-  return h("pre", text.split("\n").map((line) => h(`span${tones[line[0]] ?? ""}`, `${line}\n`)));
+  const lines = text.split("\n");
+  // The two lines above a hunk that name the files are no change.
+  const isName = (n) => lines[n].startsWith("--- ") && lines[n + 1]?.startsWith("+++ ");
+  const tone = (line, n) => (isName(n) || (n > 0 && isName(n - 1)) ? ".quiet" : tones[line[0]] ?? "");
+  return h("pre", lines.map((line, n) => h(`span${tone(line, n)}`, `${line}\n`)));
 }
 
 export const plan = (steps) =>
