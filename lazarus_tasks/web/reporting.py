@@ -21,17 +21,23 @@ _INCIDENT_PATIENCE = 5
 _SMALL_BODY = 64 * 1024
 
 
-async def _listed(request: Request, context: Context) -> list[Any]:
-    body = parse_json(
-        await read_body(request, context.services.settings.ingestion.max_request_size)
-    )
-    return body if isinstance(body, list) else [body]
+async def _body(request: Request, context: Context) -> bytes:
+    return await read_body(request, context.services.settings.ingestion.max_request_size)
+
+
+def _listed(body: bytes) -> list[Any]:
+    given = parse_json(body)
+    return given if isinstance(given, list) else [given]
 
 
 @router.post("/ingest", status_code=202, **shapes.described(shapes.Report, shapes.Receipt, 202))
 async def ingest(request: Request, context: Ctx) -> Json:
     """Report an error, or a list of them. It is answered once Redis has them."""
-    events = await _listed(request, context)
+    return await take_reports(await _body(request, context), context)
+
+
+async def take_reports(body: bytes, context: Context) -> Json:
+    events = _listed(body)
     receipt = await context.edge.accept(events)
     answer = {"accepted": len(receipt.ids), "ids": receipt.ids, "rejected": receipt.rejected}
     if receipt.ids:
@@ -47,7 +53,7 @@ async def ingest(request: Request, context: Ctx) -> Json:
 @router.post("/signals", status_code=202, **shapes.described(shapes.Signal, shapes.Receipt, 202))
 async def signals(request: Request, context: Ctx) -> Json:
     """Report a heartbeat, an agent's success or a recovery, or a list of them."""
-    given = await _listed(request, context)
+    given = _listed(await _body(request, context))
     rejected = (await context.edge.accept(signals=given)).rejected
     answer = {"accepted": len(given) - len(rejected), "ids": [], "rejected": rejected}
     if answer["accepted"]:

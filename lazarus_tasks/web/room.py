@@ -5,7 +5,7 @@ from starlette.exceptions import HTTPException
 from lazarus_tasks.settings.schema import Settings
 
 # Up to this size a body always has room, so that large ones cannot keep a lone report out.
-_SMALL = 64 * 1024
+SMALL = 64 * 1024
 _LARGEST_AT_ONCE = 4
 
 
@@ -22,7 +22,7 @@ class Share:
         self._room, self.settings, self._held = room, settings, 0
 
     def grow_to(self, size: int) -> None:
-        if size <= max(_SMALL, self._held):
+        if size <= max(SMALL, self._held):
             return
         most = _LARGEST_AT_ONCE * self.settings.ingestion.max_request_size
         if self._room.used + size - self._held > most:
