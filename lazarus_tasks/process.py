@@ -111,8 +111,10 @@ def run(
     return Finished(code, stdout, stderr, seconds, late, why if cut_off else "")
 
 
-def spawn(argv: Sequence[str], *, log: Path, cwd: Path | None, env: Mapping[str, str]) -> int:
-    """Start a program that outlives us, and return its pid. Raises OSError if it cannot start."""
+def spawn(
+    argv: Sequence[str], *, log: Path, cwd: Path | None, env: Mapping[str, str]
+) -> subprocess.Popen[bytes]:
+    """Start a program that outlives us. Raises OSError if it cannot start."""
     import threading
 
     with _open_log(log) as sink:
@@ -127,7 +129,7 @@ def spawn(argv: Sequence[str], *, log: Path, cwd: Path | None, env: Mapping[str,
         )
     # Unreaped, it would linger as a zombie whose pid still looks alive.
     threading.Thread(target=child.wait, daemon=True).start()
-    return child.pid
+    return child
 
 
 def kill_group(group: int, how: signal.Signals = signal.SIGKILL) -> None:

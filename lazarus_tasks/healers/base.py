@@ -180,6 +180,8 @@ class Healer(Target):
         """Wait up to `readyWithin` for the fault to go, then see that it stays gone."""
         deadline, pause = time.monotonic() + self.ready_within.total_seconds(), 0.02
         while (reading := look()).fault is Fault.PRESENT:
+            if reading.final:
+                return reading
             if (left := deadline - time.monotonic()) <= 0:
                 return Reading.present(f"after {spell(self.ready_within)}, {reading.evidence}")
             time.sleep(min(pause, left))

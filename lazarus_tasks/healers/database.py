@@ -1,6 +1,7 @@
 """Databases: bring MongoDB back, and have the application reconnect."""
 
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -70,7 +71,7 @@ class Database(Restartable, Asking):
             done = self.restart_now(job)
         if not self.directives:
             return done
-        ready = self.prove(lambda: self.health(job.state_dir))
+        ready = self.prove(partial(super().verify, job))
         if ready.fault is Fault.PRESENT:
             raise HealError(f"there is nothing to reconnect to: {ready.evidence}")
         return self.ask(job, ActionType.MONGO_RECONNECT, {})

@@ -4,9 +4,11 @@ import json
 import os
 import shlex
 import signal
+import subprocess
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -19,17 +21,36 @@ _MARK = "LAZARUS_ATTEMPT"
 _DEATH_AFTER_KILL = 10
 # Start times are counted from a boot time that is known only to the second.
 _CLOCK_SLACK = 1.5
+_LAST_WORDS = 4096
+
+
+@dataclass(frozen=True)
+class _Child:
+    process: subprocess.Popen[bytes]
+    mark: str
+    log: Path
+    log_start: int
+
+
+# The latest of each record. Only its parent can learn how a process ended.
+_children: dict[Path, _Child] = {}
 
 
 def launch(
     argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], log: Path, record: Path
 ) -> int:
     """Start a program that outlives the worker, and note in `record` which process it is."""
+    log_start = log.stat().st_size if log.exists() else 0
     try:
-        pid = process.spawn(argv, log=log, cwd=cwd, env=env)
+        child = process.spawn(argv, log=log, cwd=cwd, env=env)
     except OSError as error:
         reason = f"{error.filename or argv[0]}: {error.strerror}"
         raise HealError(f"`{shlex.join(argv)}` could not start: {reason}") from None
+    pid = child.pid
+    # A long log has just been rotated.
+    _children[record] = _Child(
+        child, env[_MARK], log, log_start * (log.stat().st_size >= log_start)
+    )
     facts = {
         "pid": pid,
         "since": process.started_at(pid),
@@ -56,6 +77,33 @@ def launched(record: Path) -> list[psutil.Process]:
             if is_leader or member.environ().get(_MARK) == facts["mark"]:
                 found.append(member)
     return [member for member in found if alive(member)]
+
+
+def ending(record: Path, mark: str) -> process.Finished | None:
+    """How the program ended, once `launched` is empty. None unless this process launched it."""
+    child = _children.get(record)
+    if child is None or child.mark != mark:
+        return None
+    try:
+        code = child.process.wait(1)
+    except subprocess.TimeoutExpired:
+        return None
+    output = b""
+    with suppress(OSError), child.log.open("rb") as log:
+        start = max(child.log_start, log.seek(0, os.SEEK_END) - _LAST_WORDS)
+        log.seek(start)
+        if start > child.log_start:
+            # A secret that is cut in two would not be recognised.
+            log.readline()
+        output = log.read(_LAST_WORDS)
+    killed = f"was killed by signal {-code}" if code < 0 else ""
+    return process.Finished(code, output.decode(errors="replace"), problem=killed)
+
+
+def any_marked(mark: str) -> bool:
+    """Whether something that the attempt started runs on, even in a session of its own."""
+    everyone = psutil.process_iter(["environ"])
+    return any((member.info["environ"] or {}).get(_MARK) == mark for member in everyone)
 
 
 def named_in(pid_file: Path) -> psutil.Process | None:

@@ -15,10 +15,12 @@ class Fault(StrEnum):
 class Reading:
     fault: Fault
     evidence: str
+    # Waiting cannot make the fault go.
+    final: bool = False
 
     @classmethod
-    def present(cls, evidence: str) -> Self:
-        return cls(Fault.PRESENT, evidence)
+    def present(cls, evidence: str, *, final: bool = False) -> Self:
+        return cls(Fault.PRESENT, evidence, final)
 
     @classmethod
     def gone(cls, evidence: str) -> Self:

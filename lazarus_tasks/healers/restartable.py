@@ -77,19 +77,30 @@ class Restartable(Healer):
 
     def verify(self, job: Job) -> Reading:
         reading = self.health(job.state_dir)
-        if self.start and job.action == ActionType.RESTART_SERVICE and not self._runs(job):
-            # A green probe may be the answer of an older process that still holds the port.
-            log = job.state_dir / "output.log"
-            return Reading.present(f"the new process has exited (see {log}); {reading.evidence}")
+        # After a restart, a green probe may be the answer of an older process that holds the port.
+        if job.action == ActionType.RESTART_SERVICE or reading.fault is Fault.PRESENT:
+            return self.exited(job) or reading
         return reading
 
-    def _runs(self, job: Job) -> bool:
+    def exited(self, job: Job) -> Reading | None:
+        """What is to be said if nothing that `start` began is running."""
+        if not self.start:
+            return None
         from lazarus_tasks.healers import processes
 
-        return bool(
-            processes.launched(_record(job))
-            or (self.pid_file and processes.named_in(self.pid_file))
-        )
+        record = _record(job)
+        if processes.launched(record) or (self.pid_file and processes.named_in(self.pid_file)):
+            return None
+        log = job.state_dir / "output.log"
+        if (end := processes.ending(record, job.attempt_id)) is None:
+            return Reading.present(f"no process of `{shlex.join(self.start)}` runs (see {log})")
+        said = f"the new process {end.summary()} (see {log})"
+        # A launcher exits 0, and its daemon may be slow to write the pid file.
+        if end.ok and self.pid_file:
+            return Reading.present(f"{said}, and {self.pid_file} names no running process")
+        if end.ok and processes.any_marked(job.attempt_id):
+            return Reading.present(f"{said}, and left a daemon; declare its pidFile")
+        return Reading.present(said, final=True)
 
     def problems(self) -> list[str]:
         return super().problems() + self.missing_programs(self.restart, self.start)

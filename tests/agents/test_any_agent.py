@@ -72,7 +72,7 @@ def test_a_plain_process_that_exits_is_not_restarted_in_name_only(tmp_path):
         probe={"command": ["true"]},
     )
     tried = agents.attempt("AGENT_RESTART", event(type="memory_exhausted"))
-    assert tried.outcome == "failed" and "has exited" in tried.reading.evidence
+    assert tried.outcome == "failed" and "exited 0" in tried.reading.evidence
 
 
 @pytest.mark.parametrize(("key", "action"), COMMANDS)

@@ -179,7 +179,7 @@ def test_another_profiles_browser_on_the_port_is_neither_read_nor_killed(
 def test_a_browser_that_cannot_start_says_why(tmp_path, run, declared):
     launch = ["sh", "-c", "echo no display >&2; exit 1"]
     tried = Patient(tmp_path, **declared | {"launch": launch}).attempt("CHROME_RESPAWN")
-    assert tried.outcome == "failed" and "exited: no display" in tried.said
+    assert tried.outcome == "failed" and "exited 1: no display" in tried.said
 
 
 def test_an_applications_own_browser_is_left_to_it(tmp_path):

@@ -32,6 +32,15 @@ def test_a_stopped_mongod_is_started_and_a_running_one_is_left_alone(tmp_path, r
     assert "hunter2" not in unsure.said and unsure.final and alive(server)
 
 
+@pytest.mark.parametrize("directives", [False, True])
+def test_a_mongod_that_cannot_start_is_not_waited_for(tmp_path, run, directives):
+    declared = mongod(tmp_path) | {"pingTimeout": "50ms"}
+    (tmp_path / "second-mongod").rmdir()
+    tried = reconnect(tmp_path, declared, directives=directives)
+    assert tried.outcome == "failed" and "the new process exited 100" in tried.said
+    assert "after 1m" not in tried.said
+
+
 def test_an_external_target_is_only_watched(tmp_path):
     it = Patient(tmp_path, kind="external", probe={"tcp": f"127.0.0.1:{free_port()}"})
     assert it.health().fault is Fault.PRESENT and not it.healer.actions()

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 import redis
 
-from lazarus_tasks.healers.processes import alive, launched
+from lazarus_tasks.healers.processes import alive, launched, named_in
 from lazarus_tasks.launch.provision import find_server
 from lazarus_tasks.settings.load import ConfigError
 from tests.healers.programs import supervised
 from tests.healers.support import Patient, web_server
-from tests.support import free_port, wait_for
+from tests.support import free_port, job_for, wait_for
 
 
 def plain(folder, wrap=lambda argv: argv, **keys):
@@ -79,7 +79,55 @@ def test_an_older_process_on_the_port_does_not_pass_for_the_new_one(tmp_path, ru
     run(it.healer.start)
     wait_for(it.well)
     tried = it.attempt("RESTART_SERVICE", "memory_exhausted")
-    assert tried.outcome == "failed" and "the new process has exited" in tried.said
+    assert tried.outcome == "failed" and "the new process exited 1" in tried.said
+
+
+@pytest.mark.parametrize(
+    ("script", "keys", "said"),
+    [
+        ("echo port in use; exit 3", {}, "exited 3: port in use"),
+        ("exit 3", {"pidFile": "web.pid"}, "exited 3 ("),
+        ("exit 0", {}, "exited 0 ("),
+        ("kill -9 $$", {}, "was killed by signal 9"),
+    ],
+)
+def test_a_process_that_has_exited_is_not_waited_for(tmp_path, run, script, keys, said):
+    it = plain(tmp_path, lambda _: ["sh", "-c", script], readyWithin="60s", **keys)
+    (it.state_dir / "output.log").write_text("what an earlier process said\n")
+    tried = it.attempt("RESTART_SERVICE")
+    assert tried.outcome == "failed" and f"the new process {said}" in tried.said
+    assert "; after " not in tried.said
+
+
+# The daemon goes on only once its launcher has gone.
+DAEMON = """
+import os, pathlib, time
+launcher = os.getpid()
+if os.fork() == 0:
+    os.setsid()
+    while os.getppid() == launcher or not os.path.exists("go"):
+        time.sleep(0.01)
+    pathlib.Path("web.pid").write_text(str(os.getpid()))
+    time.sleep(600)
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"), [({"pidFile": "web.pid"}, "names no running"), ({}, "declare its pidFile")]
+)
+def test_a_launcher_that_daemonises_is_waited_for(tmp_path, run, keys, said):
+    it = Patient(tmp_path, kind="service", start=[sys.executable, "-c", DAEMON], **keys)
+    job = job_for(it.settings, "it", "RESTART_SERVICE")
+    it.healer.apply(job)
+    try:
+        reading = wait_for(lambda: it.healer.exited(job))
+        assert said in reading.evidence and not reading.final
+    finally:
+        (tmp_path / "go").touch()
+        daemon = wait_for(lambda: named_in(tmp_path / "web.pid"))
+        known = it.healer.exited(job) is None
+        daemon.kill()
+    assert known == bool(keys)
 
 
 def test_a_missing_program_is_named(tmp_path):

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from lazarus_tasks.healers.base import Job
 from lazarus_tasks.healers.restartable import Restartable
 from lazarus_tasks.model.words import ActionType
 from lazarus_tasks.settings.base import (
@@ -102,9 +101,6 @@ class Declaration(Restartable):
             return "file" if self.config else None
         by_api = action in ACTIONS and action != ActionType.AGENT_RESTART
         return "opencode" if by_api and self.opencode else None
-
-    def has_exited(self, job: Job) -> bool:
-        return bool(self.start) and not self._runs(job)
 
     def config_folder(self) -> Path:
         assert self.config

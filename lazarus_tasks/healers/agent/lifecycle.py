@@ -39,10 +39,8 @@ class Restart(_Unseen):
         return self.target.restart_now(self.job)
 
     def verify(self) -> Reading:
-        if self.target.has_exited(self.job):
-            return Reading.present(
-                f"the new process has exited; see {self.job.state_dir}/output.log"
-            )
+        if exited := self.target.exited(self.job):
+            return exited
         if self.target.opencode and not self.target.probe:
             # A request that reaches it while it starts may never be answered.
             return Opencode(self.target.opencode, self.job.state_dir, timeout=2).health()

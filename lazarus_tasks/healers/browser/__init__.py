@@ -134,7 +134,7 @@ class Browser(Declaration):
                     return browser.endpoint
             except HealError as error:
                 if self.launch and not self.processes(job.state_dir):
-                    raise HealError(f"the new browser exited: {_last_words(job)}") from None
+                    raise HealError(f"the new browser {_ending(job)}") from None
                 if time.monotonic() > deadline:
                     raise HealError(f"after the respawn, {error}") from None
             time.sleep(0.1)
@@ -196,14 +196,15 @@ class Browser(Declaration):
             return session.Session.capture(browser, tabs.survey(browser), earlier)
 
 
+def _ending(job: Job) -> str:
+    from lazarus_tasks.healers import processes
+
+    end = processes.ending(job.state_dir / "process.json", job.attempt_id)
+    return end.summary() if end else "has exited"
+
+
 def _happened(event: Event) -> float:
     """A sender's clock is believed for as long as a report can be on its way, and no further."""
     received = event.timestamp.timestamp()
     told = event.occurred_at.timestamp() if event.occurred_at else received
     return min(received, max(told, received - _ON_ITS_WAY))
-
-
-def _last_words(job: Job) -> str:
-    with (job.state_dir / "output.log").open("rb") as log:
-        log.seek(max(log.seek(0, 2) - 400, 0))
-        return " ".join(log.read().decode(errors="replace").split())
