@@ -15,14 +15,14 @@ targets:
 safetyRules:
   SERVICE_DOWN: {default: AUTO}
 
-# A channel whose variable is not set is off.
+# A channel whose variable is not set is off. The `:-` says that this is no mistake.
 notifications:
   channels:
     - type: log
     - type: slack
-      url: ${LAZARUS_SLACK_URL}
+      url: ${LAZARUS_SLACK_URL:-}
     - type: webhook
-      url: ${LAZARUS_WEBHOOK_URL}
+      url: ${LAZARUS_WEBHOOK_URL:-}
       events: [emergency, manual_required]
 
 # For `lazarus run`, which needs no server.

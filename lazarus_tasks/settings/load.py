@@ -70,11 +70,9 @@ def load(config: Path | None) -> Settings:
 
 
 def unset_variables(config: Path | None) -> list[str]:
-    lines = (line for path in files_of(config) for line in decode(path.read_bytes()).splitlines())
-    used = (
-        m for line in lines if not line.lstrip().startswith("#") for m in _VARIABLE.finditer(line)
-    )
-    return sorted({m[1] for m in used if m[2] is None and m[1] not in os.environ})
+    """Those that were left as written. The values are searched, so a comment does not count."""
+    values = repr([_read(path).values for path in files_of(config)])
+    return sorted({use[1] for use in _VARIABLE.finditer(values) if use[1] not in os.environ})
 
 
 @cache

@@ -3,8 +3,9 @@ from datetime import timedelta
 import pytest
 
 from lazarus_tasks.rules.ladders import remedies_of
-from lazarus_tasks.settings.load import ConfigError, load
+from lazarus_tasks.settings.load import ConfigError, load, unset_variables
 from lazarus_tasks.sources.intake import Intake
+from tests.stack import clean_environment
 from tests.support import T0, lazarus, settings_from
 
 WEB = "targets:\n  web:\n    kind: service\n    restart: [systemctl, restart, wéb]\n"
@@ -141,7 +142,15 @@ def test_which_target_a_report_selects(tmp_path, report, target):
 def test_what_init_writes_is_valid_and_is_never_overwritten_unasked(tmp_path, flags):
     assert lazarus("init", *flags, cwd=tmp_path).returncode == 0
     assert load(tmp_path / "lazarus.yaml").targets == {}
+    done = lazarus("validate", cwd=tmp_path, env=clean_environment())
+    assert done.returncode == 0 and "warning" not in done.stdout
     assert lazarus("init", cwd=tmp_path).returncode == 1
+
+
+def test_a_variable_is_missed_only_where_it_is_used(tmp_path):
+    config = tmp_path / "lazarus.yaml"
+    config.write_text("notifications:\n  slack:\n    url: ${NO_SUCH_HOOK}  # was ${OLD_HOOK}\n")
+    assert unset_variables(config) == ["NO_SUCH_HOOK"]
 
 
 def test_validate_and_check(tmp_path):
