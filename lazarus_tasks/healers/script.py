@@ -1,12 +1,13 @@
 """Scripts: the same ladder as `lazarus run`, started by the pipeline."""
 
 import json
-from hashlib import sha256
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
+from lazarus_tasks.healers import undo
 from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.words import ActionType
@@ -17,6 +18,7 @@ from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.settings.scripts import ScriptReference
 
 _WELL = ("passed", "recovered")
+_SETUP_SECONDS = 600
 
 
 class Script(ScriptReference, Healer):
@@ -82,15 +84,20 @@ class Script(ScriptReference, Healer):
         if not (patch := from_json(record)):
             return "no code was changed"
         try:
-            undo = [change.reverse() for change in patch]
-            put_in_place(undo, Path(record["root"]), journal.folder(job.settings, "kept"))
+            back = [change.reverse() for change in patch]
+            put_in_place(back, Path(record["root"]), journal.folder(job.settings, "kept"))
         except LazarusError as error:
             raise HealError(str(error), final=True) from None
         return f"took back the patch to {', '.join(change.name for change in patch)}"
 
     def digest(self, job: Job) -> str | None:
-        path = self._script().path
-        return sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+        return undo.digest(self._script().path)
+
+    def longest(self, job: Job) -> timedelta:
+        """The setup commands and the first run come before the repair's own clock starts."""
+        runs = len(self.entry.setup_commands) + 1
+        before = timedelta(seconds=runs * max(self._script().timeout, _SETUP_SECONDS))
+        return super().longest(job) + before + job.settings.healing.total_timeout
 
     def _script(self) -> Runnable:
         entry = self.entry

@@ -30,6 +30,12 @@ def test_the_rung_needs_idempotent_spelt_out(world, on_entry, on_target, offered
     assert ("idempotent: true" in " ".join(healer.problems())) is not offered
 
 
+def test_a_long_script_and_its_repair_are_not_taken_to_hang(world):
+    world.write({"job.py": NO_IMPORT})
+    healer, job = target(world, {"timeout": "2h"}, idempotent=True)
+    assert healer.longest(job).total_seconds() > 2 * 3600 + 900
+
+
 def test_a_fix_on_a_branch_is_no_heal_and_is_not_made_twice(world):
     world.write({"job.py": NO_IMPORT})
     healer, job = target(world, idempotent=True)
