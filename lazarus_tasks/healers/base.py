@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from lazarus_tasks import process
 from lazarus_tasks.healers import probes
@@ -86,9 +86,16 @@ class Healer(Target):
             return Reading.cannot_tell("the target has no probe")
         return probes.look(self.probe, self.cwd, process.child_environment(self.env))
 
+    def health_for(self, job: Job) -> Reading:
+        return self.as_instance(job.instance).health(job.state_dir)
+
+    def as_instance(self, instance: str) -> Self:
+        """A copy whose command probe is told which one of `each` to look at."""
+        return self.model_copy(update={"env": self.env | {"LAZARUS_INSTANCE": instance}})
+
     def check(self, job: Job) -> Reading:
         """Is the fault there? If it is gone, nothing is touched."""
-        return self.health(job.state_dir)
+        return self.health_for(job)
 
     def prepare(self, job: Job) -> None:
         """Slow work that `preview` needs, while the action waits. The target must not change."""

@@ -64,7 +64,7 @@ class Database(Restartable, Asking):
         if job.action != ActionType.MONGO_RECONNECT:
             return super().apply(job)
         done = Applied("waited for the database to answer")
-        reading = self.health(job.state_dir)
+        reading = self.health_for(job)
         if reading.fault is Fault.CANNOT_TELL:
             raise HealError(reading.evidence, final=True)
         if reading.fault is Fault.PRESENT and (self.restart or self.start):

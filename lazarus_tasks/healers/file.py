@@ -77,7 +77,7 @@ class File(Healer):
         return Applied("; ".join(said), {"source": source, "kept": kept and str(kept)})
 
     def verify(self, job: Job) -> Reading:
-        return self._read() if steps_after(self, job) else self.health(job.state_dir)
+        return self._read() if steps_after(self, job) else self.health_for(job)
 
     def rollback(self, job: Job) -> str:
         # No reload: that would hand a running application the broken file.

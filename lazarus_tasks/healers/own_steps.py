@@ -20,7 +20,7 @@ class OwnStep:
     def check(self, job: Job) -> Reading:
         if self.follows_a_change:
             return Reading.cannot_tell("it follows the rung's earlier steps")
-        return self.target.health(job.state_dir)
+        return self.target.health_for(job)
 
     def snapshot(self, job: Job) -> dict[str, Any] | None:
         return {} if job.step.undo else None
@@ -33,7 +33,7 @@ class OwnStep:
     def verify(self, job: Job) -> Reading:
         if not self.is_last:
             return Reading.cannot_tell("the rung's last step is the one that is verified")
-        return self.target.health(job.state_dir)
+        return self.target.health_for(job)
 
     def rollback(self, job: Job) -> str:
         if not job.step.undo:

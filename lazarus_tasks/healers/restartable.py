@@ -43,7 +43,7 @@ class Restartable(Healer):
         return f"stop {old}, then start `{shlex.join(self.start or ())}`"
 
     def check(self, job: Job) -> Reading:
-        reading = self.health(job.state_dir)
+        reading = self.health_for(job)
         if reading.fault is Fault.GONE and job.event.type is ErrorType.MEMORY_EXHAUSTED:
             return Reading.cannot_tell(f"{reading.evidence}, which says nothing about its memory")
         return reading
@@ -76,7 +76,7 @@ class Restartable(Healer):
         return Applied(f"{stopped}started `{shlex.join(self.start)}` as pid {pid}", {"pid": pid})
 
     def verify(self, job: Job) -> Reading:
-        reading = self.health(job.state_dir)
+        reading = self.health_for(job)
         # After a restart, a green probe may be the answer of an older process that holds the port.
         if job.action == ActionType.RESTART_SERVICE or reading.fault is Fault.PRESENT:
             return self.exited(job) or reading

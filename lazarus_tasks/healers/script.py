@@ -73,7 +73,7 @@ class Script(ScriptReference, Healer):
     def verify(self, job: Job) -> Reading:
         if self._recorded(job).get("outcome") not in _WELL:
             return Reading.cannot_tell("no run of the script is known to have finished well")
-        return self.health(job.state_dir) if self.probe else Reading.gone("the run succeeded")
+        return self.health_for(job) if self.probe else Reading.gone("the run succeeded")
 
     def rollback(self, job: Job) -> str:
         """Takes back a patch. Mended data files stay, since the script has used them by now."""

@@ -130,6 +130,14 @@ def test_a_launcher_that_daemonises_is_waited_for(tmp_path, run, keys, said):
     assert known == bool(keys)
 
 
+def test_a_command_probe_is_told_which_instance_to_look_at(tmp_path):
+    restart, probe = (["sh", "-c", f'{do} "$LAZARUS_INSTANCE.up"'] for do in ("touch", "test -e"))
+    keys = {"restart": restart, "probe": {"command": probe}, "readyWithin": "50ms"}
+    it = Patient(tmp_path, kind="service", each="instance", **keys)
+    outcomes = [it.attempt("RESTART_SERVICE", instance=name).outcome for name in "aab"]
+    assert outcomes == ["verified", "not_needed", "verified"]
+
+
 def test_a_missing_program_is_named(tmp_path):
     it = Patient(tmp_path, kind="service", start=["./absent"])
     assert it.healer.problems() == ["./absent is not found or not executable"]

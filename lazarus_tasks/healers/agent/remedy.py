@@ -10,8 +10,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from lazarus_tasks import process
-from lazarus_tasks.healers import probes
 from lazarus_tasks.healers.agent.declaration import Declaration
 from lazarus_tasks.healers.agent.files import ConfigFile, Entry
 from lazarus_tasks.healers.agent.opencode import Opencode
@@ -95,11 +93,7 @@ class Remedy(ABC):
         return task
 
     def probe(self) -> Reading:
-        """Unlike `health`, a command is told which agent to look at."""
-        if self.target.probe is None:
-            return self.target.health(self.job.state_dir)
-        env = self.target.env | {"LAZARUS_INSTANCE": self.job.instance}
-        return probes.look(self.target.probe, self.target.cwd, process.child_environment(env))
+        return self.target.health_for(self.job)
 
     def ask(self, name: str, **arguments: Any) -> Ask:
         event = self.job.event

@@ -25,7 +25,7 @@ class Browser(Declaration):
             return self._check_session(job)
         if self.still_hung(job.state_dir):
             return Reading.present(_STILL_HUNG)
-        reading = self.health(job.state_dir)
+        reading = self.health_for(job)
         if reading.fault is not Fault.GONE or job.event.type is ErrorType.CHROME_CRASH:
             return reading
         if job.event.type is ErrorType.MEMORY_EXHAUSTED:
@@ -48,7 +48,7 @@ class Browser(Declaration):
         if job.action == ActionType.CHROME_RESPAWN and self._restore_follows(job):
             reading = self.look(job.state_dir)
         else:
-            reading = with_answer(job, self.health(job.state_dir))
+            reading = with_answer(job, self.health_for(job))
         # One crash is often reported twice: by the probe, and by the application as a disconnect.
         if reading.fault is Fault.GONE and (job.answer or job.action == ActionType.CHROME_RESPAWN):
             marks.put(job.state_dir, "renewed")
@@ -163,7 +163,7 @@ class Browser(Declaration):
         except HealError as error:
             return Reading.present(str(error))
         if self.probe:
-            return self.health(job.state_dir)
+            return self.health_for(job)
         return Reading.cannot_tell("only the site knows whether the session is still good")
 
     def _lost_something(self, job: Job) -> bool:

@@ -54,7 +54,7 @@ class Decision(Healer):
             return Reading.present("the bug has not been reported")
         file = self._file(job)
         if not self.test:
-            return self.health(job.state_dir)
+            return self.health_for(job)
         done = process.run(
             [*self.test, str(file)],
             timeout=self.timeout.total_seconds(),

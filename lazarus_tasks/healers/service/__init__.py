@@ -28,7 +28,7 @@ class Service(Restartable):
             return cache.space()
         if steps_after(self, job) and cache.is_empty():
             return Reading.gone("the cache is empty")
-        reading = self.health(job.state_dir)
+        reading = self.health_for(job)
         if reading.fault is Fault.GONE and job.event.type is not ErrorType.SERVICE_DOWN:
             return Reading.cannot_tell(f"{reading.evidence}, which says nothing about its cache")
         return reading
@@ -54,7 +54,7 @@ class Service(Restartable):
             return Reading.gone(f"the cache was cleared; {later[-1]} has to prove the remedy")
         if job.event.type is ErrorType.DISK_FULL:
             return cache.space()
-        return self.health(job.state_dir)
+        return self.health_for(job)
 
     def rollback(self, job: Job) -> str | Ask:
         if (cache := self._cache_in(job)) and job.snapshot:

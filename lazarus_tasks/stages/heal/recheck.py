@@ -94,6 +94,7 @@ def _look(services: Services, healer: Healer, incident: Incident) -> Reading:
         step = (work := Work(services, healer, incident, asked)).step() if asked else None
         if step and not step.is_own:
             return healer.check(work.job(step, ulid()))
-        return healer.health(services.home.target_dir(incident.target))
+        one = healer.as_instance(incident.target.partition("/")[2])
+        return one.health(services.home.target_dir(incident.target))
     except Exception as error:
         return Reading.cannot_tell(describe_error(error))
