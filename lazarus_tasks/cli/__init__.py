@@ -4,6 +4,8 @@ Every module that declares commands is imported for `--help`, so each imports th
 product inside its functions.
 """
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -24,6 +26,9 @@ COMMAND_MODULES = (
 
 
 def main() -> None:
+    # Imports leave no garbage, and searching them for it took a third of a command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for name in COMMAND_MODULES:
         import_module(f"lazarus_tasks.cli.{name}")
     try:

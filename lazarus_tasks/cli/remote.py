@@ -54,6 +54,8 @@ class Remote:
                 headers=headers,
                 timeout=httpx.Timeout(45, connect=5),
                 trust_env=not self.state,
+                # Loading the certificates takes longer than a request, and plain HTTP needs none.
+                verify=not self.url.startswith("http://"),
             )
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Unreachable(

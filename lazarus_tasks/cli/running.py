@@ -1,15 +1,30 @@
 """Commands that run Lazarus or its parts."""
 
+import gc
 import os
 import sys
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lazarus_tasks.cli.app import Config, DataDir, app
 from lazarus_tasks.cli.output import say, say_hanging
 
+if TYPE_CHECKING:
+    from lazarus_tasks.tasks.node import Node
+
 Port = Annotated[int | None, typer.Option(min=0, max=65_535, help="Default: 7734. 0 picks one.")]
+
+
+def _node(config: Path | None, data_dir: Path | None, host: str | None = None) -> "Node":
+    from lazarus_tasks.tasks.node import Node
+
+    node = Node.find(config, data_dir, host)
+    # The imports are done, and a process that stays must collect its garbage as usual.
+    gc.freeze()
+    gc.set_threshold(700)
+    return node
 
 
 @app.command()
@@ -22,9 +37,8 @@ def up(
     """Run everything in the foreground, with its own Redis and MongoDB unless others are set."""
     from lazarus_tasks.launch.up import up as run
     from lazarus_tasks.settings.addresses import without_login
-    from lazarus_tasks.tasks.node import Node
 
-    node = Node.find(config, data_dir)
+    node = _node(config, data_dir)
 
     def on_ready(state: dict[str, Any]) -> None:
         settings, own = node.live.get(), f":{state.get('redisPassword')}@" in state["brokerUrl"]
@@ -62,9 +76,8 @@ def serve(
 ) -> None:
     """Run the HTTP server alone."""
     from lazarus_tasks.launch import parts
-    from lazarus_tasks.tasks.node import Node
 
-    node = Node.find(config, data_dir)
+    node = _node(config, data_dir)
     server = node.live.get().server
     parts.operator_token(node)
     listener = parts.listen(host or server.host, server.port if port is None else port)
@@ -89,20 +102,18 @@ def worker(
 ) -> None:
     """Run a worker: for all roles by default, and with --host for that host's targets."""
     from lazarus_tasks.launch import parts
-    from lazarus_tasks.tasks.node import Node
     from lazarus_tasks.tasks.queues import DEFAULT_ROLES
 
     chosen = roles or (["heal"] if host else DEFAULT_ROLES)
-    parts.run_workers(Node.find(config, data_dir, host), chosen, concurrency)
+    parts.run_workers(_node(config, data_dir, host), chosen, concurrency)
 
 
 @app.command()
 def scheduler(config: Config = None, data_dir: DataDir = None) -> None:
     """Run the sweep's clock, and watch the targets that have no host."""
     from lazarus_tasks.launch import parts
-    from lazarus_tasks.tasks.node import Node
 
-    node = Node.find(config, data_dir)
+    node = _node(config, data_dir)
     parts.check_format(node)
     parts.schedule(node)
 
@@ -117,11 +128,10 @@ def run_flower(
     """Run Flower, read-only, for the user `lazarus` with LAZARUS_FLOWER_PASSWORD."""
     from lazarus_tasks.launch import parts
     from lazarus_tasks.model.base import LazarusError
-    from lazarus_tasks.tasks.node import Node
 
     if not (password := os.environ.get("LAZARUS_FLOWER_PASSWORD")):
         raise LazarusError("Set LAZARUS_FLOWER_PASSWORD: Flower is never run without one.")
-    parts.flower(Node.find(config, data_dir), host, port, f"lazarus:{password}")
+    parts.flower(_node(config, data_dir), host, port, f"lazarus:{password}")
 
 
 @app.command()
@@ -159,8 +169,6 @@ def alive(config: Config = None, data_dir: DataDir = None) -> None:
     """Exit 0 if a worker or scheduler on this machine has reported in: a container's check."""
     import socket
 
-    from lazarus_tasks.tasks.node import Node
-
-    store = Node.find(config, data_dir).services.store
+    store = _node(config, data_dir).services.store
     members = [] if store.redis_problem() else store.presence.members()
     raise typer.Exit(not any(m["name"].endswith(f"@{socket.gethostname()}") for m in members))

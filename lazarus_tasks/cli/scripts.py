@@ -1,6 +1,5 @@
 """`lazarus run`, `heal` and `diagnose`."""
 
-import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -72,8 +71,6 @@ def run(
         )
         if dry_run:
             raise typer.Exit(_explain(settings, script, options, ask_agent=False))
-        # Collecting all that was just loaded would take a fifth of a passing run's time, at exit.
-        gc.freeze()
         report = runner.run(settings, script, options)
         if not runner.inside_a_repair():
             _conclude(report, verbose)
