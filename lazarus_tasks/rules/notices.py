@@ -105,6 +105,8 @@ def _headline(incident: Incident, entry: Entry, action: Action | None) -> str:
         return f"{where} failed again after {remedy}"
     if entry.kind == "storm":
         return f"{where} is flooding"
+    if entry.kind == "filed":
+        return f"A bug in {where} is reported to Forgewright"
     headline = {
         NoticeKind.EMERGENCY: f"Emergency on {where}",
         NoticeKind.APPROVAL_REQUIRED: f"Approve {remedy} on {where}",
@@ -117,6 +119,8 @@ def _headline(incident: Incident, entry: Entry, action: Action | None) -> str:
     }.get(entry.notice or NoticeKind.SYSTEM, where)
     if entry.kind == "resolved" and incident.resolution == "unverified":
         return f"{where} had its remedy, unverified"
+    if entry.kind == "resolved" and any(other.kind == "filed" for other in incident.timeline[-2:]):
+        return f"{where} is left to Forgewright"
     return f"Reminder. {headline}" if entry.kind == "reminded" else headline
 
 
@@ -135,6 +139,8 @@ def _wish(incident: Incident, entry: Entry, action: Action | None) -> tuple[str,
             return "have a look. Lazarus goes on with its ladder.", [f"ack {incident.id}"]
         acts = ("ack", "retry", "resolve") if incident.remedy else ("ack", "resolve")
         return "take over. Lazarus does no more.", [f"{act} {incident.id}" for act in acts]
+    if entry.kind == "filed":
+        return "see that it is fixed. Lazarus has changed no decision.", []
     if entry.notice is NoticeKind.DEMOTED:
         return "mend the remedy, then restore it.", [f"reset {shlex.quote(incident.target or '')}"]
     return "nothing is needed.", []

@@ -183,6 +183,10 @@ def _advance(incident: Incident, action: Action, world: World) -> None:
         "verified": f"Healed and verified, {took} after the first report",
         "unverified": "The remedy was applied, but nothing could prove that it worked",
     }[how]
+    if all(step.type == ActionType.REPORT_TO_FORGEWRIGHT for step in applied):
+        assert applied[-1].result
+        incident.note(world.now, "filed", applied[-1].result.message, notice=NoticeKind.DIGEST)
+        text = "The bug is reported to Forgewright, and not fixed"
     incident.green_checks, incident.green_since = 0, None
     return endings.resolve(incident, how, text, world.now)
 

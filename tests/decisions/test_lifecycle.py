@@ -3,7 +3,7 @@ from itertools import permutations
 
 import pytest
 
-from lazarus_tasks.rules import approvals, endings, outcomes, reports, rollbacks, timers
+from lazarus_tasks.rules import approvals, endings, notices, outcomes, reports, rollbacks, timers
 from lazarus_tasks.rules.guards import Wait
 from lazarus_tasks.rules.world import Conflict
 from tests.decisions.desk import Desk
@@ -372,3 +372,13 @@ def test_reports_that_travel_slowly_are_no_relapse(tmp_path):
     desk.report(occurredAt=T0 - timedelta(seconds=1))
     desk.recheck(present=None)
     assert (desk.incident.status, desk.incident.findings) == ("RESOLVED", [])
+
+
+def test_a_reported_bug_is_announced_and_is_not_called_healed(tmp_path):
+    desk = Desk(tmp_path, {"targets": {"web": {"kind": "decision", "path": "."}}})
+    desk.report(type="decision_bug", context={"decisionId": "DECISION_041"})
+    desk.wait(30)
+    desk.attempt("verified")
+    _, filed, last = notices.untold(desk.incident)
+    assert filed.kind == "digest" and "is reported to Forgewright" in filed.title
+    assert "not fixed" in last.body and "healed" not in last.title
