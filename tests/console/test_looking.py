@@ -10,7 +10,7 @@ from lazarus_tasks.store import search
 from lazarus_tasks.store.history import History
 from lazarus_tasks.store.incidents import OPEN, Incidents
 from tests.console.conftest import press
-from tests.support import T0, wait_for
+from tests.support import T0, free_port, wait_for
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 
@@ -155,3 +155,26 @@ def test_dead_letters_are_shown(stack, visit):
     letter = wait_for(lambda: stack.get("/api/dead-letters")["items"])[0]
     page = visit("#/system")
     expect(page.get_by_text(letter["error"])).to_be_visible()
+
+
+def test_pages_that_cannot_be_delivered_are_shown(stack, visit):
+    usual, nobody = stack.config.read_text(), f"http://127.0.0.1:{free_port()}/"
+    stack.config.write_text(f"{usual}notifications: {{webhook: {{url: '{nobody}'}}}}\n")
+
+    def failing():
+        return stack.get("/api/status")["failingChannels"]
+
+    def fails_to_page():
+        # Until the worker has reloaded, a page is addressed to no channel.
+        name = f"unheard-{ulid()}"
+        stack.report(component=name, type="service_down")
+        incident = stack.incident(component=name, status="ESCALATED")
+        stack.post(f"/api/incidents/{incident['id']}/resolve")
+        return failing()
+
+    try:
+        wait_for(fails_to_page)
+        expect(visit().get_by_text("cannot be delivered. webhook: cannot connect")).to_be_visible()
+    finally:
+        stack.config.write_text(usual)
+        wait_for(lambda: not failing())

@@ -87,9 +87,9 @@ export const plan = (steps) =>
 
 export const folded = (title, ...content) => h("details", { key: title }, h("summary", title), content);
 
-export function problemsOf(status) {
-  const config = status.configProblem && `The last good configuration stays in force: ${status.configProblem}`;
-  return [...status.problems, config].filter(Boolean);
+export function problemsOf({ problems, configProblem, failingChannels = [] }) {
+  const unsent = failingChannels.map(({ waiting, error }) => `${plural(waiting, "notice")} cannot be delivered. ${error}`);
+  return [...problems, configProblem, ...unsent].filter(Boolean);
 }
 
 export const notice = (tone, key, text, ...buttons) =>
