@@ -46,18 +46,14 @@ def validate(
     verbose: Verbose = False,
 ) -> None:
     """Check a configuration and its signatures' examples. Exits 1 if wrong, 2 if missing."""
-    from lazarus_tasks.settings.load import ConfigError, find_config, load
+    from lazarus_tasks.settings.load import find_config
     from lazarus_tasks.stages import review
 
     path = find_config(file or config)
     if path is None or not path.is_file():
         complain(f"There is no {path or 'lazarus.yaml here or above'}. `lazarus init` writes one.")
         raise typer.Exit(2)
-    try:
-        settings = load(path)
-    except ConfigError as error:
-        complain(error)
-        raise typer.Exit(1) from None
+    settings = _loaded(path)
     for warning in review.warnings(settings):
         say(f"warning: {warning}", "yellow")
     if mistakes := review.mistakes(settings):
@@ -74,14 +70,10 @@ def check(config: Config = None, data_dir: DataDir = None, verbose: Verbose = Fa
     """Check that this machine has what the configuration needs. It changes nothing."""
     from lazarus_tasks.launch.checkup import checkup
     from lazarus_tasks.settings.home import Home
-    from lazarus_tasks.settings.load import ConfigError, find_config, load
+    from lazarus_tasks.settings.load import find_config
 
     path = find_config(config)
-    try:
-        settings = load(path)
-    except ConfigError as error:
-        complain(error)
-        raise typer.Exit(1) from None
+    settings = _loaded(path)
     failed = False
     for level, text in checkup(settings, Home.find(data_dir, path)):
         failed |= level == "failed"
@@ -128,6 +120,17 @@ def test(
     if json:
         print_json(found)
     raise typer.Exit(not good)
+
+
+def _loaded(path: Path | None) -> "Settings":
+    """Here a mistake is the finding, so it exits 1."""
+    from lazarus_tasks.settings.load import ConfigError, load
+
+    try:
+        return load(path)
+    except ConfigError as error:
+        complain(error)
+        raise typer.Exit(1) from None
 
 
 def _examine_here(name: str, config: Path | None, data_dir: Path | None) -> Any:

@@ -5,10 +5,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from lazarus_tasks.model.base import FORMAT_VERSION, Record
+from lazarus_tasks.model.base import FORMAT_VERSION, Record, ulid
 from lazarus_tasks.model.words import ActionStatus, Outcome, Priority, Safety
 
 LIVE = frozenset({ActionStatus.AWAITING_APPROVAL, ActionStatus.PENDING, ActionStatus.RUNNING})
+
+
+def new_action_id() -> str:
+    return f"heal-{ulid()}"
 
 
 class HealingResult(Record):

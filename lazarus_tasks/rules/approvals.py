@@ -70,9 +70,7 @@ def modify(
     if number is None or not 0 <= number < len(rungs):
         names = ", ".join(f"{n} ({ladders.name_of(rung)})" for n, rung in enumerate(rungs, 1))
         raise Invalid(f"That is no rung of this incident's ladder. Choose from: {names or 'none'}.")
-    declared = {
-        name: values for step in rungs[number].do for name, values in step.parameters.items()
-    }
+    declared = rungs[number].parameters
     for name, value in parameters.items():
         if value not in declared.get(name, ()):
             offer = "; ".join(f"{key}: {', '.join(values)}" for key, values in declared.items())
@@ -118,9 +116,8 @@ def request(incident: Incident, wanted: str, world: World) -> Action:
     if target is None:
         raise Invalid(f"No target matches the component {incident.component}; declare one.")
     if number is None and wanted not in {*target.actions(), ActionType.HALT}:
-        raise Invalid(
-            f"{incident.target} cannot do {wanted}; it can: {', '.join(target.actions())}."
-        )
+        possible = ", ".join(sorted(target.actions())) or "nothing"
+        raise Invalid(f"{incident.target} cannot do {wanted}; it can: {possible}.")
     floor = (Safety.MANUAL, "the incident was with a person")
     escalated = incident.status is IncidentStatus.ESCALATED
     endings.reopen(incident)

@@ -40,5 +40,9 @@ def record(
     return state.model_copy(update={"failures": failures, "last_result": result_id})
 
 
+def worse(one: str, other: str) -> str:
+    return max(one, other, key=("CLOSED", "HALF_OPEN", "OPEN").index)
+
+
 def opened(now: datetime) -> Breaker:
     return Breaker(state="OPEN", changed_at=now)

@@ -2,9 +2,8 @@
 
 from datetime import datetime
 
-from lazarus_tasks.model.base import ulid
 from lazarus_tasks.model.incident import Incident, Lateness, Resolution
-from lazarus_tasks.model.remedy import Action, HealingResult
+from lazarus_tasks.model.remedy import Action, HealingResult, new_action_id
 from lazarus_tasks.model.words import ActionStatus, ActionType, IncidentStatus, NoticeKind, Safety
 from lazarus_tasks.rules import safety
 
@@ -101,7 +100,7 @@ def reopen(incident: Incident) -> None:
 
 def _record(incident: Incident, kind: ActionType, level: Safety, why: str, now: datetime) -> Action:
     action = Action(
-        id=f"heal-{ulid()}",
+        id=new_action_id(),
         incident_id=incident.id,
         type=kind.value,
         target=incident.target,

@@ -96,11 +96,14 @@ def recent_runs(state: TargetState, now: datetime) -> list[Run]:
     return [run for run in state.runs if now - run.at < RECENT]
 
 
-def distrust(state: TargetState, action: str) -> str | None:
-    """Why a remedy no longer deserves AUTO on this target. Each remedy counts by its last try."""
-    since = state.trusted_since
-    runs = [r for r in _remedies(state) if r.action == action and not (since and r.at < since)]
-    results = list({run.run_id: run.failed for run in runs}.values())[-_TRUST_SAMPLE:]
-    if sum(results) < _TRUST_FAILURES:
-        return None
-    return f"{action} failed or did not last {sum(results)} of the last {len(results)} times here"
+def demoted(state: TargetState) -> dict[str, str]:
+    """The actions that no longer deserve AUTO here, and why. A remedy counts by its last try."""
+    failed: dict[str, dict[str, bool]] = {}
+    for run in _remedies(state):
+        if not (state.trusted_since and run.at < state.trusted_since):
+            failed.setdefault(run.action, {})[run.run_id] = run.failed
+    return {
+        action: f"{action} failed or did not last {sum(last)} of the last {len(last)} times here"
+        for action, runs in sorted(failed.items())
+        if sum(last := list(runs.values())[-_TRUST_SAMPLE:]) >= _TRUST_FAILURES
+    }

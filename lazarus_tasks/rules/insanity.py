@@ -1,6 +1,6 @@
 """The last five minutes of what agents did, and the states in it that should be impossible.
 
-INS-002 and INS-004 need a probe, so they are judged with a heal's outcome, in `outcomes`.
+INS-002 and INS-004 need a probe, so they are judged in `rechecks` and `outcomes`.
 """
 
 from datetime import datetime, timedelta

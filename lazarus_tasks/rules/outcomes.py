@@ -1,10 +1,10 @@
-"""What an attempt or a later check does to its incident."""
+"""What an attempt does to its incident."""
 
 from datetime import datetime, timedelta
 
-from lazarus_tasks.model.base import spell, ulid
-from lazarus_tasks.model.incident import Incident, Lateness, Resolution
-from lazarus_tasks.model.remedy import Action, Attempt
+from lazarus_tasks.model.base import spell
+from lazarus_tasks.model.incident import Incident, Resolution
+from lazarus_tasks.model.remedy import Action, Attempt, new_action_id
 from lazarus_tasks.model.words import (
     ActionStatus,
     ActionType,
@@ -19,7 +19,6 @@ from lazarus_tasks.rules.world import World
 from lazarus_tasks.settings.pipeline import Healing
 
 _GREEN_CHECKS = 3
-_BETWEEN_RECHECKS = timedelta(milliseconds=500)
 
 
 def backoff(healing: Healing, failures: int) -> timedelta:
@@ -131,36 +130,6 @@ def finish(incident: Incident, action: Action, attempt: Attempt, world: World) -
         _retry(incident, action, attempt.final, world)
 
 
-def rechecked(
-    incident: Incident, present: bool | None, evidence: str, reports_seen: int, world: World
-) -> Action | None:
-    """Take in a check that changed nothing. Returns the action whose fault has relapsed."""
-    now = world.now
-    incident.recheck_at = None
-    if incident.is_open:
-        if present:
-            incident.fault_seen_at = now
-            if incident.doubted:
-                _start_over(incident, evidence, world)
-        elif present is False and incident.fault_seen_at:
-            reports.recover(incident, f"It has recovered: {evidence}", now, world)
-        return None
-    if incident.superseded or incident.resolution not in ("verified", "unverified", "not_needed"):
-        return None
-    assert incident.resolved_at
-    if present is None:
-        present, evidence = incident.late_reports is Lateness.AFTER_THE_HEAL, "errors go on"
-    elif not present and incident.late_reports is not Lateness.STALE:
-        _count_green(incident, evidence, now)
-    if present:
-        return _come_back(incident, evidence, world)
-    if not incident.is_open and incident.count > reports_seen:
-        incident.recheck_at = now + _BETWEEN_RECHECKS
-    else:
-        incident.late_reports = Lateness.STALE
-    return None
-
-
 def _advance(incident: Incident, action: Action, world: World) -> None:
     target = world.settings.target(incident.target)
     if action.step + 1 < len(action.plan):
@@ -169,7 +138,7 @@ def _advance(incident: Incident, action: Action, world: World) -> None:
         if rung is None:
             return replan(incident, action, world)
         following = action.model_copy(deep=True)
-        following.id, following.created_at = f"heal-{ulid()}", world.now
+        following.id, following.created_at = new_action_id(), world.now
         following.step, following.type = action.step + 1, rung.do[action.step + 1].action
         following.status, following.due_at, following.attempts = ActionStatus.PENDING, world.now, 0
         following.attempt_id = following.outcome = following.result = None
@@ -204,13 +173,13 @@ def _nothing_to_heal(incident: Incident, action: Action, world: World) -> None:
             incident.doubted = incident.status is IncidentStatus.ESCALATED
             if incident.doubted:
                 return None
-    _count_green(incident, action.result.message, world.now)
+    count_green(incident, action.result.message, world.now)
     if incident.status is not IncidentStatus.ESCALATED:
         endings.resolve(incident, "not_needed", "The fault is gone; nothing was touched", world.now)
     return None
 
 
-def _count_green(incident: Incident, evidence: str, now: datetime) -> None:
+def count_green(incident: Incident, evidence: str, now: datetime) -> None:
     incident.green_checks += 1
     incident.green_since = since = incident.green_since or now
     if incident.green_checks >= _GREEN_CHECKS and now - since >= reports.IN_FLIGHT:
@@ -228,40 +197,12 @@ def _retry(incident: Incident, action: Action, final: bool, world: World) -> Non
         action.status = ActionStatus.PENDING
         action.due_at = world.now + backoff(world.settings.healing, incident.rung_failures)
     else:
-        _climb(incident, action, world)
+        climb(incident, action, world)
 
 
-def _climb(incident: Incident, action: Action, world: World) -> None:
+def climb(incident: Incident, action: Action, world: World) -> None:
     """An action that was asked for by name has no next rung."""
     last = action.forced or action.rung == ladders.OFF_LADDER
     incident.rung = len(planning.rungs_of(incident, world.settings)) if last else action.rung + 1
     incident.rung_failures = 0
     planning.plan(incident, world)
-
-
-def _start_over(incident: Incident, evidence: str, world: World) -> None:
-    endings.reopen(incident)
-    incident.rung = incident.rung_failures = 0
-    incident.note(world.now, "reopened", f"The fault is there after all: {evidence}")
-    planning.plan(incident, world)
-
-
-def _come_back(incident: Incident, evidence: str, world: World) -> Action | None:
-    assert incident.resolved_at
-    now, lasted = world.now, spell(incident.last_seen - incident.resolved_at)
-    healed = applied_steps(incident, incident.remedy) if incident.remedy else []
-    soon = incident.last_seen - incident.resolved_at < world.settings.detection.relapse_window
-    endings.reopen(incident)
-    incident.fault_seen_at = now
-    if not (healed and soon):
-        _start_over(incident, evidence, world)
-        return None
-    reports.record_finding(incident, insanity.finding("INS-002", incident.key))
-    text = f"INS-002: the fault came back {lasted} after {healed[0].type}: {evidence}"
-    incident.note(now, "relapsed", text, action=healed[0], notice=NoticeKind.ESCALATED)
-    incident.rung_failures += 1
-    if incident.rung_failures < healed[0].max_attempts and healed[0].rung != ladders.OFF_LADDER:
-        planning.plan(incident, world)
-    else:
-        _climb(incident, healed[0], world)
-    return healed[0]

@@ -1,8 +1,8 @@
 """Choose the next rung for an incident, and who must approve it."""
 
-from lazarus_tasks.model.base import spell, ulid
+from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.incident import Incident
-from lazarus_tasks.model.remedy import Action
+from lazarus_tasks.model.remedy import Action, new_action_id
 from lazarus_tasks.model.words import (
     ActionStatus,
     ErrorType,
@@ -70,8 +70,8 @@ def propose(
         why = f"the queue of {limit} actions (decision.maxQueueSize) has no place for {target.name}"
         endings.escalate(incident, why, now)
         return None
-    action_id = f"heal-{ulid()}"
-    defaults = {name: values[0] for step in rung.do for name, values in step.parameters.items()}
+    action_id = new_action_id()
+    defaults = {name: values[0] for name, values in rung.parameters.items()}
     action = Action(
         id=action_id,
         run_id=action_id,

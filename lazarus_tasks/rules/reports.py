@@ -17,7 +17,8 @@ _KEPT_TALLIES = 8
 _LISTED_MESSAGE = 2000
 # A sender whose clock is further off than this is treated as having given no time.
 _USABLE_SKEW = timedelta(seconds=60)
-_CHECKED = ("verified", "unverified", "not_needed")
+# The resolutions that rest on a check, and so can be checked again.
+CHECKED = ("verified", "unverified", "not_needed")
 
 
 def receive(latest: Incident | None, group: Group, world: World) -> Incident:
@@ -97,7 +98,7 @@ def open_incident(previous: Incident | None, group: Group, now: datetime) -> Inc
         incident.generation, incident.counted = previous.generation + 1, dict(previous.counted)
         incident.muted_until = previous.muted_until
         recently = previous.resolved_at and now - previous.resolved_at < guards.RECENT
-        if recently and previous.resolution in _CHECKED:
+        if recently and previous.resolution in CHECKED:
             incident.green_checks, incident.green_since = (
                 previous.green_checks,
                 previous.green_since,
@@ -122,7 +123,7 @@ def _belongs_to_resolved(incident: Incident, group: Group, world: World) -> bool
     # A short lag is the report's own journey, and no sign of a slow clock.
     skew = timedelta(0) if timedelta(0) <= lag <= IN_FLIGHT else lag
     stale = occurred is not None and occurred + skew <= resolved
-    if incident.resolution not in _CHECKED:
+    if incident.resolution not in CHECKED:
         return stale and in_window
     if not (in_window or (stale and first.occurred_at)):
         return False

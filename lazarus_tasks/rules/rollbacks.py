@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from lazarus_tasks.model.base import spell, ulid
+from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.incident import Incident
-from lazarus_tasks.model.remedy import Action, Attempt
+from lazarus_tasks.model.remedy import Action, Attempt, new_action_id
 from lazarus_tasks.model.words import ActionStatus, ActionType, NoticeKind, Safety
 from lazarus_tasks.rules.world import Conflict, World
 
@@ -36,7 +36,7 @@ def request(
 def plan(incident: Incident, action: Action, by: str, at: datetime, world: World) -> Action:
     automatic = by == AUTOMATIC
     rollback = Action(
-        id=f"heal-{ulid()}",
+        id=new_action_id(),
         incident_id=incident.id,
         type=ActionType.ROLLBACK.value,
         target=action.target,

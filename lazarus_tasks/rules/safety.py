@@ -48,9 +48,9 @@ def assess(incident: Incident, rung: Rung | None, world: World) -> Verdict:
     level = max((level for level, _ in demands), key=lambda level: level.rank)
     reasons = [reason for _, reason in demands]
     if level is Safety.AUTO:
-        doubts = (guards.distrust(state, step.action) for step in rung.do)
-        if doubt := next(filter(None, doubts), None):
-            return Verdict(Safety.GUARDED, [*reasons, doubt], demoted=doubt)
+        demoted = guards.demoted(state)
+        if why := next((demoted[step.action] for step in rung.do if step.action in demoted), None):
+            return Verdict(Safety.GUARDED, [*reasons, why], demoted=why)
     return Verdict(level, reasons)
 
 

@@ -132,5 +132,9 @@ class Rung(Section):
         own = {key: value[key] for key in ("safety", "attempts") if key in value}
         return {**own, "do": {key: item for key, item in value.items() if key not in own}}
 
+    @property
+    def parameters(self) -> dict[str, list[str]]:
+        return {name: values for step in self.do for name, values in step.parameters.items()}
+
 
 Ladders = dict[TypeName, list[Rung]]

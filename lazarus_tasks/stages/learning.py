@@ -145,9 +145,8 @@ def _ranked(rows: list[Json]) -> list[Json]:
 
 def _demoted(services: Services) -> list[Json]:
     return [
-        {"target": name, "action": action, "reason": doubt}
+        {"target": name, "action": action, "reason": reason}
         for name, state in sorted(services.store.targets.all().items())
         if services.settings.target(name)
-        for action in sorted({run.action for run in state.runs})
-        if (doubt := guards.distrust(state, action))
+        for action, reason in guards.demoted(state).items()
     ]

@@ -20,7 +20,6 @@ _STAGES = {
     "detection": {"lazarus.detect": "pipeline"},
     "decision": {"lazarus.classify": "pipeline"},
 }
-_WORSE = ("CLOSED", "HALF_OPEN", "OPEN")
 
 
 def breakers(services: Services) -> dict[tuple[str, str], str]:
@@ -57,7 +56,7 @@ def health(services: Services) -> Json:
         if not redis:
             components |= _workers(services, problems)
             for (action, _), state in breakers(services).items():
-                worst[action] = max(worst.get(action, state), state, key=_WORSE.index)
+                worst[action] = breaker.worse(worst.get(action, state), state)
             stats["errorsIngested"] = store.batches.counters().get("errors", 0)
             stats["batchesWaiting"] = store.batches.backlog()["batches"]
         if not mongo:
@@ -90,9 +89,6 @@ def targets(services: Services) -> list[Json]:
         if (target := settings.target(name)) is None:
             continue
         state, budget = states.get(name) or TargetState(id=name), guards.budget_of(settings, target)
-        doubts = (
-            guards.distrust(state, action) for action in sorted({r.action for r in state.runs})
-        )
         shown.append(
             {
                 "name": name,
@@ -113,7 +109,7 @@ def targets(services: Services) -> list[Json]:
                     hold.as_json() for hold in state.holds if hold.until and hold.until > now
                 ],
                 "lease": state.lease.as_json() if state.lease and guards.busy(state, now) else None,
-                "demoted": [doubt for doubt in doubts if doubt],
+                "demoted": list(guards.demoted(state).values()),
             }
         )
     return shown

@@ -131,5 +131,5 @@ def _stops(services: Services, names: set[str | None]) -> Iterator[str]:
                 yield f"The breaker of {action} is open; `lazarus reset {name}` closes it."
         if budget["used"] >= budget["max"]:
             yield f"{name} has used its whole budget; `lazarus reset {name}` renews it."
-        for doubt in target["demoted"]:
-            yield f"{name} is GUARDED, not AUTO: {doubt}."
+        for reason in target["demoted"]:
+            yield f"{name} is GUARDED, not AUTO: {reason}."

@@ -136,7 +136,7 @@ def choices(action_id: Name, context: Ctx) -> Json:
             "rung": number,
             "name": ladders.name_of(rung),
             "plan": ladders.plan_of(settings, target, rung),
-            "parameters": {k: v for step in rung.do for k, v in step.parameters.items()},
+            "parameters": rung.parameters,
         }
         for number, rung in enumerate(planning.rungs_of(incident, settings), 1)
         if target

@@ -16,6 +16,7 @@ from prometheus_client.core import (
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.words import ActionType, ErrorType, Outcome
 from lazarus_tasks.notify import channels
+from lazarus_tasks.rules import breaker
 from lazarus_tasks.stages import delivery, overview
 from lazarus_tasks.stages.base import Services
 from lazarus_tasks.stages.heal.ending import DURATION_BUCKETS_MS
@@ -111,7 +112,7 @@ def _breakers(services: Services) -> Metric:
     worst = {(a, name): "CLOSED" for name, target in targets.items() for a in target.actions()}
     for (action, name), state in overview.breakers(services).items():
         if (key := (action, name.partition("/")[0]))[1] in targets:
-            worst[key] = max(worst.get(key, state), state, key=list(_BREAKER_VALUES).index)
+            worst[key] = breaker.worse(worst.get(key, state), state)
     gauge = GaugeMetricFamily(
         "lazarus_circuit_breaker_state",
         "0 is closed, 1 open and 2 half open.",

@@ -6,7 +6,7 @@ from lazarus_tasks.model.base import ulid
 from lazarus_tasks.model.remedy import Attempt, HealingResult
 from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.model.words import Outcome
-from lazarus_tasks.rules import dedup, outcomes, reports, timers
+from lazarus_tasks.rules import dedup, outcomes, rechecks, reports, timers
 from lazarus_tasks.rules.world import World
 from lazarus_tasks.sources.fold import Fold
 from lazarus_tasks.sources.intake import Intake
@@ -63,7 +63,7 @@ class Desk:
         outcomes.finish(self.incident, action, attempt, self.world)
 
     def recheck(self, present):
-        return outcomes.rechecked(self.incident, present, "probe", self.incident.count, self.world)
+        return rechecks.take_in(self.incident, present, "probe", self.incident.count, self.world)
 
     def notices(self):
         return [entry.notice for entry in self.incident.timeline if entry.notice]

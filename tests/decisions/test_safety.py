@@ -202,7 +202,7 @@ def test_finding_a_browser_dead_costs_neither_budget_nor_trust(tmp_path, failed,
         run(n, failed=failed).model_copy(update={"action": "CDP_RECONNECT"}) for n in range(4)
     ]
     assert len(guards.spent(state, Budget(max=4), T0)) == spent
-    assert guards.distrust(state, "CDP_RECONNECT") is None
+    assert not guards.demoted(state)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,16 @@ from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action, Attempt, HealingResult
 from lazarus_tasks.model.target import Breaker, Stop, TargetState
 from lazarus_tasks.model.words import ActionStatus, Outcome, SignalType, squash
-from lazarus_tasks.rules import breaker, dedup, detection, guards, outcomes, reports, timers
+from lazarus_tasks.rules import (
+    breaker,
+    dedup,
+    detection,
+    guards,
+    outcomes,
+    rechecks,
+    reports,
+    timers,
+)
 from lazarus_tasks.rules.world import World
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.sources.events import read_signal
@@ -142,7 +151,7 @@ class Simulation:
             self._target(name).halt = self._target(name).halt or stop
         timers.tick(incident, world, lambda _: True)
         if incident.recheck_at and not incident.is_open:
-            came_back = outcomes.rechecked(incident, True, "errors go on", incident.count, world)
+            came_back = rechecks.take_in(incident, True, "errors go on", incident.count, world)
             if came_back and came_back.attempt_id:
                 guards.mark_failed(self._target(str(incident.target)), came_back.attempt_id)
                 self._judge(came_back, False, now)

@@ -8,7 +8,7 @@ from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.model.words import ActionStatus
-from lazarus_tasks.rules import guards, outcomes
+from lazarus_tasks.rules import guards, rechecks
 from lazarus_tasks.rules.world import World
 from lazarus_tasks.sources.events import storable
 from lazarus_tasks.stages.base import Nudge, Services, change
@@ -44,7 +44,7 @@ def recheck(services: Services, healer: Healer, incident: Incident) -> list[Nudg
             return None
         present = None if reading.fault is Fault.CANNOT_TELL else reading.fault is Fault.PRESENT
         evidence = services.intake.clean(reading.evidence)
-        return outcomes.rechecked(incident, present, evidence, seen, world)
+        return rechecks.take_in(incident, present, evidence, seen, world)
 
     changed = change(services, incident, take_in)
     if changed.result and (attempt := services.store.history.get(changed.result.attempt_id)):
