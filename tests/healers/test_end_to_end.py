@@ -139,7 +139,11 @@ def test_a_decision_is_reported_rolled_back_and_patched(world):
 
     for action, limit in (("DECISION_ROLLBACK", 10), ("PATCH_DECISION", 5)):
         limits.write_text("# Limits\nlimit: none\n")
-        stack.post("/heal", {"errorId": error, "action": action})
+        stack.post("/api/pause")
+        asked = stack.post("/heal", {"errorId": error, "action": action})["metadata"]["id"]
+        first = stack.action(lambda a, asked=asked: a["id"] == asked and a["diff"])["diff"]
+        assert ("not drafted yet" in first) == (action == "PATCH_DECISION")
+        stack.post("/api/resume")
         change = f"-limit: none\n+limit: {limit}"
         shown = stack.action(lambda a, c=change: c in (a["diff"] or ""), status="AWAITING_APPROVAL")
         assert f"+limit: {limit}" in stack.cli("why", shown["id"]).stdout
