@@ -84,7 +84,8 @@ class Healer(Target):
         """Is the target well? `watch`, `dependsOn` and `lazarus test` ask this."""
         if self.probe is None:
             return Reading.cannot_tell("the target has no probe")
-        return probes.look(self.probe, self.cwd, process.child_environment(self.env))
+        env = process.child_environment(self.env) if self.probe.command else {}
+        return probes.look(self.probe, self.cwd, env)
 
     def health_for(self, job: Job) -> Reading:
         return self.as_instance(job.instance).health(job.state_dir)

@@ -9,10 +9,12 @@ from typing import Self
 
 from pydantic import model_validator
 
-from lazarus_tasks.healers.base import Applied, Ask, Fault, Healer, Job, Reading
+from lazarus_tasks.healers.base import Applied, Ask, Fault, Healer, HealError, Job, Reading
 from lazarus_tasks.model.words import ActionType, ErrorType
 from lazarus_tasks.settings.base import Argv, LocalPath, Seconds, mistake
 from lazarus_tasks.settings.policy import Step
+
+_RECORD = "process.json"
 
 
 class Restartable(Healer):
@@ -102,10 +104,21 @@ class Restartable(Healer):
             return Reading.present(f"{said}, and left a daemon; declare its pidFile")
         return Reading.present(said, final=True)
 
+    def main_pid(self, state_dir: Path) -> int | None:
+        """Of a plain process that runs now."""
+        if not self.start:
+            return None
+        from lazarus_tasks.healers import processes
+
+        with suppress(HealError):
+            if self.pid_file and (named := processes.named_in(self.pid_file)):
+                return named.pid
+        return min((member.pid for member in processes.launched(state_dir / _RECORD)), default=None)
+
     def problems(self) -> list[str]:
         return super().problems() + self.missing_programs(self.restart, self.start)
 
 
 def _record(job: Job) -> Path:
     instance = hashlib.sha256(job.instance.encode()).hexdigest()[:16]
-    return job.state_dir / (f"process-{instance}.json" if job.instance else "process.json")
+    return job.state_dir / (f"process-{instance}.json" if job.instance else _RECORD)

@@ -44,6 +44,7 @@ class Home:
     def target_dir(self, name: str) -> Path:
         """Shared by all instances of one declaration."""
         folder = self.path / "targets" / name.partition("/")[0]
-        self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if not folder.is_dir():
+            self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
+            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         return folder

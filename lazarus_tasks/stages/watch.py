@@ -7,8 +7,11 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from typing import Any
 
 from lazarus_tasks.healers import Fault, Healer
+from lazarus_tasks.healers.restartable import Restartable
 from lazarus_tasks.model.base import spell, utcnow
 from lazarus_tasks.model.words import ErrorType
 from lazarus_tasks.rules import guards, heartbeats
@@ -16,9 +19,12 @@ from lazarus_tasks.rules.reports import PROBE_HINT
 from lazarus_tasks.settings.target import Target
 from lazarus_tasks.stages import ingest, last_probe
 from lazarus_tasks.stages.base import Nudge, Services, log
+from lazarus_tasks.stages.exits import sleep_unless_it_ends
 from lazarus_tasks.store.connection import AWAY
 
 _MOST_AT_ONCE = 128
+# Probes that start together take half the CPU time of ones that each wake the machine.
+_STARTS = (0.0, 0.25, 0.5, 0.75)
 # While a target stays silent, its incident must not be taken for one that has gone quiet.
 _REPEAT_SILENCE = 30.0
 _FORGET_INSTANCE = 86_400
@@ -42,6 +48,8 @@ class _Seen:
     # None until the first verdict. An outage may have ended while nobody was watching.
     down: bool | None = None
     tended: float = float("-inf")
+    # While it is well: its process, whose end calls for a probe at once.
+    pid: int | None = None
 
 
 class Watcher:
@@ -56,6 +64,7 @@ class Watcher:
         self._started = utcnow()
         self._first_known: dict[str, datetime] = {}
         self._silent: dict[str, float | None] = {}
+        self._unnoted: dict[str, dict[str, Any]] = {}
 
     async def run(self) -> None:
         following: dict[str, asyncio.Task[None]] = {}
@@ -63,9 +72,14 @@ class Watcher:
             for name in self._services.settings.targets:
                 if (name not in following or following[name].done()) and self._mine(name):
                     following[name] = asyncio.create_task(self._follow(name))
-            if self._services.host is None:
-                await self._safely(self._mind_heartbeats)
+            await self._safely(self._keep_house)
             await asyncio.sleep(1)
+
+    def _keep_house(self) -> None:
+        if self._services.host is None:
+            self._mind_heartbeats()
+        if probes := dict(self._unnoted.popitem() for _ in range(len(self._unnoted))):
+            self._services.store.presence.note_probes(probes)
 
     def _mine(self, name: str) -> Healer | None:
         target = self._services.settings.targets.get(name)
@@ -75,15 +89,13 @@ class Watcher:
         return target if wanted and (target.watch or target.tend_every()) else None
 
     async def _follow(self, name: str) -> None:
-        seen, first = _Seen(), True
+        seen, ended, due = _Seen(), False, time.monotonic() + random.choice(_STARTS)
+        await asyncio.sleep(due - time.monotonic())
         while target := self._mine(name):
             every = min(t.total_seconds() for t in (target.watch, target.tend_every()) if t)
-            if first:
-                first = False
-                await asyncio.sleep(random.uniform(0, min(every, 1)))
-            started = time.monotonic()
-            await self._safely(lambda: self._look(target, seen))
-            await asyncio.sleep(every - (time.monotonic() - started))
+            await self._safely(partial(self._look, target, seen, ended))
+            due = max((time.monotonic() if ended else due) + every, time.monotonic())
+            ended = await sleep_unless_it_ends(seen.pid, due - time.monotonic())
 
     async def _safely(self, work: Callable[[], None]) -> None:
         try:
@@ -93,8 +105,10 @@ class Watcher:
         except Exception:
             log.exception("The watcher met an unexpected error")
 
-    def _look(self, target: Healer, seen: _Seen) -> None:
-        services, looked_at = self._services, utcnow()
+    def _look(self, target: Healer, seen: _Seen, has_ended: bool) -> None:
+        services, looked_at, seen.pid = self._services, utcnow(), None
+        if has_ended and self._being_healed(target):
+            return
         state_dir = services.home.target_dir(target.name)
         reading = target.health(state_dir)
         seen.failures = seen.failures + 1 if reading.fault is Fault.PRESENT else 0
@@ -108,8 +122,9 @@ class Watcher:
         evidence = services.intake.clean(reading.evidence)
         if seen.failures and (utcnow() - looked_at).total_seconds() >= last_probe.SLOW:
             last_probe.note(state_dir, evidence)
-        facts = {"at": looked_at, "fault": reading.fault, "evidence": evidence}
-        services.store.presence.note_probe(target.name, facts)
+        if reading.fault is Fault.GONE and isinstance(target, Restartable) and not has_ended:
+            seen.pid = target.main_pid(state_dir)
+        self._unnoted[target.name] = {"at": looked_at, "fault": reading.fault, "evidence": evidence}
         if seen.failures >= target.fail_after:
             self._publish(report_outage(services, target, evidence, looked_at))
             seen.down = True

@@ -79,8 +79,9 @@ class Presence:
                     pipe.llen(queue + suffix)
             return int(sum(pipe.execute()))
 
-    def note_probe(self, target: str, facts: dict[str, Any]) -> None:
-        write_anyway(self._redis, ("HSET", _PROBES, target, orjson.dumps(facts)))
+    def note_probes(self, probes: dict[str, dict[str, Any]]) -> None:
+        notes = (("HSET", _PROBES, name, orjson.dumps(facts)) for name, facts in probes.items())
+        write_anyway(self._redis, *notes)
 
     def probes(self) -> dict[str, dict[str, Any]]:
         found: dict[Any, Any] = self._redis.hgetall(_PROBES)

@@ -2,6 +2,8 @@ import json
 import os
 import signal
 import socket
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 
 import psutil
@@ -29,6 +31,7 @@ PLAIN = ("storm", "healthy", "mystery", "injected", "relapse", "late", "chatty",
 TARGETS = {
     **{name: service(name) for name in PLAIN},
     "web": http_target("web", watch="200ms", failAfter=2),
+    "seldom": http_target("seldom", watch="1h", failAfter=1),
     "liar": service("liar", then="true", readyWithin="200ms"),
     "fixed-by-hand": service("fixed-by-hand", then="exit 3"),
     "blind": {"kind": "service", "restart": ["sh", "-c", NOTE]},
@@ -60,9 +63,16 @@ CONFIG = {**QUICK, "targets": TARGETS}
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("healing"), CONFIG) as running:
-        yield running
-    stop_http(running, "web")
+    folder = tmp_path_factory.mktemp("healing")
+    with subprocess.Popen(TARGETS["seldom"]["start"], cwd=folder) as seldom:
+        try:
+            wait_for(lambda: answering_pid(TARGETS["seldom"]), 60)
+            with Stack(folder, CONFIG) as running:
+                yield running
+        finally:
+            seldom.kill()
+    for name in ("web", "seldom"):
+        stop_http(running, name)
 
 
 def test_a_real_service_comes_back_when_it_is_killed_and_when_it_hangs(stack):
@@ -73,6 +83,14 @@ def test_a_real_service_comes_back_when_it_is_killed_and_when_it_hangs(stack):
         os.kill(pid, how)
         old, pid = pid, wait_for(lambda p=pid: (n := answering_pid(TARGETS["web"])) != p and n, 90)
         assert not psutil.pid_exists(old) or psutil.Process(old).status() == "zombie"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs pidfd")
+def test_the_end_of_a_process_does_not_wait_for_the_next_probe(stack):
+    wait_for(lambda: stack.redis().hexists("lazarus:probes", "seldom"))
+    os.kill(pid := answering_pid(TARGETS["seldom"]), signal.SIGKILL)
+    assert stack.incident(target="seldom", status="RESOLVED")["resolution"] == "verified"
+    assert answering_pid(TARGETS["seldom"]) not in (None, pid)
 
 
 def test_a_thousand_reports_cause_one_restart(stack):
