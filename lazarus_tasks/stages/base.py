@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 from lazarus_tasks.model.base import LazarusError, ulid, utcnow
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.target import Stop, TargetState
-from lazarus_tasks.model.words import Priority
+from lazarus_tasks.model.words import NoticeKind, Priority
 from lazarus_tasks.rules import breaker, timers
 from lazarus_tasks.rules.world import NotFound, World
 from lazarus_tasks.settings.addresses import addresses
@@ -149,7 +149,8 @@ def save(services: Services, edits: list[Edit], world: World) -> tuple[bool, lis
         (e.incident for e in edits), world.settings.retention.incidents
     )
     news = [(e.incident, entry) for e in edits for entry in e.incident.timeline[e.entries :]]
-    if any(entry.notice for _, entry in news):
+    # That a heal worked can wait for the sweep, which tells of a whole second's at once.
+    if any(entry.notice not in (None, NoticeKind.HEALED) for _, entry in news):
         nudges.append(Nudge("notify"))
     for incident, entry in news if saved else ():
         if entry.kind not in _UNLOGGED:

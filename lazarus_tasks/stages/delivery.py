@@ -77,7 +77,7 @@ def _drain(services: Services, state: ChannelState | None) -> None:
 
 
 def _send_next(services: Services, state: ChannelState) -> timedelta:
-    """Send one message. Returns how long to leave the channel alone."""
+    """Send one message, or all for the log. Returns how long to leave the channel alone."""
     outbox, now = services.store.outbox, utcnow()
     channel = channels.active(services.settings).get(state.id)
     if channel is None:
@@ -90,11 +90,13 @@ def _send_next(services: Services, state: ChannelState) -> timedelta:
     wanted = _still_wanted(services, outbox.pending(state.id, lane, _LARGEST_DIGEST))
     person = channel.reaches_person
     storm = pacing.is_storm(pace, len(wanted), now) if person else len(wanted) > _LOGGED_SINGLY
-    if not (letters := wanted if storm else wanted[:1]):
+    if not (letters := wanted[:1] if person and not storm else wanted):
         return timedelta()
     told = [letter.notice for letter in letters]
+    told = _linked(services, told) if person else told
     try:
-        channels.deliver(channel, digest.fold(_linked(services, told) if person else told, now))
+        for notice in [digest.fold(told, now)] if storm else told:
+            channels.deliver(channel, notice)
     except Undelivered as failure:
         outbox.count_try(letters)
         if state.error != str(failure):

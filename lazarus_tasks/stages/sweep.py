@@ -24,8 +24,10 @@ def countdown(services: Services, incident_id: str) -> list[Nudge]:
 
 def sweep_batches(services: Services, queues: list[str]) -> list[Nudge]:
     store, now = services.store, utcnow()
-    patience = _LOST_IN_BACKLOG if store.presence.queue_length(queues) else _LOST
-    nudges = [ingest.nudge_for(b) for b in store.batches.overdue(now - patience, now, _AT_ONCE)]
+    nudges: list[Nudge] = []
+    if store.batches.any_waiting():
+        patience = _LOST_IN_BACKLOG if store.presence.queue_length(queues) else _LOST
+        nudges += map(ingest.nudge_for, store.batches.overdue(now - patience, now, _AT_ONCE))
     context = store.states.load([detection.CONTEXT]).states()[detection.CONTEXT]
     interval = services.settings.detection.insanity_check_interval
     if context and context["unreviewed"] and store.presence.first_in("review", interval):

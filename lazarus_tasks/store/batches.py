@@ -161,6 +161,9 @@ class Batches:
             for name, (stage, level) in zip(ids, found, strict=True)
         ]
 
+    def any_waiting(self) -> bool:
+        return bool(self._redis.exists(WAITING))
+
     def backlog(self) -> dict[str, int]:
         return {"batches": self._redis.zcard(WAITING), "bytes": int(self._redis.get(BYTES) or 0)}
 

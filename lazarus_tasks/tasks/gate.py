@@ -6,6 +6,7 @@ text, and no header, callback or odd body reaches Celery's own code, where some 
 
 import hashlib
 import re
+import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,6 +32,8 @@ from lazarus_tasks.tasks.transport import ROUNDS, bury_junk
 
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _MOST_RETURNS = 3
+# Flower hears of tasks this much later, and of many at once.
+_EVENTS_WAIT, _EVENTS_AT_ONCE = 0.1, 300
 _Consumer: Any = Consumer
 
 
@@ -44,6 +47,7 @@ class Gate(_Consumer):  # type: ignore[misc]
         self.wanted: list[str] = list(self.app.amqp.queues.consume_from)
         self.neighbour: str | None = None
         self._timer_entry: Any = None
+        self._events_due = 0.0
         # A page of advice at each lost connection, about a setting that the app has chosen.
         warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
         bury_junk[:] = [self._bury]
@@ -64,6 +68,7 @@ class Gate(_Consumer):  # type: ignore[misc]
             self._timer_entry.cancel()
         self._timer_entry = self.timer.call_repeatedly(ANNOUNCE_EVERY, self._keep_house)
         self._announce()
+        self.event_dispatcher.buffer_limit = _EVENTS_AT_ONCE
 
         def on_message(message: Any) -> None:
             task = message.headers.get("task") or _protocol_one_task(message)
@@ -75,6 +80,11 @@ class Gate(_Consumer):  # type: ignore[misc]
                 handle(message)
 
         return on_message
+
+    def on_send_event_buffered(self) -> None:
+        if (now := time.monotonic()) >= self._events_due:
+            self._events_due = now + _EVENTS_WAIT
+            self.timer.call_after(_EVENTS_WAIT, self._flush_events)
 
     def on_decode_error(self, message: Any, exc: Exception) -> None:
         self._refuse(message, f"body: cannot be unpacked; {ingest.USAGE}")
@@ -118,9 +128,7 @@ class Gate(_Consumer):  # type: ignore[misc]
         self.neighbour = problem
 
     def _yield_to_neighbour(self, message: Any) -> None:
-        # Back to the end that it came from, so that the neighbour's tasks keep their order.
-        message.channel.qos.restore_by_tag(message.delivery_tag)
-        message.ack()
+        message.channel.qos.hand_back(message.delivery_tag)
         self._mind_neighbour(self._store.neighbours.problem() or self.neighbour)
         self._announce()
 

@@ -51,29 +51,41 @@ bury_junk: list[Callable[[str, Any], object]] = []
 
 
 class QoS(_QoS):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._acked: list[str] = []
+
     def append(self, message: Any, delivery_tag: str) -> None:
         """A popped message exists only here, so it is worked on even if it cannot be recorded."""
         route, since = message.delivery_info, time.time()
         if message.headers.get("task") == "lazarus.ingest":
             since -= self.visibility_timeout - _REPORTS_RETURN_AFTER
         record = dumps([message._raw, route["exchange"], route["routing_key"]])
-        with suppress(RedisError), self.channel.conn_or_acquire() as client:
-            write_anyway(
-                client,
-                ("ZADD", self.unacked_index_key, since, delivery_tag),
-                ("HSET", self.unacked_key, delivery_tag, record),
-            )
+        self.write(
+            ("ZADD", self.unacked_index_key, since, delivery_tag),
+            ("HSET", self.unacked_key, delivery_tag, record),
+        )
         super(_QoS, self).append(message, delivery_tag)
 
     def ack(self, delivery_tag: str) -> None:
-        """If Redis misses this, the message comes again. A place left taken would never free up."""
-        with suppress(RedisError), self.channel.conn_or_acquire() as client:
-            write_anyway(
-                client,
-                ("ZREM", self.unacked_index_key, delivery_tag),
-                ("HDEL", self.unacked_key, delivery_tag),
-            )
+        """Redis is told with the next message, or within a second. Else this one comes again."""
+        self._acked.append(delivery_tag)
         super(_QoS, self).ack(delivery_tag)
+
+    def hand_back(self, delivery_tag: str) -> None:
+        """To the end of the queue that it came from, so that the others keep their order."""
+        self.restore_by_tag(delivery_tag)
+        super(_QoS, self).ack(delivery_tag)
+
+    def write(self, *commands: tuple[Any, ...]) -> None:
+        """With the acknowledgements that wait."""
+        acked, self._acked = self._acked, []
+        if acked:
+            forget = ("ZREM", self.unacked_index_key, *acked), ("HDEL", self.unacked_key, *acked)
+            commands = (*forget, *commands)
+        if commands:
+            with suppress(RedisError), self.channel.conn_or_acquire() as client:
+                write_anyway(client, *commands)
 
     def restore_unacked(self, client: Any = None) -> None:
         """After a lost connection, kombu's own ends the worker. The messages return by timeout."""
@@ -130,10 +142,16 @@ class Channel(_Channel):  # type: ignore[misc]
 
     def maybe_refresh_binding_expiry(self) -> None:
         """Called every second."""
+        self.qos.write()
         if self._must_subscribe:
             self._must_subscribe = self._in_listen = False
         with suppress(OutOfMemoryError):
             super().maybe_refresh_binding_expiry()
+
+    def close(self) -> None:
+        if self._qos and not self.closed:
+            self._qos.write()
+        super().close()
 
     def _queue_bind(self, *args: Any, **kwargs: Any) -> None:
         # Messages are addressed to queues by name, so nothing depends on a binding.
