@@ -15,6 +15,7 @@ from typing import IO
 from lazarus_tasks.rules.redaction import redact
 
 KEPT_OUTPUT = 64 * 1024
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LOG_FLOOD = 64 * 1024 * 1024
 _LOG_ROTATION = 8 * 1024 * 1024
 # What would let a target approve actions, or read and forge Lazarus's records.

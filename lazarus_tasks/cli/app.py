@@ -30,6 +30,8 @@ Url = Annotated[
     typer.Option(envvar="LAZARUS_URL", help="The server. Default: found in the data directory."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1000)]
+After = Annotated[str | None, typer.Option(help="Continue after this id.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Say more.")]
 
 

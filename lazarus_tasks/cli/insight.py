@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from lazarus_tasks.cli.app import Config, DataDir, Json, Url, app, connect
-from lazarus_tasks.cli.looking import After, Limit
-from lazarus_tasks.cli.output import one_line, print_json, print_table, say
+from lazarus_tasks.cli.app import After, Config, DataDir, Json, Limit, Url, app, connect
+from lazarus_tasks.cli.output import one_line, print_json, print_next, print_table, say
 
 _VERDICTS = {True: ("met", "green"), False: ("MISSED", "red"), None: ("cannot tell", None)}
 _UNITS = {"falseHeals": "{:,} known", "meanSecondsToHeal": "{:.1f}s"}
@@ -78,7 +77,7 @@ def audit(
         for item in page["items"]
     )
     print_table(("Local time", "Who", "Act", "Subject and detail"), rows)
-    return say(f"There are more: add --after {page['next']}") if page["next"] else None
+    return print_next(page)
 
 
 def _print_criteria(criteria: list[Any]) -> None:

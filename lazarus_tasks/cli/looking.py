@@ -4,11 +4,17 @@ from typing import Annotated, Any
 
 import typer
 
-from lazarus_tasks.cli.app import Config, DataDir, Json, Url, app, connect
-from lazarus_tasks.cli.output import STYLES, one_line, print_json, print_table, say, when
+from lazarus_tasks.cli.app import After, Config, DataDir, Json, Limit, Url, app, connect
+from lazarus_tasks.cli.output import (
+    STYLES,
+    one_line,
+    print_json,
+    print_next,
+    print_table,
+    say,
+    when,
+)
 
-Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1000)]
-After = Annotated[str | None, typer.Option(help="Continue after this id.")]
 Filter = Annotated[str | None, typer.Option()]
 
 
@@ -76,7 +82,7 @@ def incidents(
         for item in page["items"]
     )
     print_table(("Incident", "Status", "Last seen", "Count", "Error"), rows)
-    return _print_next(page)
+    return print_next(page)
 
 
 @app.command()
@@ -215,7 +221,7 @@ def _print_attempts(page: Any) -> None:
         for item in page["items"]
     )
     print_table(("Started", "Target", "Action", "Outcome", "Action id and result"), rows)
-    _print_next(page)
+    print_next(page)
     for action, row in sorted(page["successRates"].items()):
         verified = f"{row['successes']} of {row['attempts']} attempts"
         say(f"{action} in the last day: {verified} verified ({row['successRate']:.0%})")
@@ -233,8 +239,3 @@ def _print_runs(runs: list[Any]) -> None:
         for run in runs
     )
     print_table(("Run", "Script", "Result", "Tries", "Pull request or error"), rows)
-
-
-def _print_next(page: Any) -> None:
-    if page["next"]:
-        say(f"There are more: add --after {page['next']}")

@@ -63,6 +63,11 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, default=str))
 
 
+def print_next(page: Any) -> None:
+    if page["next"]:
+        say(f"There are more: add --after {page['next']}")
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Only the last column wraps, so that ids can always be copied whole."""
     from rich.table import Table

@@ -1,6 +1,6 @@
 """`lazarus run`, `heal` and `diagnose`."""
 
-import sys
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -55,8 +55,8 @@ def run(
     verbose: Verbose = False,
     config: Config = None,
 ) -> None:
-    from lazarus_tasks.cli.script_io import Terminal, report_to_server
-    from lazarus_tasks.repair import runner
+    from lazarus_tasks.cli.terminal import Terminal
+    from lazarus_tasks.repair import reporting, runner
 
     with Terminal() as terminal:
         settings = _settings(config, name)
@@ -74,7 +74,8 @@ def run(
         report = runner.run(settings, script, options)
         if not runner.inside_a_repair():
             _conclude(report, verbose)
-            report_to_server(settings, report, options)
+            reporting.to_log(settings, report)
+            reporting.to_server(settings, report, options)
         raise typer.Exit(0 if report.success else 1)
 
 
@@ -87,7 +88,7 @@ def diagnose(
     Says what is wrong and what `lazarus run` would try, and asks the coding agent, which may only
     read. Exits 0 if the script passes, and 1 if not.
     """
-    from lazarus_tasks.cli.script_io import Terminal
+    from lazarus_tasks.cli.terminal import Terminal
 
     with Terminal(quiet=not verbose) as terminal:
         settings = _settings(config, name)
@@ -99,9 +100,7 @@ def _settings(config: Path | None, name: str) -> "Settings":
     from lazarus_tasks.settings.load import find_config, load
 
     # Cron starts in the home folder, far from the script's own configuration.
-    folders = Path(name).expanduser().absolute().parents
-    beside = (f / file for f in folders for file in ("lazarus.yaml", "lazarus.yml"))
-    return load(find_config(config) or next((path for path in beside if path.is_file()), None))
+    return load(find_config(config, or_in=Path(name).expanduser().absolute().parents))
 
 
 def _found(settings: "Settings", name: str, args: list[str] | None) -> "Script":
@@ -136,16 +135,13 @@ def _conclude(report: "Report", verbose: bool) -> None:
     how = f"{report.outcome} by {report.strategy}" if report.success else "not recovered"
     report.note(f"{how}: {report.message}")
     if not report.success and (report.route or report.script.entry.fallbacks):
-        _print_error(report.entry())
+        _print_error(report.record)
 
 
 def _print_error(entry: dict[str, Any]) -> None:
     """The end of a fallback chain: one line of JSON for the program that called."""
-    import json
-
     keys = ("id", "component", "category", "error_summary", "message", "attempts")
-    print(json.dumps({"success": False, "error": {key: entry[key] for key in keys}}))
-    sys.stdout.flush()
+    print(json.dumps({"success": False, "error": {key: entry[key] for key in keys}}), flush=True)
 
 
 def _explain(settings: "Settings", script: "Script", options: "Options", ask_agent: bool) -> int:

@@ -53,7 +53,7 @@ def fork(name: str, run: Callable[[], object]) -> int:
     code = 1
     try:
         os.setsid()
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        for number in process.STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
         setproctitle(f"lazarus {name}")
         run()
@@ -78,7 +78,7 @@ class Supervisor:
         self.children: list[Child] = []
         self.stopping = False
         self._record, self._recorded = record, True
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        for number in process.STOP_SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN or number == signal.SIGINT:
                 signal.signal(number, lambda *_: setattr(self, "stopping", True))
 

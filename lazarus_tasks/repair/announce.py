@@ -20,7 +20,7 @@ _ENDINGS = {
 
 
 def announce(settings: Settings, report: Report) -> None:
-    entry = report.entry()
+    entry = report.record
     title = f"{report.script.name} {_ENDINGS[report.outcome]}"
     body = "\n".join([entry["error_summary"], *report.notes[1:], report.message])
     data = {

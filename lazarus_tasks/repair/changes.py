@@ -10,6 +10,7 @@ from pathlib import Path
 
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.text import decode
+from lazarus_tasks.process import STOP_SIGNALS
 from lazarus_tasks.repair.files import replace_keeping
 
 
@@ -90,8 +91,7 @@ def _uninterrupted() -> Iterator[None]:
         yield
         return
     held: list[int] = []
-    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    handlers = {stop: signal.signal(stop, lambda number, _: held.append(number)) for stop in stops}
+    handlers = {stop: signal.signal(stop, lambda n, _: held.append(n)) for stop in STOP_SIGNALS}
     try:
         yield
     finally:

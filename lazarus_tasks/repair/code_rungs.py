@@ -4,12 +4,13 @@ from typing import Any
 
 from lazarus_tasks.model.base import LazarusError, utcnow
 from lazarus_tasks.repair import agent, learning, prerequisites, prompt, python, spending
+from lazarus_tasks.repair.agent_loop import AgentLoop, Try
 from lazarus_tasks.repair.changes import Patch, put_in_place
 from lazarus_tasks.repair.delivery import Delivery
 from lazarus_tasks.repair.execution import Run
 from lazarus_tasks.repair.guard import Refused
-from lazarus_tasks.repair.patch import AgentLoop, Fix, Try, try_patch, verdict_on
 from lazarus_tasks.repair.session import Session
+from lazarus_tasks.repair.trial import Fix, try_patch, verdict_on
 
 _MOST_PYTHON_EDITS = 8
 

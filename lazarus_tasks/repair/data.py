@@ -10,10 +10,10 @@ from lazarus_tasks.model.text import decode
 from lazarus_tasks.model.words import ErrorType
 from lazarus_tasks.repair.changes import content_of
 from lazarus_tasks.repair.failure import Failure
-from lazarus_tasks.repair.files import FORMATS, problem_with
 from lazarus_tasks.repair.guard import Bounds
 from lazarus_tasks.repair.sanitise import dump, sanitise
 from lazarus_tasks.repair.script import Script, interpreter_of, language_of
+from lazarus_tasks.repair.validity import FORMATS, problem_with
 from lazarus_tasks.settings.scripts import DeclaredFile
 
 _SYNTAX_CHECKS = {

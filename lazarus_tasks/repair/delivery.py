@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.repair import branch, evidence, git, github, journal, learning
-from lazarus_tasks.repair.patch import Fix
 from lazarus_tasks.repair.project import Project
 from lazarus_tasks.repair.report import Report
+from lazarus_tasks.repair.trial import Fix
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from lazarus_tasks.repair import (
     python,
     scratch,
 )
-from lazarus_tasks.repair.files import problem_with
 from lazarus_tasks.repair.guard import halt_if_damaged
 from lazarus_tasks.repair.report import Report
 from lazarus_tasks.repair.runner import Options
 from lazarus_tasks.repair.script import Script
 from lazarus_tasks.repair.session import Session, project_of
+from lazarus_tasks.repair.validity import problem_with
 from lazarus_tasks.repair.view import view_of
 from lazarus_tasks.settings.schema import Settings
 

@@ -97,7 +97,7 @@ def missed(criteria: Criteria, done: process.Finished) -> str:
         if not re2.search(pattern, done.stdout):
             return f"its output does not match {pattern!r}"
     if criteria.json_schema is not None:
-        from lazarus_tasks.repair.files import problem_with
+        from lazarus_tasks.repair.validity import problem_with
 
         if problem := problem_with(done.stdout.encode(), "json", criteria.json_schema):
             return f"its output {problem}"

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import re2
 
-from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.base import LazarusError, utcnow
 from lazarus_tasks.model.event import Event
+from lazarus_tasks.model.text import uncoloured
 from lazarus_tasks.model.words import ErrorType
 from lazarus_tasks.repair.execution import Run
 from lazarus_tasks.rules.fingerprint import fingerprint
@@ -16,7 +17,6 @@ from lazarus_tasks.rules.redaction import redact
 from lazarus_tasks.rules.signatures import Library
 from lazarus_tasks.settings.schema import Settings
 
-_COLOUR = re2.compile(r"\x1b\[[0-9;]*m")
 _EXCEPTION = re2.compile(
     r"^(?:[\w.]+\.)?((?:[A-Z]\w*)?(?:Error|Exception|Exit|Expired))(?: \[\w+\])?(?::|$)"
 )
@@ -62,6 +62,10 @@ _BEYOND_CODE = {
     ErrorType.PERMISSION_DENIED: "a missing permission",
     ErrorType.DISK_FULL: "a full disk",
 }
+
+
+class Circling(LazarusError):
+    """A failure that was left behind has come back."""
 
 
 @dataclass(frozen=True)
@@ -125,15 +129,14 @@ def reader(settings: Settings, name: str, root: Path) -> Callable[[Run], Failure
     return read
 
 
-def circle(chain: list[Failure]) -> str | None:
-    """The whole chain in words, if its last failure is one that was left behind before."""
-    if chain[-1].fault not in [earlier.fault for earlier in chain[:-1]]:
-        return None
-    return f"the errors go round in a circle: {' > '.join(each.summary for each in chain)}"
+def stop_if_circling(chain: list[Failure]) -> None:
+    if chain[-1].fault in [earlier.fault for earlier in chain[:-1]]:
+        errors = " > ".join(each.summary for each in chain)
+        raise Circling(f"the errors go round in a circle: {errors}")
 
 
 def _plain(text: str) -> str:
-    return str(_COLOUR.sub("", text[-65_536:]))
+    return uncoloured(text[-65_536:])
 
 
 def _telling_line(run: Run) -> str:

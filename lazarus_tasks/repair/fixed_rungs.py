@@ -6,11 +6,12 @@ from dataclasses import replace
 from lazarus_tasks.model.words import ErrorType
 from lazarus_tasks.repair import data, execution
 from lazarus_tasks.repair.changes import content_of
-from lazarus_tasks.repair.files import Access, problem_with, replace_keeping
+from lazarus_tasks.repair.files import Access, replace_keeping
 from lazarus_tasks.repair.guard import halt_if_damaged
 from lazarus_tasks.repair.sanitise import sanitise
 from lazarus_tasks.repair.script import Script, declared
 from lazarus_tasks.repair.session import Session
+from lazarus_tasks.repair.validity import problem_with
 from lazarus_tasks.settings.scripts import DEFAULT_ROUTE
 
 

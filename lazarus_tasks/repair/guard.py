@@ -8,9 +8,9 @@ from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.text import decode
 from lazarus_tasks.repair import git, journal
 from lazarus_tasks.repair.changes import Change, Patch, content_of
-from lazarus_tasks.repair.files import FORMATS, problem_with
 from lazarus_tasks.repair.project import Project
 from lazarus_tasks.repair.silencing import silences
+from lazarus_tasks.repair.validity import FORMATS, problem_with
 from lazarus_tasks.rules.redaction import MARKER, redact
 
 SECRET_FILES = (

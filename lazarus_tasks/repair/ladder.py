@@ -1,7 +1,6 @@
 """The rungs that are tried for a failed script, cheapest first."""
 
 import fcntl
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,10 +10,12 @@ from lazarus_tasks.model.words import ErrorType
 from lazarus_tasks.repair import code_rungs, fixed_rungs, journal, learning
 from lazarus_tasks.repair.changes import put_in_place
 from lazarus_tasks.repair.execution import Run
+from lazarus_tasks.repair.failure import Circling, stop_if_circling
 from lazarus_tasks.repair.guard import Halted, halt_if_damaged
 from lazarus_tasks.repair.report import Report
 from lazarus_tasks.repair.runner import Options
 from lazarus_tasks.repair.session import Session
+from lazarus_tasks.repair.trial import require_time
 from lazarus_tasks.settings.schema import Settings
 
 # Each ends the report if it succeeds, and else may leave a newer failure for the next.
@@ -45,6 +46,7 @@ def climb(settings: Settings, report: Report, options: Options, *, may_repair: b
     except Halted as halt:
         report.end("halted", str(halt))
     except (LazarusError, OSError) as error:
+        report.circled = isinstance(error, Circling)
         report.end("failed", str(error))
     # A fix on a branch carries its page with it, so that the checkout stays as it is.
     if report.outcome in ("recovered", "partial"):
@@ -54,17 +56,16 @@ def climb(settings: Settings, report: Report, options: Options, *, may_repair: b
 def _try_rungs(session: Session) -> None:
     halt_if_damaged(session.project)
     for rung in RUNGS:
-        if time.monotonic() >= session.deadline:
-            raise LazarusError("the time for repair is used up; raise healing.totalTimeout")
+        require_time(session.deadline)
         try:
             rung(session)
-        except Halted:
+        except (Halted, Circling):
             raise
         except LazarusError as error:
             session.obstacles.append(str(error).rstrip("."))
         if session.report.message:
             return
-        session.stop_if_circling()
+        stop_if_circling(session.chain)
     reasons = "; ".join(dict.fromkeys(session.obstacles))
     session.report.end("waiting" if session.waiting else "failed", reasons)
 

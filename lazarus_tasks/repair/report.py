@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -52,14 +53,20 @@ class Report:
     applied_in: Path | None = None
     kept: list[str] = field(default_factory=list)
     data_lost: list[str] = field(default_factory=list)
+    circled: bool = False
     branch: str | None = None
     pr_url: str | None = None
     route: str | None = None
     by_pipeline: bool = False
 
     @property
+    def ran_well(self) -> bool:
+        """In the real project, not only in a scratch copy."""
+        return self.outcome in ("passed", "recovered", "partial")
+
+    @property
     def success(self) -> bool:
-        return self.outcome in ("passed", "recovered", "partial", "proposed")
+        return self.ran_well or self.outcome == "proposed"
 
     @property
     def seconds(self) -> float:
@@ -77,8 +84,9 @@ class Report:
         self.outcome, self.strategy = outcome, strategy
         self.message = redact(message, self.patterns)
 
-    def entry(self) -> dict[str, Any]:
-        """Redacted. A run that passed keeps nothing of its input or output."""
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """Redacted, and fixed once read. A run that passed keeps nothing of its input or output."""
         failure = self.failure
         entry = {
             "id": self.id,
@@ -115,7 +123,7 @@ class Report:
             "duration_ms": round(self.seconds * 1000),
             "message": self.message,
             "attempts": [vars(attempt) for attempt in self.attempts],
-            "notes": self.notes,
+            "notes": list(self.notes),
             "kept_files": self.kept,
             "data_lost": self.data_lost,
             "branch": self.branch,

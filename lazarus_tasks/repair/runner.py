@@ -117,12 +117,12 @@ def _set_up(script: Script, env: dict[str, str], options: Options) -> Run | None
 def _keep_record(settings: Settings, report: Report) -> None:
     """A record that cannot be kept must not fail the script."""
     try:
-        journal.write(settings, report.entry())
+        journal.write(settings, report.record)
         if report.script.entry.role == "agent":
             from lazarus_tasks.repair import registry
 
             stood_in = (report.strategy or "").endswith("fallback")
-            well = report.outcome in ("passed", "recovered", "partial") and not stood_in
+            well = report.ran_well and not stood_in
             registry.mark(settings, report.script.name, "active" if well else "failed")
     except (OSError, LazarusError) as error:
         report.note(f"this run could not be recorded: {error}")

@@ -10,7 +10,7 @@ import re2
 import yaml
 
 from lazarus_tasks.model.text import decode
-from lazarus_tasks.repair.files import problem_with
+from lazarus_tasks.repair.validity import problem_with
 
 # A leading zero or a thousands separator may mean something else.
 _NUMBER = re2.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d+)?")

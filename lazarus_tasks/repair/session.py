@@ -12,12 +12,12 @@ from lazarus_tasks.repair import execution, failure, journal, registry
 from lazarus_tasks.repair.execution import Run
 from lazarus_tasks.repair.failure import Failure
 from lazarus_tasks.repair.guard import Bounds, halt_if_damaged
-from lazarus_tasks.repair.patch import judges_in, verdict_on
 from lazarus_tasks.repair.project import Project
 from lazarus_tasks.repair.report import Report
 from lazarus_tasks.repair.runner import Options
 from lazarus_tasks.repair.scratch import Copy
 from lazarus_tasks.repair.script import Script
+from lazarus_tasks.repair.trial import judges_in, verdict_on
 from lazarus_tasks.settings.schema import Settings
 
 
@@ -165,10 +165,6 @@ class Session:
 
     def strategies(self, last: str) -> str:
         return "+".join(dict.fromkeys([*self.steps, *last.split("+")]))
-
-    def stop_if_circling(self) -> None:
-        if circle := failure.circle(self.chain):
-            raise LazarusError(circle)
 
     def mark(self, status: registry.Status) -> None:
         if self.script.entry.role == "agent":

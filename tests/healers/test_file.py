@@ -5,7 +5,8 @@ import pytest
 
 from lazarus_tasks.healers import Fault
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.repair.files import Access, problem_with, replace_keeping
+from lazarus_tasks.repair.files import Access, replace_keeping
+from lazarus_tasks.repair.validity import problem_with
 from tests.healers.support import Patient
 
 SCHEMA = {"required": ["port"], "properties": {"port": {"type": "integer"}}}

@@ -140,6 +140,18 @@ def test_data_loss_is_told_to_the_channels_and_the_server(world, listener, monke
     assert [each["type"] for each in last["/signals"]] == ["HEARTBEAT", "RECOVERED"]
 
 
+def test_the_log_file_gets_a_line_a_run_and_the_terminal_none(world):
+    world.write({"job.py": "print({}['aa'])\n", "ok.sh": "true\n"})
+    tries = ({"job.py": "print({}['bb'])\n"}, {"job.py": "print({'c': 1}['aa'])\n"})
+    world.declare("job.py", world.agent(*tries) | {"logging": {"file": "logs/runs.log"}})
+    assert world.lazarus("run", "ok.sh").stderr == ""
+    world.lazarus("run", "job", "--", "password=hunter2hunter2")
+    passed, circled = map(json.loads, world.read("logs/runs.log").splitlines())
+    assert (passed["level"], passed["message"]) == ("INFO", "ok.sh: passed")
+    assert (circled["level"], circled["run"]) == ("CRITICAL", world.history()[0])
+    assert "go round in a circle" in circled["message"] and "hunter2" not in str(circled)
+
+
 @pytest.mark.parametrize("damage", [b"\0\0\0", b"", b"<<<<<<< a\n=======\n>>>>>>> b\n", None])
 def test_a_damaged_protected_file_halts_and_pages(world, listener, damage):
     world.write({"job.py": "print(json.dumps(1))\n", "architecture/flow.md": "# Flow\n"})

@@ -35,11 +35,6 @@ class Splitter:
         self.number = number
         self._rest = bytearray()
 
-    @property
-    def waiting(self) -> bool:
-        """Whether a line has begun and not ended."""
-        return bool(self._rest)
-
     def feed(self, data: bytes) -> Iterator[Line]:
         self._rest += data
         # A NUL may be the second half of a UTF-16 line end.

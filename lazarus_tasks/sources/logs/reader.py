@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from lazarus_tasks.model.text import uncoloured
 from lazarus_tasks.sources.events import MAX_DEPTH, BadEvent, parse_json, storable
 from lazarus_tasks.sources.logs import envelopes
 from lazarus_tasks.sources.logs.assembly import Assembler, Entry, enveloped
@@ -12,14 +13,7 @@ from lazarus_tasks.sources.logs.documents import OPENING, Document
 from lazarus_tasks.sources.logs.envelopes import Envelope
 from lazarus_tasks.sources.logs.formats import read_header, read_object
 from lazarus_tasks.sources.logs.lines import MAX_LINE, Line
-from lazarus_tasks.sources.logs.record import (
-    BadRecord,
-    RawEvent,
-    Record,
-    Unreadable,
-    excerpt,
-    uncoloured,
-)
+from lazarus_tasks.sources.logs.record import BadRecord, RawEvent, Record, Unreadable, excerpt
 
 # How many later records may wait behind one that could still be continued.
 _MAX_WAITING = 500

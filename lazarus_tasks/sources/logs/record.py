@@ -1,6 +1,5 @@
 """One log record while it is being put together."""
 
-import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -11,7 +10,6 @@ RawEvent = dict[str, Any]
 
 MAX_MESSAGE = 8_000
 MAX_TRACE = 32_000
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\)|\([A-Z])")
 
 
 class Unreadable(NamedTuple):
@@ -24,10 +22,6 @@ class Unreadable(NamedTuple):
 
 class BadRecord(ValueError):
     """The message is the reason, as `Unreadable` gives it."""
-
-
-def uncoloured(text: str) -> str:
-    return _ESCAPES.sub("", text) if "\x1b" in text else text
 
 
 def clip(text: str, limit: int) -> str:

@@ -1,6 +1,5 @@
-"""A script's ties to the outside while it runs under Lazarus: terminal, signals and the server."""
+"""A script's output and signals, while it runs under Lazarus."""
 
-import json
 import os
 import select
 import signal
@@ -15,15 +14,11 @@ import typer
 from lazarus_tasks import process
 from lazarus_tasks.cli.output import plain
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.repair.report import Report
 from lazarus_tasks.repair.runner import Options
 from lazarus_tasks.repair.script import NoSuchScript
 from lazarus_tasks.repair.stdin import Recorder
 from lazarus_tasks.rules.redaction import redact
-from lazarus_tasks.settings.home import Home
-from lazarus_tasks.settings.schema import Settings
 
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _GRACE = 5.0
 
 
@@ -37,7 +32,7 @@ class Terminal:
         self._mid_line = False
 
     def __enter__(self) -> Self:
-        for stop in _STOPS:
+        for stop in process.STOP_SIGNALS:
             # `nohup` has asked for one to be ignored.
             if signal.getsignal(stop) is not signal.SIG_IGN:
                 signal.signal(stop, self._stop)
@@ -87,7 +82,7 @@ class Terminal:
         """The script hears of it first, and has a moment to clear up."""
         self._stopped_by = signal.Signals(number)
         if self._child_runs():
-            heard = self._stopped_by if number in _STOPS else signal.SIGTERM
+            heard = self._stopped_by if number in process.STOP_SIGNALS else signal.SIGTERM
             process.kill_group(self._child, heard)
             deadline = time.monotonic() + _GRACE
             while self._child_runs() and time.monotonic() < deadline:
@@ -106,48 +101,3 @@ def _is_our_live_child(pid: int) -> bool:
         child = psutil.Process(pid)
         return child.ppid() == os.getpid() and child.status() != psutil.STATUS_ZOMBIE
     return False
-
-
-def report_to_server(settings: Settings, report: Report, options: Options) -> None:
-    """A run that ended well is a signal, never an error, so it cannot start a second repair."""
-    given = os.environ.get("LAZARUS_URL", "").strip().rstrip("/")
-    state = {} if given else Home.find(None, settings.file).state()
-    if not (url := given or state.get("url")):
-        return
-    # Not cli.remote: loading httpx would cost a passing script a quarter of a second.
-    from lazarus_tasks.client._http import Server
-
-    server = Server(url, os.environ.get("LAZARUS_INGEST_TOKEN") or state.get("operatorToken", ""))
-    entry = report.entry()
-    name = report.script.name
-    context = {"runId": report.id, "outcome": report.outcome, "strategy": report.strategy}
-    about: dict[str, Any] = {
-        "component": name,
-        "fingerprint": f"lazarus run {name}",
-        "context": context,
-    }
-    events: list[dict[str, Any]] = [
-        {"component": name, "type": "data_loss", "severity": "CRITICAL", "message": loss}
-        for loss in redact(report.data_lost, settings.security.patterns)
-    ]
-    well = report.outcome in ("passed", "recovered", "partial")
-    if not well:
-        paid = any(attempt.strategy == "coding_agent" for attempt in report.attempts)
-        tried = paid or report.outcome != "failed" or bool(report.strategy) or not options.rerun
-        events.append(
-            about
-            | {
-                "id": report.id,
-                "type": "script_failure",
-                "message": f"{entry['error_summary']} ({report.message})",
-                "stackTrace": entry["stack_trace"],
-                "context": context | {"repairTried": tried, "prUrl": report.pr_url},
-            }
-        )
-    signals = [about | {"type": kind} for kind in ("HEARTBEAT", "RECOVERED") if well]
-    for path, items in (("/ingest", events), ("/signals", signals)):
-        if items and not (reply := server.ask("POST", path, json.dumps(items).encode(), 2)).ok:
-            # A server that `up` once ran here may simply be off.
-            if given or report.failure:
-                report.note(f"this run was not reported to {url}: {reply.problem}")
-            return

@@ -4,20 +4,26 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.repair import agent, execution, failure, prompt, scratch
-from lazarus_tasks.repair.changes import Patch, content_of, diff
+from lazarus_tasks.repair.changes import Patch, diff
 from lazarus_tasks.repair.execution import OnStart, Run
 from lazarus_tasks.repair.failure import Failure
 from lazarus_tasks.repair.guard import Bounds, Refused, halt_if_damaged
 from lazarus_tasks.repair.project import Project
+from lazarus_tasks.repair.trial import (
+    Fix,
+    Trial,
+    Verdict,
+    judges_in,
+    require_time,
+    try_patch,
+    verdict_on,
+)
 from lazarus_tasks.repair.view import view_of
 from lazarus_tasks.settings.schema import Settings
-
-Verdict = Literal["success", "same_error", "different_error", "timeout", "refused", "agent_error"]
-Trial = Callable[[scratch.Copy], Run]
 
 
 @dataclass(frozen=True)
@@ -28,45 +34,6 @@ class Try:
     patch: Patch = ()
     run: Run | None = None
     cost: float | None = None
-
-
-@dataclass(frozen=True)
-class Fix:
-    patch: Patch
-    # The run that proves it.
-    run: Run
-    explanation: str
-
-
-def verdict_on(now: Failure | None, before: Failure) -> Verdict:
-    if now is None:
-        return "success"
-    if now.run.done.timed_out:
-        return "timeout"
-    return "same_error" if now.fault == before.fault else "different_error"
-
-
-def try_patch(bounds: Bounds, patch: Patch, trial: Trial) -> Run:
-    """Raises Refused for a patch that breaks a rule, by its text or by what it does when run."""
-    bounds.check(patch)
-    project = bounds.project
-    guarded = [
-        path
-        for path in project.files()
-        if path in bounds.judges or project.matches(path, project.settings.repair.protected)
-    ]
-    with scratch.copy_of(project, patch) as copy:
-        run = copy.as_if_in_place(trial(copy))
-        for path in guarded:
-            if content_of(copy.root / project.name_of(path)) != content_of(path):
-                raise Refused(f"running it changes {project.name_of(path)}, which is protected")
-    return run
-
-
-def judges_in(command: Sequence[str], cwd: Path, subject: Path) -> list[Path]:
-    """The files that a verify command names, other than the one that it judges."""
-    paths = ((cwd / word.partition("::")[0]).resolve() for word in command if len(word) < 255)
-    return [path for path in paths if path != subject and path.is_file()]
 
 
 @dataclass
@@ -87,8 +54,7 @@ class AgentLoop:
         chain = [first]
         kept: Patch = ()
         while len(self.tries) < most:
-            if time.monotonic() >= self.deadline:
-                raise LazarusError("the time for repair is used up; raise healing.totalTimeout")
+            require_time(self.deadline)
             earlier = [self._told(each) for each in self.tries]
             this = self._try(chain[-1], kept, facts | {"earlierTries": earlier})
             self.tries.append(this)
@@ -101,8 +67,7 @@ class AgentLoop:
                 return Fix(this.patch, this.run, "\n".join(said))
             if this.run and this.verdict == "different_error":
                 chain, kept = [*chain, self.read(this.run)], this.patch
-                if circle := failure.circle(chain):
-                    raise LazarusError(circle)
+                failure.stop_if_circling(chain)
                 if cause := chain[-1].beyond_code:
                     raise LazarusError(f"it now fails on {cause}, which no patch can mend")
         last = self.tries[-1]
