@@ -54,9 +54,7 @@ def _collect(services: Services) -> None:
         for incident, notice in found
         if notice.kind is NoticeKind.GUARDED
     )
-    for incident in incidents:
-        incident.told = len(incident.timeline)
-    store.incidents.save(incidents, services.settings.retention.incidents)
+    store.incidents.mark_told(incidents, services.settings.retention.incidents)
 
 
 def _post(services: Services, told: list[Notice]) -> list[Letter]:

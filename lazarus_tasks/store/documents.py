@@ -1,14 +1,16 @@
 """Records as MongoDB documents, and paging through them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from pymongo import IndexModel
+from pymongo import IndexModel, InsertOne, UpdateOne
 from pymongo.collection import Collection
 from pymongo.database import Database
+from pymongo.errors import BulkWriteError
+from pymongo.results import BulkWriteResult
 
 from lazarus_tasks.model.base import FORMAT_VERSION, LazarusError, Record
 
@@ -17,6 +19,7 @@ Db = Database[Document]
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
 
+_DUPLICATE_KEY = 11000
 _AT_ONCE = 16 * 1024 * 1024
 # A partial index on "is a time" serves only queries that repeat this bound.
 IS_TIME = {"$gt": datetime(1970, 1, 1, tzinfo=UTC)}
@@ -47,6 +50,19 @@ def from_document(kind: type[R], document: Document) -> R:
         raise LazarusError(f"{document['_id']} was stored by a newer Lazarus. Upgrade this one.")
     document["id"] = document.pop("_id")
     return kind.model_validate(document)
+
+
+def write_unless_there(
+    collection: Collection[Document], writes: Sequence[InsertOne[Document] | UpdateOne]
+) -> BulkWriteResult | None:
+    """None if a document was there already. The others are written all the same."""
+    try:
+        return collection.bulk_write(writes, ordered=False)
+    except BulkWriteError as error:
+        problems = error.details["writeErrors"]
+        if not problems or any(problem["code"] != _DUPLICATE_KEY for problem in problems):
+            raise
+        return None
 
 
 def newest_first(

@@ -1,11 +1,11 @@
 """Incidents in MongoDB. Every write names the revision that it read."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from pymongo import IndexModel, InsertOne, UpdateOne
-from pymongo.errors import BulkWriteError
+from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
 
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.incident import Incident
@@ -23,9 +23,9 @@ from lazarus_tasks.store.documents import (
     only_where,
     to_document,
     within_memory,
+    write_unless_there,
 )
 
-_DUPLICATE_KEY = 11000
 OPEN = {"$in": [status for status in IncidentStatus if status is not IncidentStatus.RESOLVED]}
 
 
@@ -80,14 +80,24 @@ class Incidents:
         writes = [_write(incident, keep) for incident in incidents]
         if not writes:
             return True
-        try:
-            result = self.collection.bulk_write(writes, ordered=False)
-        except BulkWriteError as error:
-            problems = error.details["writeErrors"]
-            if not problems or any(problem["code"] != _DUPLICATE_KEY for problem in problems):
-                raise
-            return False
-        return result.inserted_count + result.matched_count == len(writes)
+        result = write_unless_there(self.collection, writes)
+        return bool(result and result.inserted_count + result.matched_count == len(writes))
+
+    def mark_told(self, incidents: Iterable[Incident], keep: timedelta) -> None:
+        """One that has changed since it was read stays untold. A flood's take a single write."""
+        alike: dict[tuple[int, int, datetime | None], list[str]] = defaultdict(list)
+        for incident in incidents:
+            incident.told = len(incident.timeline)
+            alike[incident.rev, incident.told, _expiry(incident, keep)].append(incident.id)
+        writes = [
+            UpdateMany(
+                {"_id": {"$in": ids}, "rev": rev},
+                {"$set": {"rev": rev + 1, "told": told, "untold": False, "expiresAt": expiry}},
+            )
+            for (rev, told, expiry), ids in alike.items()
+        ]
+        if writes:
+            self.collection.bulk_write(writes, ordered=False)
 
     def due(self, field: str, now: datetime, limit: int) -> list[Incident]:
         found = self.collection.find({field: {**IS_TIME, "$lte": now}}).sort(field).limit(limit)
@@ -176,18 +186,23 @@ def _plan_key(action: Action) -> str:
     return f"{action.plan_digest} {action.target}"
 
 
+def _expiry(incident: Incident, keep: timedelta) -> datetime | None:
+    if not incident.resolved_at or incident.untold or any(a.live for a in incident.actions):
+        return None
+    return incident.resolved_at + keep
+
+
 def _write(incident: Incident, keep: timedelta) -> InsertOne[Document] | UpdateOne:
     read_at = incident.rev
     incident.rev += 1
     document = to_document(incident, exclude={"event"})
-    document["live"] = live = any(action.live for action in incident.actions)
-    document["untold"] = untold = incident.untold
+    document["live"] = any(action.live for action in incident.actions)
+    document["untold"] = incident.untold
     document["lastActionId"] = max((action.id for action in incident.actions), default=None)
     remedy = incident.remedy if incident.is_open else None
     rejected = remedy and remedy.status is ActionStatus.REJECTED
     document["rejected"] = _plan_key(remedy) if remedy and rejected else None
-    done = incident.resolved_at if not (live or untold) else None
-    document["expiresAt"] = done + keep if done else None
+    document["expiresAt"] = _expiry(incident, keep)
     if not read_at or incident.event.id != incident.event_id:
         # As text, so that no key or value in a sender's context means anything to MongoDB.
         document["event"] = incident.event.model_dump_json(by_alias=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from pymongo import IndexModel, ReturnDocument, UpdateOne
+from pymongo import IndexModel, InsertOne, ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
 from lazarus_tasks.model.notice import Notice
@@ -20,6 +20,7 @@ from lazarus_tasks.store.documents import (
     from_document,
     only_where,
     to_document,
+    write_unless_there,
 )
 
 KEEP = timedelta(days=7)
@@ -139,12 +140,8 @@ class Outbox:
         return document["value"]
 
     def _insert(self, documents: Iterable[Document]) -> None:
-        writes = [
-            UpdateOne({"_id": document.pop("_id")}, {"$setOnInsert": document}, upsert=True)
-            for document in documents
-        ]
-        if writes:
-            self._letters.bulk_write(writes, ordered=False)
+        if writes := [InsertOne(document) for document in documents]:
+            write_unless_there(self._letters, writes)
 
     def _update(self, letters: Sequence[Letter], change: Document) -> None:
         if letters:
