@@ -58,6 +58,11 @@ class Job:
     def action(self) -> str:
         return self.step.action
 
+    @property
+    def log(self) -> Path:
+        """Where the target's commands and processes write."""
+        return self.state_dir / "output.log"
+
 
 @dataclass(frozen=True)
 class Applied:
@@ -177,7 +182,7 @@ class Healer(Target):
             cwd=self.cwd,
             env=self.environment(job),
             stdin=stdin,
-            log=job.state_dir / "output.log",
+            log=job.log,
             on_start=job.on_command,
         )
         if not done.ok:

@@ -29,3 +29,9 @@ class Reading:
     @classmethod
     def cannot_tell(cls, evidence: str) -> Self:
         return cls(Fault.CANNOT_TELL, evidence)
+
+    def blind_to(self, what: str) -> Self:
+        """For a fault that a probe does not see: passing it proves nothing."""
+        if self.fault is not Fault.GONE:
+            return self
+        return self.cannot_tell(f"{self.evidence}, which says nothing about {what}")

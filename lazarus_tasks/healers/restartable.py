@@ -46,8 +46,8 @@ class Restartable(Healer):
 
     def check(self, job: Job) -> Reading:
         reading = self.health_for(job)
-        if reading.fault is Fault.GONE and job.event.type is ErrorType.MEMORY_EXHAUSTED:
-            return Reading.cannot_tell(f"{reading.evidence}, which says nothing about its memory")
+        if job.event.type is ErrorType.MEMORY_EXHAUSTED:
+            return reading.blind_to("its memory")
         return reading
 
     def apply(self, job: Job) -> Applied | Ask:
@@ -71,7 +71,7 @@ class Restartable(Healer):
             self.start,
             cwd=self.cwd,
             env=self.environment(job),
-            log=job.state_dir / "output.log",
+            log=job.log,
             record=_record(job),
         )
         stopped = f"stopped pid {old[0].pid} and " if old else ""
@@ -93,10 +93,9 @@ class Restartable(Healer):
         record = _record(job)
         if processes.launched(record) or (self.pid_file and processes.named_in(self.pid_file)):
             return None
-        log = job.state_dir / "output.log"
         if (end := processes.ending(record, job.attempt_id)) is None:
-            return Reading.present(f"no process of `{shlex.join(self.start)}` runs (see {log})")
-        said = f"the new process {end.summary()} (see {log})"
+            return Reading.present(f"no process of `{shlex.join(self.start)}` runs (see {job.log})")
+        said = f"the new process {end.summary()} (see {job.log})"
         # A launcher exits 0, and its daemon may be slow to write the pid file.
         if end.ok and self.pid_file:
             return Reading.present(f"{said}, and {self.pid_file} names no running process")

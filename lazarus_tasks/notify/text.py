@@ -5,11 +5,11 @@ from collections.abc import Callable
 from urllib.parse import quote
 
 from lazarus_tasks.model.notice import Notice
+from lazarus_tasks.model.text import uncoloured
 
 # A zero-width space: unseen by a reader, but it breaks the syntax that it stands in.
 GAP = "\u200b"
 _CUT = "…"
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[A-Za-z]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 # The @ inside an address mentions nobody, and is left so that the address can be copied.
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\S)|@(?=everyone|here|channel|all\b)|<(?=[!#@])", re.I)
@@ -17,7 +17,7 @@ _MARKDOWN = re.compile(r"[\\`*_~|\[\]()<>#&$]")
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub("\ufffd", "\n".join(_COLOUR.sub("", text).splitlines())).strip("\n")
+    return _UNPRINTABLE.sub("\ufffd", "\n".join(uncoloured(text).splitlines())).strip("\n")
 
 
 def one_line(text: str) -> str:

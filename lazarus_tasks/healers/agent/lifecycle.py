@@ -27,9 +27,7 @@ class _Unseen(Remedy):
         reading = self.probe()
         # An opencode that answers may be running other agents' tasks, so it is never restarted.
         bloated = self.job.event.type is ErrorType.MEMORY_EXHAUSTED and not self.target.opencode
-        if bloated and reading.fault is Fault.GONE:
-            return Reading.cannot_tell(f"{reading.evidence}, which says nothing about its memory")
-        return reading
+        return reading.blind_to("its memory") if bloated else reading
 
 
 class Restart(_Unseen):

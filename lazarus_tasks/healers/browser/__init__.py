@@ -29,7 +29,7 @@ class Browser(Declaration):
         if reading.fault is not Fault.GONE or job.event.type is ErrorType.CHROME_CRASH:
             return reading
         if job.event.type is ErrorType.MEMORY_EXHAUSTED:
-            return Reading.cannot_tell(f"{reading.evidence}, which says nothing about its memory")
+            return reading.blind_to("its memory")
         if self.asks and marks.put_since(job.state_dir, "renewed", _happened(job.event)):
             return Reading.gone(f"{reading.evidence}, and it was healed after this error")
         if self.asks:
@@ -114,7 +114,7 @@ class Browser(Declaration):
         from lazarus_tasks.healers.browser import profile
 
         assert self.profile and self.debug_port
-        record, log = job.state_dir / "process.json", job.state_dir / "output.log"
+        record = job.state_dir / "process.json"
         old = self.processes(job.state_dir)
         if profile.taken(self.debug_port) and not profile.listening(old, self.debug_port):
             problem = f"another program has port {self.debug_port}; choose a free debugPort"
@@ -122,7 +122,7 @@ class Browser(Declaration):
         processes.stop(old, _STOP_WITHIN)
         profile.unlock(self.profile)
         env = self.environment(job)
-        pid = processes.launch(self.command, cwd=self.cwd, env=env, log=log, record=record)
+        pid = processes.launch(self.command, cwd=self.cwd, env=env, log=job.log, record=record)
         ended = "ended the old browser and " if old else ""
         return Applied(f"{ended}started {self.command[0]} as pid {pid}", {"newPid": pid})
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
+from lazarus_tasks.healers.base import Applied, Ask, HealError, Job, Reading
 from lazarus_tasks.healers.restartable import Restartable
 from lazarus_tasks.healers.rungs import steps_after
 from lazarus_tasks.healers.service.cache import Cache
@@ -29,9 +29,8 @@ class Service(Restartable):
         if steps_after(self, job) and cache.is_empty():
             return Reading.gone("the cache is empty")
         reading = self.health_for(job)
-        if reading.fault is Fault.GONE and job.event.type is not ErrorType.SERVICE_DOWN:
-            return Reading.cannot_tell(f"{reading.evidence}, which says nothing about its cache")
-        return reading
+        is_down = job.event.type is ErrorType.SERVICE_DOWN
+        return reading if is_down else reading.blind_to("its cache")
 
     def snapshot(self, job: Job) -> dict[str, Any] | None:
         if self._cache_in(job) and job.event.type is not ErrorType.DISK_FULL:
