@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/.installed
 	$(BIN)/lazarus demo
 
+# The tests start Python hundreds of times, so they keep bytecode whatever the environment says.
 test: .venv/.installed
-	$(BIN)/pytest -n 4 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

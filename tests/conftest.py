@@ -1,6 +1,38 @@
 import os
 
 import pytest
+from xdist.scheduler import LoadScopeScheduling
+
+# The longest start first, so that no worker is left to finish one alone. The files of a folder
+# that is named here share one `lazarus up`, and so stay on one worker.
+LONGEST = (
+    "tests/operator/",
+    "tests/limits/",
+    "tests/faults/test_drill.py",
+    "tests/examples/test_examples.py",
+    "tests/console/",
+    "tests/adoption/",
+    "tests/faults/",
+    "tests/pipeline/test_up.py",
+    "tests/pipeline/test_approvals.py",
+)
+
+
+def _unit(test):
+    return next(filter(test.startswith, LONGEST), test.partition("::")[0])
+
+
+class _Units(LoadScopeScheduling):
+    _split_scope = staticmethod(_unit)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return _Units(config, log)
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {unit: rank for rank, unit in enumerate(LONGEST)}
+    items.sort(key=lambda item: ranks.get(_unit(item.nodeid), len(ranks)))
 
 
 @pytest.hookimpl(wrapper=True)

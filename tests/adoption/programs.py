@@ -49,7 +49,9 @@ class DotnetBuild:
         shutil.copytree(Path(__file__).parent / "dotnet", folder / "source/Driver", ignore=unbuilt)
         flags = ["--disable-build-servers", "-m:1", "-p:RunAnalyzers=false", "-o", "out"]
         command = [self.dotnet, "build", "source/Driver", *flags]
-        build = subprocess.run(command, cwd=folder, env=self.env, capture_output=True, text=True)
+        # The compiler ends before optimising its own code would pay.
+        env = self.env | {"DOTNET_TC_CallCounting": "0", "DOTNET_gcServer": "0"}
+        build = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
         assert build.returncode == 0, build.stdout + build.stderr
 
     def start(self, url, *args, program="Driver", token=""):

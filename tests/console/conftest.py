@@ -7,6 +7,15 @@ from tests.stack import Stack
 from tests.support import tool
 
 READER = "a-token-that-only-reads"
+FLAGS = [
+    # Each window would draw two hidden address bar menus, which cost more than the test itself.
+    # This replaces Playwright's own list, of which the last two matter here.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
+    "PaintHolding,DestroyProfileOnBrowserClose",
+    "--disable-gpu",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 expect.set_options(timeout=30_000)
 
 
@@ -46,7 +55,7 @@ def stack(tmp_path_factory):
 def browser():
     program = tool("chromium", on_path=True)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
 
 
 @pytest.fixture
