@@ -30,7 +30,8 @@ def explain(
     import orjson
 
     from lazarus_tasks.model.base import utcnow
-    from lazarus_tasks.settings.load import find_config, load
+    from lazarus_tasks.settings.home import find_config
+    from lazarus_tasks.settings.load import load
     from lazarus_tasks.stages.backtest.explanation import Explainer
 
     settings, now = load(find_config(config)), utcnow()
@@ -60,7 +61,8 @@ def replay(
 
     from lazarus_tasks.cli import review_text
     from lazarus_tasks.model.base import utcnow
-    from lazarus_tasks.settings.load import find_config, load
+    from lazarus_tasks.settings.home import find_config
+    from lazarus_tasks.settings.load import load
     from lazarus_tasks.stages.backtest.simulation import ASSUMPTIONS, Simulation
 
     configurations = [load(find_config(config)), *([load(against)] if against else [])]

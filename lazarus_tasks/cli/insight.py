@@ -25,7 +25,8 @@ def report(
     from lazarus_tasks.model.base import utcnow
     from lazarus_tasks.repair import journal
     from lazarus_tasks.settings.base import read_duration
-    from lazarus_tasks.settings.load import find_config, load
+    from lazarus_tasks.settings.home import find_config
+    from lazarus_tasks.settings.load import load
 
     try:
         start = utcnow() - read_duration(since)

@@ -101,7 +101,8 @@ def history(
     """List the server's attempts with their success rates, and this folder's script runs."""
     from lazarus_tasks.cli.remote import Remote, Unreachable
     from lazarus_tasks.repair import journal
-    from lazarus_tasks.settings.load import find_config, load
+    from lazarus_tasks.settings.home import find_config
+    from lazarus_tasks.settings.load import load
 
     filters: dict[str, Any] = {
         "status": status,

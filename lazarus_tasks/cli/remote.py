@@ -10,8 +10,7 @@ from urllib.parse import quote
 import httpx
 
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.settings.home import Home
-from lazarus_tasks.settings.load import find_config
+from lazarus_tasks.settings.home import Home, find_config
 
 
 class Unreachable(LazarusError):
@@ -67,16 +66,23 @@ class Remote:
     ) -> Any:
         """The JSON answer. A refusal is raised, unless it has the key `tolerate`."""
         answer = self.request(method, path, body, **query)
-        try:
-            data = answer.json()
-        except ValueError:
+        if (data := object_in(answer)) is None:
             raise LazarusError(
-                f"{self.url} answered {answer.status_code}, not in JSON. Is it a Lazarus server?"
-            ) from None
+                f"{self.url} answered {answer.status_code} with no JSON object. "
+                "Is it a Lazarus server?"
+            )
         if answer.is_success or tolerate in data:
             return data
         refusal = Unreachable if answer.status_code == 503 else LazarusError
         raise refusal(data.get("error") or f"{self.url} answered {answer.status_code}: {data}")
+
+
+def object_in(answer: httpx.Response) -> dict[str, Any] | None:
+    try:
+        data = answer.json()
+    except ValueError:
+        return None
+    return data if isinstance(data, dict) else None
 
 
 def _user() -> str:

@@ -97,7 +97,8 @@ def diagnose(
 
 
 def _settings(config: Path | None, name: str) -> "Settings":
-    from lazarus_tasks.settings.load import find_config, load
+    from lazarus_tasks.settings.home import find_config
+    from lazarus_tasks.settings.load import load
 
     # Cron starts in the home folder, far from the script's own configuration.
     return load(find_config(config, or_in=Path(name).expanduser().absolute().parents))

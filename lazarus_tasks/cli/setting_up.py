@@ -46,7 +46,7 @@ def validate(
     verbose: Verbose = False,
 ) -> None:
     """Check a configuration and its signatures' examples. Exits 1 if wrong, 2 if missing."""
-    from lazarus_tasks.settings.load import find_config
+    from lazarus_tasks.settings.home import find_config
     from lazarus_tasks.stages import review
 
     path = find_config(file or config)
@@ -69,8 +69,7 @@ def validate(
 def check(config: Config = None, data_dir: DataDir = None, verbose: Verbose = False) -> None:
     """Check that this machine has what the configuration needs. It changes nothing."""
     from lazarus_tasks.launch.checkup import checkup
-    from lazarus_tasks.settings.home import Home
-    from lazarus_tasks.settings.load import find_config
+    from lazarus_tasks.settings.home import Home, find_config
 
     path = find_config(config)
     settings = _loaded(path)
@@ -137,8 +136,8 @@ def _examine_here(name: str, config: Path | None, data_dir: Path | None) -> Any:
     from lazarus_tasks.healers import Healer
     from lazarus_tasks.model.base import LazarusError
     from lazarus_tasks.rules.redaction import redact
-    from lazarus_tasks.settings.home import Home
-    from lazarus_tasks.settings.load import find_config, load
+    from lazarus_tasks.settings.home import Home, find_config
+    from lazarus_tasks.settings.load import load
     from lazarus_tasks.stages import control, inspection
 
     settings = load(path := find_config(config))

@@ -37,8 +37,8 @@ def tail(
     from lazarus_tasks.cli.following.sources import open_sources, state_folder
     from lazarus_tasks.cli.remote import Remote
     from lazarus_tasks.model.words import Severity
-    from lazarus_tasks.settings.home import Home
-    from lazarus_tasks.settings.load import find_config, load
+    from lazarus_tasks.settings.home import Home, find_config
+    from lazarus_tasks.settings.load import load
     from lazarus_tasks.sources.events import MAX_NAME
 
     try:

@@ -1,10 +1,20 @@
-"""The data directory: where `up` keeps its state, and where the command line finds the server."""
+"""Where the configuration is, and the data directory in which `up` keeps its state."""
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+
+
+def find_config(given: Path | None = None, or_in: Sequence[Path] = ()) -> Path | None:
+    """The given file, else LAZARUS_CONFIG, else lazarus.yaml here or in a folder above."""
+    if chosen := given or os.environ.get("LAZARUS_CONFIG"):
+        return Path(chosen).expanduser().absolute()
+    folders = (Path.cwd(), *Path.cwd().parents, *or_in)
+    candidates = (folder / name for folder in folders for name in ("lazarus.yaml", "lazarus.yml"))
+    return next((path for path in candidates if path.is_file()), None)
 
 
 def write_private(path: Path, data: bytes) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -35,15 +34,6 @@ class ConfigError(LazarusError):
 class _Layer:
     values: dict[str, Any] = field(default_factory=dict)
     places: dict[tuple[str, ...], str] = field(default_factory=dict)
-
-
-def find_config(given: Path | None = None, or_in: Sequence[Path] = ()) -> Path | None:
-    """The given file, else LAZARUS_CONFIG, else lazarus.yaml here or in a folder above."""
-    if chosen := given or os.environ.get("LAZARUS_CONFIG"):
-        return Path(chosen).expanduser().absolute()
-    folders = (Path.cwd(), *Path.cwd().parents, *or_in)
-    candidates = (folder / name for folder in folders for name in ("lazarus.yaml", "lazarus.yml"))
-    return next((path for path in candidates if path.is_file()), None)
 
 
 def files_of(config: Path | None) -> list[Path]:

@@ -7,9 +7,8 @@ from typing import Any, Self
 
 from lazarus_tasks.rules.redaction import redact
 from lazarus_tasks.settings import logs
-from lazarus_tasks.settings.home import Home
+from lazarus_tasks.settings.home import Home, find_config
 from lazarus_tasks.settings.live import LiveSettings
-from lazarus_tasks.settings.load import find_config
 from lazarus_tasks.stages.base import Services, log
 
 

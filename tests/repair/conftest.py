@@ -8,7 +8,8 @@ import pytest
 
 from lazarus_tasks.repair import journal, runner
 from lazarus_tasks.repair.script import find
-from lazarus_tasks.settings.load import find_config, load
+from lazarus_tasks.settings.home import find_config
+from lazarus_tasks.settings.load import load
 from tests.repair.standins import GitHub, Model
 from tests.support import lazarus, tool, write_config
 

@@ -4,13 +4,12 @@ import json
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lazarus_tasks.cli.following.selection import Report
 from lazarus_tasks.cli.output import complain, console
-from lazarus_tasks.cli.remote import Remote, Unreachable
+from lazarus_tasks.cli.remote import Remote, Unreachable, object_in
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.settings.home import write_private
 
@@ -113,10 +112,7 @@ class Outbox:
             response = server.request("POST", "/ingest", [report.event for report in batch])
         finally:
             self._in_request = False
-        answer = None
-        with suppress(ValueError):
-            answer = response.json()
-        return response.status_code, answer if isinstance(answer, dict) else {}
+        return response.status_code, object_in(response) or {}
 
     def _reject(self, report: Report, reason: str) -> None:
         self.rejected += 1
