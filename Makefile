@@ -8,7 +8,7 @@ demo: .venv/.installed
 
 # The tests start Python hundreds of times, so they keep bytecode whatever the environment says.
 test: .venv/.installed
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 5
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
