@@ -21,6 +21,10 @@ class Scheduler(_Scheduler):  # type: ignore[misc]
 
     producer = None
 
+    def adjust(self, n: float, drift: float = 0) -> float:
+        """Celery's own wakes 10 ms early, and spins until it is time."""
+        return n
+
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         try:
             self.apply_async(entry, advance=False)
