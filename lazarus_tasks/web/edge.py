@@ -44,6 +44,8 @@ class Edge:
         self._publisher = ThreadPoolExecutor(1, "publish")
         services.intake.library.match("builds the signatures before the first report")
         self._next: _Commit | None = None
+        # For second tries, which would otherwise each want a connection.
+        self._one_at_a_time = asyncio.Lock()
         self._flusher: asyncio.Task[None] | None = None
 
     async def accept(self, events: Sequence[Any] = (), signals: Sequence[Any] = ()) -> Receipt:
@@ -76,7 +78,8 @@ class Edge:
             # It may have been refused only for the flood that shared its write.
             alone = _Commit(Fold(intake), routed)
             receipt.ids = [alone.fold.add(report, now) if report else None for report in reports]
-            failure = await self._write(alone)
+            async with self._one_at_a_time:
+                failure = await self._write(alone)
         if failure:
             raise failure
         return receipt

@@ -1,5 +1,6 @@
 import pytest
 
+from lazarus_tasks.healers.locks import locked
 from tests.healers.programs import agent_that_writes, decisions, git
 from tests.healers.support import Patient
 from tests.support import event, job_for
@@ -80,7 +81,9 @@ def test_the_patch_that_was_shown_is_the_one_that_is_written(tmp_path, declared,
     it, ids = Patient(tmp_path, agent_that_writes(5), **declared), {"incident_id": "one"}
     error = event(type="decision_bug", context={"decisionId": "DECISION_041"})
     job = job_for(it.settings, "it", "PATCH_DECISION", error, **ids)
-    assert "not drafted yet" in it.healer.preview(job)
+    with locked(job.state_dir.parent):
+        it.healer.prepare(job)
+    assert "not drafted yet" in it.healer.preview(job), "while another draft is under way"
     it.healer.prepare(job)
     assert it.healer.preview(job).endswith("-limit: none\n+limit: 5")
     assert not git(tmp_path / "repo", "status", "--porcelain")

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shlex
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from lazarus_tasks.healers import undo
 from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
 from lazarus_tasks.healers.decision import report, versions
 from lazarus_tasks.healers.decision.draft import Draft
+from lazarus_tasks.healers.locks import locked
 from lazarus_tasks.model.words import ActionType
 from lazarus_tasks.settings.base import Argv, Interval, LocalPath
 from lazarus_tasks.settings.home import write_private
@@ -68,7 +70,9 @@ class Decision(Healer):
 
     def prepare(self, job: Job) -> None:
         if job.action == ActionType.PATCH_DECISION:
-            Draft(job, self._file(job)).make(self.test or (), wait=False)
+            # One at a time on a host: nobody has approved these, and each takes a worker for long.
+            with suppress(BlockingIOError), locked(job.state_dir.parent, wait=False):
+                Draft(job, self._file(job)).make(self.test or ())
 
     def preview(self, job: Job) -> str | None:
         if job.action == ActionType.REPORT_TO_FORGEWRIGHT:
@@ -153,7 +157,7 @@ class Decision(Healer):
     def _patch(self, job: Job, file: Path) -> Applied:
         self._wrote(job).unlink(missing_ok=True)
         draft = Draft(job, file)
-        draft.make(self.test or (), wait=True)
+        draft.make(self.test or ())
         self._write(job, file, draft.patched())
         return Applied(f"patched {file.name}; review it with `git diff` and commit it")
 

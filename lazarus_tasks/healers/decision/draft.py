@@ -23,12 +23,12 @@ class Draft:
     def is_made(self) -> bool:
         return any((self.folder / result).exists() for result in ("patched", "problem"))
 
-    def make(self, test: Sequence[str], wait: bool) -> None:
+    def make(self, test: Sequence[str]) -> None:
         """A failure is kept too: the repair loop has retried, and each round costs money."""
         from lazarus_tasks.repair.agent_loop import propose
 
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with suppress(BlockingIOError), locked(self.folder, wait):
+        with locked(self.folder):
             if self.is_made:
                 return
             self._drop_old_ones()
