@@ -13,8 +13,12 @@ async def sleep_unless_it_ends(pid: int | None, seconds: float) -> bool:
     """True if it has ended."""
     handle = None
     if pid and len(_watched) < _MOST and hasattr(os, "pidfd_open"):
-        with suppress(OSError):
+        try:
             handle = os.pidfd_open(pid)
+        except ProcessLookupError:
+            return True
+        except OSError:
+            pass
     if handle is None:
         await asyncio.sleep(seconds)
         return False

@@ -106,7 +106,8 @@ class Watcher:
             log.exception("The watcher met an unexpected error")
 
     def _look(self, target: Healer, seen: _Seen, has_ended: bool) -> None:
-        services, looked_at, seen.pid = self._services, utcnow(), None
+        services, looked_at = self._services, utcnow()
+        pid, seen.pid = seen.pid, None
         if has_ended and self._being_healed(target):
             return
         state_dir = services.home.target_dir(target.name)
@@ -123,7 +124,7 @@ class Watcher:
         if seen.failures and (utcnow() - looked_at).total_seconds() >= last_probe.SLOW:
             last_probe.note(state_dir, evidence)
         if reading.fault is Fault.GONE and isinstance(target, Restartable) and not has_ended:
-            seen.pid = target.main_pid(state_dir)
+            seen.pid = pid or target.main_pid(state_dir)
         self._unnoted[target.name] = {"at": looked_at, "fault": reading.fault, "evidence": evidence}
         if seen.failures >= target.fail_after:
             self._publish(report_outage(services, target, evidence, looked_at))

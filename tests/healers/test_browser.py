@@ -1,6 +1,8 @@
+import socket
 import stat
 from pathlib import Path
 
+import psutil
 import pytest
 
 from lazarus_tasks.healers import Fault
@@ -36,6 +38,14 @@ def it(tmp_path, declared, chromium):
     it = Patient(tmp_path, **declared)
     it.healer.tend(it.state_dir)
     return it
+
+
+def has_ipv6():
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        return False
+    return True
 
 
 def outcomes(steps):
@@ -174,6 +184,29 @@ def test_another_profiles_browser_on_the_port_is_neither_read_nor_killed(
     assert respawn.final and "choose a free debugPort" in respawn.said
     assert chromium.process.poll() is None
     assert not any("s3cr3t" in f.read_text() for f in it.state_dir.iterdir())
+
+
+def test_a_known_browser_is_not_searched_for_but_its_successor_is(
+    run, it, chromium, declared, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(psutil, "pids", lambda: pytest.fail("every process was looked at"))
+        assert it.well()
+    end([chromium.process])
+    Chromium(run, declared | {"profile": declared["profile"] + " 2"})
+    assert "another profile" in it.health().evidence
+
+
+def test_a_browser_that_found_its_port_taken_does_not_vouch_for_the_taker(
+    tmp_path, run, chromium, declared
+):
+    ours = declared | {"profile": declared["profile"] + " 2"}
+    second = Chromium(run, ours).process
+    it = Patient(tmp_path, **ours)
+    wait_for(lambda: it.healer.processes(it.state_dir), 60)
+    if has_ipv6():
+        wait_for(lambda: any(s.laddr.ip == "::1" for s in second.net_connections("tcp6")), 60)
+    assert "another profile" in it.health().evidence
 
 
 def test_a_browser_that_cannot_start_says_why(tmp_path, run, declared):

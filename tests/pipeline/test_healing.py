@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import signal
@@ -9,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 import psutil
 import pytest
 
+from lazarus_tasks.stages.exits import sleep_unless_it_ends
 from tests.pipeline.yard import (
     NOTE,
     answering_pid,
@@ -91,6 +93,13 @@ def test_the_end_of_a_process_does_not_wait_for_the_next_probe(stack):
     os.kill(pid := answering_pid(TARGETS["seldom"]), signal.SIGKILL)
     assert stack.incident(target="seldom", status="RESOLVED")["resolution"] == "verified"
     assert answering_pid(TARGETS["seldom"]) not in (None, pid)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs pidfd")
+def test_a_process_that_ended_during_the_probe_is_not_waited_for():
+    with subprocess.Popen(["true"]) as ended:
+        pass
+    assert asyncio.run(sleep_unless_it_ends(ended.pid, 1))
 
 
 def test_a_thousand_reports_cause_one_restart(stack):

@@ -116,7 +116,7 @@ class Browser(Declaration):
         assert self.profile and self.debug_port
         record = job.state_dir / "process.json"
         old = self.processes(job.state_dir)
-        if profile.taken(self.debug_port) and not profile.listening(old, self.debug_port):
+        if profile.taken(self.debug_port) and not profile.listener(old, self.debug_port):
             problem = f"another program has port {self.debug_port}; choose a free debugPort"
             raise HealError(problem, final=True)
         processes.stop(old, _STOP_WITHIN)

@@ -148,7 +148,7 @@ class Declaration(Asking):
             with cdp.connect(
                 self.debug_port, patience or self.ping_timeout.total_seconds()
             ) as browser:
-                if self.launch and not self.holds_port(state_dir):
+                if self.launch and not self._is_own(browser, state_dir):
                     problem = f"port {self.debug_port} belongs to a browser with another profile"
                     raise Stranger(f"{problem}; choose a free debugPort", final=True)
                 browser.call("Browser.getVersion")
@@ -202,8 +202,9 @@ class Declaration(Asking):
         assert self.profile
         return browsers_of(self.profile, state_dir / "process.json")
 
-    def holds_port(self, state_dir: Path) -> bool:
-        from lazarus_tasks.healers.browser.profile import listening
+    def _is_own(self, browser: cdp.Connection, state_dir: Path) -> bool:
+        from lazarus_tasks.healers.browser.profile import answers_at
 
-        assert self.debug_port
-        return listening(self.processes(state_dir), self.debug_port)
+        assert self.profile and self.debug_port
+        record = state_dir / "process.json"
+        return answers_at(self.profile, record, self.debug_port, browser.endpoint)

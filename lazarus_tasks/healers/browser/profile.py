@@ -10,6 +10,9 @@ from lazarus_tasks.healers import processes
 from lazarus_tasks.healers.base import HealError
 
 _LOCKS = ("SingletonLock", "SingletonSocket", "SingletonCookie")
+# A search reads every process of the machine, and would hold up all other probes. An endpoint is
+# new at each start of a browser, so one search serves for its life.
+_recognised: dict[Path, tuple[str, psutil.Process | None]] = {}
 
 
 def browsers_of(profile: Path, record: Path) -> list[psutil.Process]:
@@ -39,13 +42,23 @@ def browsers_of(profile: Path, record: Path) -> list[psutil.Process]:
     return found
 
 
-def listening(browsers: list[psutil.Process], port: int) -> bool:
+def listener(browsers: list[psutil.Process], port: int) -> psutil.Process | None:
     for browser in browsers:
         with suppress(psutil.Error):
-            sockets = browser.net_connections("tcp")
-            if any(s.status == psutil.CONN_LISTEN and s.laddr.port == port for s in sockets):
-                return True
-    return False
+            sockets = [s for s in browser.net_connections("tcp") if s.status == psutil.CONN_LISTEN]
+            # One that finds the port taken listens on ::1 instead, where Lazarus does not ask.
+            if any(s.laddr.port == port and s.laddr.ip != "::1" for s in sockets):
+                return browser
+    return None
+
+
+def answers_at(profile: Path, record: Path, port: int, endpoint: str) -> bool:
+    """Whether the browser that has just given this endpoint is the profile's."""
+    known, browser = _recognised.get(profile, ("", None))
+    if not (known == endpoint and browser and processes.alive(browser)):
+        browser = listener(browsers_of(profile, record), port)
+        _recognised[profile] = endpoint, browser
+    return browser is not None
 
 
 def taken(port: int) -> bool:
