@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 import pytest
 from xdist.scheduler import LoadScopeScheduling
@@ -17,6 +18,11 @@ LONGEST = (
     "tests/pipeline/test_up.py",
     "tests/pipeline/test_approvals.py",
 )
+
+
+def pytest_configure():
+    """After a shell's `&` Ctrl-C is ignored, and the commands under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _unit(test):

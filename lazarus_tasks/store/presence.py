@@ -10,6 +10,7 @@ from redis import Redis, RedisError
 
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.store.draining import write_anyway
+from lazarus_tasks.store.listings import unlist_gone
 
 _MEMBERS = "lazarus:members"
 _MEMBER = "lazarus:member:"
@@ -64,8 +65,8 @@ class Presence:
         found: Any = self._redis.smembers(_MEMBERS)
         names = sorted(name.decode() for name in found)
         facts = self._redis.mget([_MEMBER + name for name in names]) if names else []
-        if gone := [name for name, known in zip(names, facts, strict=True) if not known]:
-            self._redis.srem(_MEMBERS, *gone)
+        gone = [name for name, known in zip(names, facts, strict=True) if not known]
+        unlist_gone(self._redis, _MEMBERS, _MEMBER, gone)
         return [orjson.loads(known) for known in facts if known]
 
     def served_queues(self) -> set[str]:

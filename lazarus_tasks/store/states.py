@@ -9,7 +9,8 @@ import orjson
 from redis import Redis
 
 from lazarus_tasks.model.target import Breaker
-from lazarus_tasks.store.draining import DRAINS, write_anyway
+from lazarus_tasks.store.draining import DRAINS
+from lazarus_tasks.store.listings import unlist_gone
 
 State = dict[str, Any]
 T = TypeVar("T")
@@ -27,6 +28,11 @@ local function compare_and_set(first, at)
   end
   return true
 end
+"""
+_SWAP = f"""{DRAINS}{COMPARE_AND_SET}
+if not compare_and_set(1, 3) then return false end
+if ARGV[1] ~= '' then redis.call('SADD', ARGV[1], ARGV[2]) end
+return true
 """
 
 
@@ -50,19 +56,24 @@ class Loaded:
 class States:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
-        self._swap = redis.register_script(f"{DRAINS}{COMPARE_AND_SET}return compare_and_set(1, 1)")
+        self._swap = redis.register_script(_SWAP)
 
     def load(self, keys: Sequence[str]) -> Loaded:
         values = self._redis.mget([PREFIX + key for key in keys]) if keys else []
         return Loaded(dict(zip(keys, values, strict=True)))
 
     def change(
-        self, key: str, decide: Callable[[State | None], tuple[State, T]], keep: timedelta
+        self,
+        key: str,
+        decide: Callable[[State | None], tuple[State, T]],
+        keep: timedelta,
+        listing: str = "",
     ) -> T:
         while True:
             loaded = self.load([key])
             state, result = decide(loaded.states()[key])
-            if self._swap(*loaded.swap({key: state}, lambda _: keep)):
+            keys, arguments = loaded.swap({key: state}, lambda _: keep)
+            if self._swap(keys, [listing, key, *arguments]):
                 return result
 
 
@@ -85,15 +96,14 @@ class Breakers:
             return breaker.as_json(), result
 
         key = f"breaker:{action}:{target}"
-        write_anyway(self._redis, ("SADD", self._INDEX, key))
-        return self._states.change(key, on_state, self._KEEP + rest)
+        return self._states.change(key, on_state, self._KEEP + rest, self._INDEX)
 
     def all(self) -> dict[tuple[str, str], Breaker]:
         """By action and target."""
         keys = sorted(_text(key) for key in self._redis.smembers(self._INDEX))
         states = self._states.load(keys).states()
-        if expired := [key for key, state in states.items() if state is None]:
-            self._redis.srem(self._INDEX, *expired)
+        expired = [key for key, state in states.items() if state is None]
+        unlist_gone(self._redis, self._INDEX, PREFIX, expired)
         names = ((key.split(":", 2), state) for key, state in states.items() if state)
         return {(name[1], name[2]): Breaker.model_validate(state) for name, state in names}
 
