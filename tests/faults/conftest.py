@@ -1,5 +1,6 @@
 import pytest
 
+from lazarus_tasks.tasks.node import Node
 from tests.stack import Stack
 
 # No input is known that breaks intake, so this stands in for the bug that would let one.
@@ -39,3 +40,10 @@ def stack(tmp_path_factory):
     config = {"healing": {"workerWait": "10m"}, "targets": targets}
     with Stack(folder, config, env={"PYTHONPATH": str(folder)}) as running:
         yield running
+
+
+@pytest.fixture
+def services(stack):
+    made = Node.find(stack.config, stack.data_dir, "here").services
+    yield made
+    made.store.close()

@@ -6,14 +6,11 @@ import pytest
 
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.rules import breaker
-from lazarus_tasks.tasks.node import Node
 
 
 @pytest.fixture
-def store(stack):
-    made = Node.find(stack.config, stack.data_dir, "here").services.store
-    yield made
-    made.close()
+def store(services):
+    return services.store
 
 
 def open_breaker(store, target, meanwhile=lambda: None):

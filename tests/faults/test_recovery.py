@@ -14,17 +14,9 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.target import Lease, Process
 from lazarus_tasks.stages import sweep
 from lazarus_tasks.stages.heal import attempt, ending, heal, lease
-from lazarus_tasks.tasks.node import Node
 from tests.support import wait_for
 
 DEAD = Process(pid=os.getpid(), since=None)
-
-
-@pytest.fixture
-def services(stack):
-    made = Node.find(stack.config, stack.data_dir, "here").services
-    yield made
-    made.store.close()
 
 
 def outage(stack, name):
