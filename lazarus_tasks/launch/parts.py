@@ -74,11 +74,11 @@ def check_format(node: Node) -> None:
 def serve(node: Node, listener: socket.socket) -> None:
     node.become("server")
     ingest_token = os.environ.get("LAZARUS_INGEST_TOKEN") or None
-    app, express = make_server(node, operator_token(node), ingest_token, lambda: server.should_exit)
+    app = make_server(node, operator_token(node), ingest_token, lambda: server.should_exit)
     config = uvicorn.Config(
         app,
         interface="asgi3",
-        http=bounded(express, lambda: node.live.get().server.sender_timeout),
+        http=bounded(lambda: node.live.get().server.sender_timeout),
         log_config=None,
         access_log=False,
         server_header=False,

@@ -4,13 +4,14 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.batch import Part, RoutedSignal
 from lazarus_tasks.model.event import Signal
 from lazarus_tasks.model.words import Priority, Severity, SignalType
+from lazarus_tasks.rules.reports import PROBE_HINT
 from lazarus_tasks.settings.target import Target
 from lazarus_tasks.sources.events import BadEvent, parse_json, storable
 from lazarus_tasks.sources.fold import Fold, Folded
@@ -144,6 +145,18 @@ def report_target(
     if report := services.intake.understand({"component": target.name, **raw}, now, target=name):
         fold.add(report, now)
     return submit(services, fold)
+
+
+def report_outage(
+    services: Services, target: Target, evidence: str, looked_at: datetime | None = None
+) -> list[Nudge]:
+    report = {
+        "type": target.outage_type(),
+        "message": f"{target.name} is down: {evidence}",
+        "fingerprint": PROBE_HINT,
+        "occurredAt": looked_at or utcnow(),
+    }
+    return report_target(services, target, target.name, report)
 
 
 def report_recovery(services: Services, name: str, hint: str, evidence: str) -> list[Nudge]:

@@ -34,16 +34,6 @@ def success_rate(rates: dict[str, Json]) -> float:
     return float(sum(row["successes"] for row in rates.values()) / attempts) if attempts else 0.0
 
 
-def roles_alive(services: Services) -> dict[str, bool]:
-    served = services.store.presence.served_queues()
-    return {
-        "intake": "lazarus.critical" in served,
-        "pipeline": "lazarus.dedup" in served,
-        "heal": any(queue.startswith(heal_queue("", None)) for queue in served),
-        "notify": "lazarus.notify" in served,
-    }
-
-
 def health(services: Services) -> Json:
     store, settings = services.store, services.settings
     redis, mongo = store.redis_problem(), store.mongo_problem()

@@ -17,7 +17,7 @@ from lazarus_tasks.model.words import ErrorType
 from lazarus_tasks.rules import guards, heartbeats
 from lazarus_tasks.rules.reports import PROBE_HINT
 from lazarus_tasks.settings.target import Target
-from lazarus_tasks.stages import ingest, last_probe
+from lazarus_tasks.stages import ingest
 from lazarus_tasks.stages.base import Nudge, Services, log
 from lazarus_tasks.stages.exits import sleep_unless_it_ends
 from lazarus_tasks.store.connection import AWAY
@@ -28,18 +28,6 @@ _STARTS = (0.0, 0.25, 0.5, 0.75)
 # While a target stays silent, its incident must not be taken for one that has gone quiet.
 _REPEAT_SILENCE = 30.0
 _FORGET_INSTANCE = 86_400
-
-
-def report_outage(
-    services: Services, target: Target, evidence: str, looked_at: datetime | None = None
-) -> list[Nudge]:
-    report = {
-        "type": target.outage_type(),
-        "message": f"{target.name} is down: {evidence}",
-        "fingerprint": PROBE_HINT,
-        "occurredAt": looked_at or utcnow(),
-    }
-    return ingest.report_target(services, target, target.name, report)
 
 
 @dataclass
@@ -121,13 +109,11 @@ class Watcher:
         if not target.watch:
             return
         evidence = services.intake.clean(reading.evidence)
-        if seen.failures and (utcnow() - looked_at).total_seconds() >= last_probe.SLOW:
-            last_probe.note(state_dir, evidence)
         if reading.fault is Fault.GONE and isinstance(target, Restartable) and not has_ended:
             seen.pid = pid or target.main_pid(state_dir)
         self._unnoted[target.name] = {"at": looked_at, "fault": reading.fault, "evidence": evidence}
         if seen.failures >= target.fail_after:
-            self._publish(report_outage(services, target, evidence, looked_at))
+            self._publish(ingest.report_outage(services, target, evidence, looked_at))
             seen.down = True
         elif reading.fault is Fault.GONE and seen.down is not False:
             self._publish(ingest.report_recovery(services, target.name, PROBE_HINT, evidence))

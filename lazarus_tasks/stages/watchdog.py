@@ -14,8 +14,8 @@ from lazarus_tasks.notify import channels, http
 from lazarus_tasks.notify.failure import Undelivered
 from lazarus_tasks.rules import pacing
 from lazarus_tasks.rules.outages import Outages
-from lazarus_tasks.stages import notify, overview
-from lazarus_tasks.stages.base import Services, log
+from lazarus_tasks.stages import notify
+from lazarus_tasks.stages.base import Services, heal_queue, log
 from lazarus_tasks.store.connection import AWAY
 
 _PING_EVERY = timedelta(seconds=30)
@@ -24,6 +24,16 @@ _MEANWHILE = {
     "Redis": "No report is taken in, and nothing is healed.",
     "MongoDB": "Reports wait in Redis, and nothing is healed.",
 }
+
+
+def roles_alive(services: Services) -> dict[str, bool]:
+    served = services.store.presence.served_queues()
+    return {
+        "intake": "lazarus.critical" in served,
+        "pipeline": "lazarus.dedup" in served,
+        "heal": any(queue.startswith(heal_queue("", None)) for queue in served),
+        "notify": "lazarus.notify" in served,
+    }
 
 
 class Watchdog:
@@ -53,7 +63,7 @@ class Watchdog:
         stores = {"Redis": store.redis_problem(), "MongoDB": store.mongo_problem()}
         problems = {name: why and f"{why}\n{_MEANWHILE[name]}" for name, why in stores.items()}
         with suppress(*AWAY):
-            alive = {} if stores["Redis"] else overview.roles_alive(self._services)
+            alive = {} if stores["Redis"] else roles_alive(self._services)
             # The heal worker usually sends the notices too, and one death is one page.
             if not alive.get("heal"):
                 alive.pop("notify", None)

@@ -16,7 +16,6 @@ from lazarus_tasks.web import access, acts, adapters, console, insight, links, l
 from lazarus_tasks.web.answers import EXPECTED, Json, explain, read_body, refusal
 from lazarus_tasks.web.context import Context, Ctx
 from lazarus_tasks.web.edge import Edge
-from lazarus_tasks.web.express import Express
 from lazarus_tasks.web.room import Room, Share
 
 _OPERATOR_BODY = 64 * 1024
@@ -31,7 +30,7 @@ def health(context: Ctx) -> Json:
 
 def make_server(
     node: Node, operator_token: str, ingest_token: str | None, is_stopping: Callable[[], bool]
-) -> tuple[ASGIApp, Express]:
+) -> ASGIApp:
     celery, services = make_app(node), node.services
     edge = Edge(services, partial(publish, celery))
     context = Context(services, celery, edge, operator_token, ingest_token, is_stopping)
@@ -70,7 +69,7 @@ def make_server(
         finally:
             share.release()
 
-    return server, Express(context)
+    return server
 
 
 async def _on_error(request: Request, error: Exception) -> Json:

@@ -10,7 +10,6 @@ from typing import ClassVar
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from lazarus_tasks.web.answers import Json, refusal
-from lazarus_tasks.web.express import Express
 
 MOST_CONNECTIONS = 4096
 MAX_HEAD = 64 * 1024
@@ -18,7 +17,7 @@ MAX_HEAD = 64 * 1024
 _SPARE_FILES = 256
 
 
-def bounded(express: Express, patience: Callable[[], timedelta]) -> type[HttpToolsProtocol]:
+def bounded(patience: Callable[[], timedelta]) -> type[HttpToolsProtocol]:
     """The protocol for uvicorn. Also raises this process's limit on open files to fit."""
     allowed, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = MOST_CONNECTIONS + _SPARE_FILES
@@ -28,7 +27,6 @@ def bounded(express: Express, patience: Callable[[], timedelta]) -> type[HttpToo
 
     class Bounded(_Connection):
         most = max(wanted - _SPARE_FILES, wanted // 2)
-        _express = express
 
         def patience(self) -> float:
             return patience().total_seconds()
@@ -38,10 +36,6 @@ def bounded(express: Express, patience: Callable[[], timedelta]) -> type[HttpToo
 
 class _Connection(HttpToolsProtocol):
     most: ClassVar[int]
-    _express: ClassVar[Express]
-    # While the short way works on a request: what its sender has sent after it.
-    _held: bytes | None = None
-    _parsing = _is_last = False
     # What has come since the last headers or piece of body, all of which the parser keeps.
     _unfinished = 0
     _since: float
@@ -65,42 +59,11 @@ class _Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        if self._held is not None:
-            self._held += data
-            self.flow.pause_reading()
-        elif self._is_at_rest and (body := self._express.body_of(data)):
-            self._held = b""
-            self._unset_keepalive_if_required()
-            self.tasks.add(task := self.loop.create_task(self._answer(body)))
-            task.add_done_callback(self.tasks.discard)
-        else:
-            self._unfinished += len(data)
-            super().data_received(data)
-            if self._unfinished > MAX_HEAD:
-                why = f"headers: are larger than {MAX_HEAD:,} bytes; send reports in the body"
-                self._end(431, why)
-
-    async def _answer(self, body: bytes) -> None:
-        answer = await self._express.answer(body)
-        following, self._held = self._held, None
-        if not self.transport.is_closing():
-            self._write(answer, self._is_last)
-            self.on_response_complete()
-        if following and not self.transport.is_closing():
-            self.data_received(following)
-
-    def shutdown(self) -> None:
-        self._is_last = True
-        if self._held is None:
-            super().shutdown()
-
-    def on_message_begin(self) -> None:
-        self._parsing = True
-        super().on_message_begin()
-
-    def on_message_complete(self) -> None:
-        self._parsing = False
-        super().on_message_complete()
+        self._unfinished += len(data)
+        super().data_received(data)
+        if self._unfinished > MAX_HEAD:
+            why = f"headers: are larger than {MAX_HEAD:,} bytes; send reports in the body"
+            self._end(431, why)
 
     def on_headers_complete(self) -> None:
         self._unfinished = 0
@@ -116,15 +79,11 @@ class _Connection(HttpToolsProtocol):
 
     @property
     def _between_requests(self) -> bool:
-        return self._held is None and (self.cycle is None or self.cycle.response_complete)
-
-    @property
-    def _is_at_rest(self) -> bool:
-        return self._between_requests and not (self._parsing or self.flow.write_paused)
+        return self.cycle is None or self.cycle.response_complete
 
     @property
     def _awaits_sender(self) -> bool:
-        return self._between_requests or (self._held is None and self.cycle.more_body)
+        return self._between_requests or self.cycle.more_body
 
     def _look(self) -> None:
         """One timer a connection, since one for each request would slow a storm."""
@@ -138,14 +97,13 @@ class _Connection(HttpToolsProtocol):
     def _end(self, status: int, why: str) -> None:
         self.connections.discard(self)
         if not (self.transport.is_closing() or self.transport.get_write_buffer_size()):
-            self._write(refusal(status, why), is_last=True)
+            self._write(refusal(status, why))
         else:
             self.transport.abort()
 
-    def _write(self, answer: Json, is_last: bool) -> None:
+    def _write(self, answer: Json) -> None:
         headers = self.server_state.default_headers + answer.raw_headers
         head = b"".join([b"%s: %s\r\n" % header for header in headers])
-        ending = b"connection: close\r\n\r\n" if is_last else b"\r\n"
+        ending = b"connection: close\r\n\r\n"
         self.transport.write(STATUS_LINE[answer.status_code] + head + ending + answer.body)
-        if is_last:
-            self.transport.close()
+        self.transport.close()

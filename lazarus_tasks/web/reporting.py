@@ -33,11 +33,7 @@ def _listed(body: bytes) -> list[Any]:
 @router.post("/ingest", status_code=202, **shapes.described(shapes.Report, shapes.Receipt, 202))
 async def ingest(request: Request, context: Ctx) -> Json:
     """Report an error, or a list of them. It is answered once Redis has them."""
-    return await take_reports(await _body(request, context), context)
-
-
-async def take_reports(body: bytes, context: Context) -> Json:
-    events = _listed(body)
+    events = _listed(await _body(request, context))
     receipt = await context.edge.accept(events)
     answer = {"accepted": len(receipt.ids), "ids": receipt.ids, "rejected": receipt.rejected}
     if receipt.ids:

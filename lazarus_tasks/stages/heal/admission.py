@@ -12,7 +12,7 @@ from lazarus_tasks.model.words import ActionStatus, ActionType, IncidentStatus
 from lazarus_tasks.rules import endings, guards, outcomes, planning
 from lazarus_tasks.rules.guards import Wait
 from lazarus_tasks.rules.world import World
-from lazarus_tasks.stages import watch
+from lazarus_tasks.stages import ingest
 from lazarus_tasks.stages.base import Nudge
 from lazarus_tasks.stages.heal import lease
 from lazarus_tasks.stages.heal.attempt import Run, stops_above
@@ -85,7 +85,7 @@ def _broken_dependency(work: Work) -> Wait | None:
             continue
         incidents = services.store.incidents.open_with(target=name, type=needed.outage_type())
         if reading and reading.fault is Fault.PRESENT and not incidents:
-            work.nudges += watch.report_outage(services, needed, reading.evidence)
+            work.nudges += ingest.report_outage(services, needed, reading.evidence)
         elif not incidents:
             continue
         return Wait(f"it depends on {name}, which is down", utcnow() + _WHILE_DEPENDENCY_IS_DOWN)

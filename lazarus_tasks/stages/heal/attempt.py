@@ -18,7 +18,6 @@ from lazarus_tasks.rules.guards import Wait
 from lazarus_tasks.rules.reports import PROBE_HINT
 from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.sources.events import storable
-from lazarus_tasks.stages import last_probe
 from lazarus_tasks.stages.base import log
 from lazarus_tasks.stages.heal import ending, lease
 from lazarus_tasks.stages.heal.lease import persist
@@ -112,7 +111,7 @@ class Run:
 
     def _check(self) -> Reading:
         if not self.work.action.undoes:
-            return self._just_probed() or self.doer.check(self.job)
+            return self.doer.check(self.job)
         if self.undone is None or self.undone.rolled_back:
             return Reading.gone("it has been rolled back already, or its record has expired")
         if self.doer.digest(self.job) == self.undone.digest:
@@ -120,18 +119,6 @@ class Run:
         if self.work.action.approved_by == rollbacks.AUTOMATIC:
             return Reading.gone("it has been changed since, so it is left as it is")
         raise HealError("it has been changed since, and a rollback would undo that too", final=True)
-
-    def _just_probed(self) -> Reading | None:
-        """Only for the watcher's own finding, and only if no remedy can have overtaken it."""
-        work = self.work
-        if work.incident.hint != PROBE_HINT or work.action.type != ActionType.RESTART_SERVICE:
-            return None
-        runs, now = self.store.targets.get(work.target).runs, utcnow()
-        if work.target != work.healer.name or any(
-            (now - run.at).total_seconds() < self.longest for run in runs
-        ):
-            return None
-        return last_probe.just_failed(self.job.state_dir)
 
     def _admit(self) -> Wait | str | None:
         """A Wait, or why the action must not run at all."""
