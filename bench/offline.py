@@ -13,9 +13,9 @@ from pathlib import Path
 from bench.kit.events import FAULTS, Json, fill, signatures, storm, word
 from bench.kit.load import expect
 from bench.kit.tables import number, show
-from lazarus_tasks.rules.fingerprint import template
-from lazarus_tasks.rules.redaction import redact
-from lazarus_tasks.rules.signatures import Library
+from lazarus_tasks.recognition.fingerprint import template
+from lazarus_tasks.recognition.redaction import redact
+from lazarus_tasks.recognition.signatures import Library
 from lazarus_tasks.settings.load import load
 from tests.support import LAZARUS, T0
 

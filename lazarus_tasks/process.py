@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from lazarus_tasks.rules.redaction import redact
+from lazarus_tasks.recognition.redaction import redact
 
 KEPT_OUTPUT = 64 * 1024
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

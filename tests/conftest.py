@@ -8,15 +8,15 @@ from xdist.scheduler import LoadScopeScheduling
 # The longest start first, so that no worker is left to finish one alone. The files of a folder
 # that is named here share one `lazarus up`, and so stay on one worker.
 LONGEST = (
-    "tests/operator/",
-    "tests/limits/",
-    "tests/faults/test_drill.py",
-    "tests/examples/test_examples.py",
-    "tests/console/",
-    "tests/adoption/",
-    "tests/faults/",
-    "tests/pipeline/test_up.py",
-    "tests/pipeline/test_approvals.py",
+    "tests/system/operate/",
+    "tests/system/web/",
+    "tests/system/faults/test_drill.py",
+    "tests/system/examples/test_examples.py",
+    "tests/system/console/",
+    "tests/system/client/",
+    "tests/system/faults/",
+    "tests/system/stages/test_up.py",
+    "tests/system/stages/test_approvals.py",
 )
 
 

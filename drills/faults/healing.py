@@ -27,13 +27,13 @@ class Heals:
             self._load.report_outage(target)
 
     def tempt(self) -> None:
-        """Nudge the heal workers about what they must not do, as a stray message would."""
+        """Wakeup the heal workers about what they must not do, as a stray message would."""
         waiting = {"target": {"$in": [HALTED, UNAPPROVED]}, "live": True}
         incidents = [found["_id"] for found in self._rig.db.incidents.find(waiting, {"_id": 1})]
         for incident in (*incidents, *sorted(self._load.rejected)[-3:]):
             for task, queue in (("approve", "timers"), ("heal", "heal.service")):
-                nudge = junk.envelope([[incident], {}, {}], {"task": f"lazarus.{task}"})
-                self._rig.redis.lpush(f"lazarus.{queue}", nudge)
+                wakeup = junk.envelope([[incident], {}, {}], {"task": f"lazarus.{task}"})
+                self._rig.redis.lpush(f"lazarus.{queue}", wakeup)
 
     def live_actions(self) -> list[dict[str, Any]]:
         incidents = self._rig.db.incidents.find({"live": True}, {"actions": 1})

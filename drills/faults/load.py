@@ -14,7 +14,7 @@ from celery import Celery
 from kombu.exceptions import KombuError
 
 from drills.faults import targets
-from drills.faults.rig import AWAY, Rig, until
+from drills.faults.rig import STORE_ERRORS, Rig, until
 from drills.faults.verdict import Verdict
 
 _PATIENCE = 600
@@ -106,7 +106,7 @@ class Load:
 
     def _decide(self) -> None:
         waiting = {"live": True, "target": {"$in": [targets.APPROVED, targets.REJECTED]}}
-        with suppress(httpx.TransportError, *AWAY):
+        with suppress(httpx.TransportError, *STORE_ERRORS):
             for incident in list(self._rig.db.incidents.find(waiting, {"actions": 1})):
                 action = incident["actions"][-1]
                 if action["status"] != "AWAITING_APPROVAL":

@@ -28,7 +28,7 @@ from drills.faults.proxy import Proxy
 from drills.faults.targets import Targets, configuration
 from lazarus_tasks.launch.servers import keep_port
 
-AWAY = (redis.RedisError, PyMongoError)
+STORE_ERRORS = (redis.RedisError, PyMongoError)
 ROLES = ("intake", "pipeline", "heal")
 DISK_SIZE = 4 << 30
 
@@ -37,7 +37,7 @@ def until(condition: Callable[[], object], seconds: float, pause: float = 0.1) -
     """A store or a server that does not answer counts as not yet."""
     deadline = time.monotonic() + seconds
     while True:
-        with suppress(*AWAY, httpx.TransportError):
+        with suppress(*STORE_ERRORS, httpx.TransportError):
             if condition():
                 return True
         if time.monotonic() > deadline:
@@ -201,7 +201,7 @@ class Rig:
         self._seen = {*filter(is_alive, self._seen), *self.everything()}
 
     def dump(self) -> None:
-        with suppress(*AWAY):
+        with suppress(*STORE_ERRORS):
             for name in ("incidents", "healing_history", "targets", "dead_letters"):
                 lines = (json.dumps(found, default=str) + "\n" for found in self.db[name].find())
                 (self.folder / f"{name}.jsonl").write_text("".join(lines))

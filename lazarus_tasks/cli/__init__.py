@@ -12,14 +12,14 @@ from importlib import import_module
 from lazarus_tasks.cli.app import app
 
 COMMAND_MODULES = (
-    "running",
-    "setting_up",
+    "serve",
+    "setup",
     "send",
     "tail",
-    "looking",
+    "status",
     "why",
-    "insight",
-    "operating",
+    "report",
+    "control",
     "backtest",
     "scripts",
 )

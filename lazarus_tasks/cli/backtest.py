@@ -30,9 +30,9 @@ def explain(
     import orjson
 
     from lazarus_tasks.model.base import utcnow
+    from lazarus_tasks.operate.backtest.explanation import Explainer
     from lazarus_tasks.settings.home import find_config
     from lazarus_tasks.settings.load import load
-    from lazarus_tasks.stages.backtest.explanation import Explainer
 
     settings, now = load(find_config(config)), utcnow()
     explainer, write = Explainer(settings), sys.stdout.buffer.write
@@ -61,9 +61,9 @@ def replay(
 
     from lazarus_tasks.cli import review_text
     from lazarus_tasks.model.base import utcnow
+    from lazarus_tasks.operate.backtest.simulation import ASSUMPTIONS, Simulation
     from lazarus_tasks.settings.home import find_config
     from lazarus_tasks.settings.load import load
-    from lazarus_tasks.stages.backtest.simulation import ASSUMPTIONS, Simulation
 
     configurations = [load(find_config(config)), *([load(against)] if against else [])]
     simulations, now = [Simulation(settings) for settings in configurations], utcnow()
@@ -92,7 +92,7 @@ def _read(
     progress: bool,
 ) -> int:
     """Hand each record to `use`. Returns how many could not be used, and names them."""
-    from lazarus_tasks.rules.redaction import redact
+    from lazarus_tasks.recognition.redaction import redact
     from lazarus_tasks.sources.events import BadEvent
     from lazarus_tasks.sources.logs import Unreadable
 

@@ -147,8 +147,8 @@ def _print_error(entry: dict[str, Any]) -> None:
 
 def _explain(settings: "Settings", script: "Script", options: "Options", ask_agent: bool) -> int:
     from lazarus_tasks.cli.output import say
+    from lazarus_tasks.recognition.redaction import redact
     from lazarus_tasks.repair import diagnosis
-    from lazarus_tasks.rules.redaction import redact
 
     session = diagnosis.examine(settings, script, options)
     if session is None:

@@ -72,7 +72,7 @@ def _read(message: str | None, file: Path | None) -> tuple[list[Any], list[dict[
     from contextlib import suppress
 
     from lazarus_tasks.model.base import utcnow
-    from lazarus_tasks.rules.redaction import redact
+    from lazarus_tasks.recognition.redaction import redact
     from lazarus_tasks.sources.events import BadEvent, parse_json, storable
     from lazarus_tasks.sources.logs import Unreadable, read_stream
 

@@ -36,7 +36,7 @@ def tail(
     from lazarus_tasks.cli.following.selection import Selection
     from lazarus_tasks.cli.following.sources import open_sources, state_folder
     from lazarus_tasks.cli.remote import Remote
-    from lazarus_tasks.model.words import Severity
+    from lazarus_tasks.model.enums import Severity
     from lazarus_tasks.settings.home import Home, find_config
     from lazarus_tasks.settings.load import load
     from lazarus_tasks.sources.events import MAX_NAME

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, model_validator
 from lazarus_tasks.healers.asking import Asking, with_answer
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
 from lazarus_tasks.healers.restartable import Restartable
-from lazarus_tasks.model.words import ActionType, ErrorType
+from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.settings.base import Interval, mistake
 from lazarus_tasks.settings.policy import Step
 

@@ -14,7 +14,7 @@ from lazarus_tasks.healers import undo
 from lazarus_tasks.healers.base import Applied, Fault, Healer, HealError, Job, Reading
 from lazarus_tasks.healers.rungs import steps_after
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.model.words import ActionType, ErrorType
+from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.repair.files import Access
 from lazarus_tasks.repair.validity import FORMATS, problem_with
 from lazarus_tasks.settings.base import Argv, Interval, LocalPath, mistake

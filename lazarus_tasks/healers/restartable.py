@@ -10,7 +10,7 @@ from typing import Self
 from pydantic import model_validator
 
 from lazarus_tasks.healers.base import Applied, Ask, Fault, Healer, HealError, Job, Reading
-from lazarus_tasks.model.words import ActionType, ErrorType
+from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.settings.base import Argv, LocalPath, Seconds, mistake
 from lazarus_tasks.settings.policy import Step
 

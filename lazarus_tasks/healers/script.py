@@ -10,7 +10,7 @@ from pydantic import Field
 from lazarus_tasks.healers import undo
 from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.model.words import ActionType
+from lazarus_tasks.model.enums import ActionType
 from lazarus_tasks.repair import journal, runner
 from lazarus_tasks.repair.script import Script as Runnable
 from lazarus_tasks.settings.home import write_private

@@ -8,12 +8,12 @@ from typing import Literal
 from lazarus_tasks.healers import Fault, Healer
 from lazarus_tasks.launch.provision import PACKAGES, cache_dir
 from lazarus_tasks.notify import channels
+from lazarus_tasks.operate import advice, inspection
+from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.repair import prerequisites
-from lazarus_tasks.rules.redaction import redact
 from lazarus_tasks.settings.addresses import configured_mongo, configured_redis, without_login
 from lazarus_tasks.settings.home import Home
 from lazarus_tasks.settings.schema import Settings
-from lazarus_tasks.stages import inspection, review
 from lazarus_tasks.store.connection import Store
 
 Line = tuple[Literal["ok", "warning", "failed"], str]
@@ -29,8 +29,8 @@ def _lines(settings: Settings, home: Home) -> Iterator[Line]:
         yield "ok", f"{settings.file} loads"
     else:
         yield "warning", "There is no lazarus.yaml, so nothing is healed; `lazarus init` writes one"
-    yield from (("failed", mistake) for mistake in review.mistakes(settings))
-    yield from (("warning", warning) for warning in review.warnings(settings))
+    yield from (("failed", mistake) for mistake in advice.mistakes(settings))
+    yield from (("warning", warning) for warning in advice.warnings(settings))
     yield from _stores(settings)
     for target in settings.targets.values():
         if isinstance(target, Healer):

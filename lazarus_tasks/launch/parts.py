@@ -18,17 +18,17 @@ from lazarus_tasks.launch.supervisor import Child, Supervisor, fork
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.settings.addresses import addresses
 from lazarus_tasks.stages.base import log
-from lazarus_tasks.stages.watch import Watcher
-from lazarus_tasks.stages.watchdog import Watchdog
-from lazarus_tasks.store.connection import AWAY
+from lazarus_tasks.store.connection import STORE_ERRORS
 from lazarus_tasks.store.presence import ANNOUNCE_EVERY
 from lazarus_tasks.tasks.app import make_app, worker_name
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import publish
 from lazarus_tasks.tasks.queues import queues_of
-from lazarus_tasks.web.access import is_loopback
+from lazarus_tasks.watch.watchdog import Watchdog
+from lazarus_tasks.watch.watcher import Watcher
 from lazarus_tasks.web.app import make_server
-from lazarus_tasks.web.connections import bounded
+from lazarus_tasks.web.auth import is_loopback
+from lazarus_tasks.web.limits import bounded
 
 _FLOWER_TASKS = 2000
 HEALS_END_WITHIN = 20
@@ -66,7 +66,7 @@ def check_format(node: Node) -> None:
     """Newer data stops a process at once. An absent store does not: it may be back soon."""
     # More than once, since on a busy machine the first connection can time out.
     for _ in range(3):
-        with suppress(*AWAY):
+        with suppress(*STORE_ERRORS):
             node.services.prepare()
             break
 
@@ -150,7 +150,7 @@ def schedule(node: Node) -> None:
         Beat(app, max_interval=1, scheduler_cls=app.conf.beat_scheduler).start()
 
     def leave(*_: object) -> None:
-        with suppress(*AWAY):
+        with suppress(*STORE_ERRORS):
             services.store.presence.leave(name)
         # A probe in flight must not hold up the exit.
         os._exit(0)
@@ -182,7 +182,7 @@ def _keep_announcing(node: Node, role: str) -> str:
     name, presence = worker_name([role], os.getpid()), node.services.store.presence
 
     def announce() -> None:
-        with suppress(*AWAY):
+        with suppress(*STORE_ERRORS):
             presence.announce(name, {"roles": [role]})
 
     threading.Thread(target=_keep_doing, args=[announce], daemon=True).start()

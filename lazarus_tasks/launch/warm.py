@@ -4,8 +4,8 @@ from importlib import import_module
 
 from lazarus_tasks.healers import probes
 from lazarus_tasks.model.base import Record
-from lazarus_tasks.rules.fingerprint import template
-from lazarus_tasks.rules.redaction import redact
+from lazarus_tasks.recognition.fingerprint import template
+from lazarus_tasks.recognition.redaction import redact
 
 _LOADED_LATER = (
     "celery.apps.worker",
@@ -17,7 +17,7 @@ _LOADED_LATER = (
     "celery.worker.autoscale",
     "celery.worker.components",
     "celery.worker.strategy",
-    "lazarus_tasks.tasks.gate",
+    "lazarus_tasks.tasks.consumer",
 )
 
 

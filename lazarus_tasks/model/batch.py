@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import Field
 
 from lazarus_tasks.model.base import Record
+from lazarus_tasks.model.enums import Priority, Severity
 from lazarus_tasks.model.event import Event, Match, Signal, Surge
-from lazarus_tasks.model.words import Priority, Severity
 
 MAX_REPORTERS = 50
 

@@ -8,9 +8,7 @@ from pydantic import Field
 
 from lazarus_tasks.model.base import FORMAT_VERSION, Record
 from lazarus_tasks.model.batch import Factor
-from lazarus_tasks.model.event import Event, Match
-from lazarus_tasks.model.remedy import Action
-from lazarus_tasks.model.words import (
+from lazarus_tasks.model.enums import (
     PAGES,
     ActionType,
     ErrorType,
@@ -19,6 +17,8 @@ from lazarus_tasks.model.words import (
     Priority,
     Severity,
 )
+from lazarus_tasks.model.event import Event, Match
+from lazarus_tasks.model.remedy import Action
 
 Resolution = Literal["verified", "unverified", "not_needed", "recovered", "quiet", "by_operator"]
 

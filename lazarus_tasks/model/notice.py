@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from lazarus_tasks.model.base import Record
-from lazarus_tasks.model.words import NoticeKind
+from lazarus_tasks.model.enums import NoticeKind
 
 
 class Notice(Record):

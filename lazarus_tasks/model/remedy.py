@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from lazarus_tasks.model.base import FORMAT_VERSION, Record, ulid
-from lazarus_tasks.model.words import ActionStatus, Outcome, Priority, Safety
+from lazarus_tasks.model.enums import ActionStatus, Outcome, Priority, Safety
 
 LIVE = frozenset({ActionStatus.AWAITING_APPROVAL, ActionStatus.PENDING, ActionStatus.RUNNING})
 

@@ -39,7 +39,7 @@ class Stop(Record):
         return self.since <= now and (self.until is None or now < self.until)
 
 
-class Run(Record):
+class PastAttempt(Record):
     """An attempt that touched the target."""
 
     at: datetime
@@ -59,7 +59,7 @@ class TargetState(Record):
     lease: Lease | None = None
     halt: Stop | None = None
     holds: list[Stop] = Field(default_factory=list)
-    runs: list[Run] = Field(default_factory=list)
+    runs: list[PastAttempt] = Field(default_factory=list)
     # Results before this time no longer count against a remedy.
     trusted_since: datetime | None = None
 

@@ -5,8 +5,8 @@ import re
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, NotifyType
 from apprise.conversion import convert_between
 
+from lazarus_tasks.model.enums import PAGES, NoticeKind
 from lazarus_tasks.model.notice import Notice
-from lazarus_tasks.model.words import PAGES, NoticeKind
 from lazarus_tasks.notify.failure import Undelivered
 from lazarus_tasks.notify.text import GAP, compose, defused, fit, link_of, one_line, size
 from lazarus_tasks.settings.notifications import AppriseUrl

@@ -6,8 +6,8 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Any
 
+from lazarus_tasks.model.enums import NoticeKind
 from lazarus_tasks.model.notice import Notice
-from lazarus_tasks.model.words import NoticeKind
 from lazarus_tasks.notify.text import fit, one_line
 
 LISTED_IDS = 500

@@ -5,8 +5,8 @@ from hashlib import sha256
 from typing import Any
 
 from lazarus_tasks import process
+from lazarus_tasks.model.enums import NoticeKind
 from lazarus_tasks.model.notice import Notice
-from lazarus_tasks.model.words import NoticeKind
 from lazarus_tasks.notify.failure import TIMEOUT, Undelivered
 from lazarus_tasks.notify.http import LONGEST_ANSWER, Answer, request
 from lazarus_tasks.notify.text import code_block, compose, defused, fit, link_of, one_line

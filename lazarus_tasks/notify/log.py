@@ -2,8 +2,8 @@
 
 import logging
 
+from lazarus_tasks.model.enums import Severity
 from lazarus_tasks.model.notice import Notice
-from lazarus_tasks.model.words import Severity
 from lazarus_tasks.notify.text import fit, link_of, one_line
 from lazarus_tasks.settings.notifications import Log
 

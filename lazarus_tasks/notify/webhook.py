@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from lazarus_tasks.model.enums import NoticeKind
 from lazarus_tasks.model.notice import Notice
-from lazarus_tasks.model.words import NoticeKind
 from lazarus_tasks.notify.http import encode, request
 from lazarus_tasks.notify.text import fit, one_line
 from lazarus_tasks.settings.notifications import MANUAL_REQUIRED, Webhook

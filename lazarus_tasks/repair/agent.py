@@ -10,9 +10,9 @@ from typing import Any
 
 from lazarus_tasks import process
 from lazarus_tasks.model.base import LazarusError, utcnow
+from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.repair import git, spending
 from lazarus_tasks.repair.execution import REPAIRING, OnStart
-from lazarus_tasks.rules.redaction import redact
 from lazarus_tasks.settings.schema import Settings
 
 _EDITING = ("Read", "Edit", "Write")

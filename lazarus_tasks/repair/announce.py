@@ -3,8 +3,8 @@
 from typing import Any
 
 from lazarus_tasks.model.base import ulid, utcnow
+from lazarus_tasks.model.enums import NoticeKind
 from lazarus_tasks.model.notice import Notice
-from lazarus_tasks.model.words import NoticeKind
 from lazarus_tasks.notify.channels import tell
 from lazarus_tasks.repair.report import Report
 from lazarus_tasks.settings.schema import Settings

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from lazarus_tasks import process
 from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.model.text import decode
-from lazarus_tasks.model.words import ErrorType
 from lazarus_tasks.repair.changes import content_of
 from lazarus_tasks.repair.failure import Failure
 from lazarus_tasks.repair.guard import Bounds

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import re2
 
 from lazarus_tasks.notify.text import code_block, defused, fit, markdown_line, one_line
+from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.repair.execution import Run
 from lazarus_tasks.repair.project import Project
 from lazarus_tasks.repair.prompt import cut
 from lazarus_tasks.repair.report import Report
 from lazarus_tasks.repair.trial import Fix
-from lazarus_tasks.rules.redaction import redact
 
 _FIELD = re2.compile(r"\{(\w+)\}")
 # GitHub closes the issue that follows one of these words, and skips checks on request.

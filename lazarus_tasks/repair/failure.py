@@ -8,13 +8,13 @@ from pathlib import Path
 import re2
 
 from lazarus_tasks.model.base import LazarusError, utcnow
+from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.text import uncoloured
-from lazarus_tasks.model.words import ErrorType
+from lazarus_tasks.recognition.fingerprint import fingerprint
+from lazarus_tasks.recognition.redaction import redact
+from lazarus_tasks.recognition.signatures import Library
 from lazarus_tasks.repair.execution import Run
-from lazarus_tasks.rules.fingerprint import fingerprint
-from lazarus_tasks.rules.redaction import redact
-from lazarus_tasks.rules.signatures import Library
 from lazarus_tasks.settings.schema import Settings
 
 _EXCEPTION = re2.compile(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lazarus_tasks.model.words import ErrorType
+from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.repair import data, execution
 from lazarus_tasks.repair.changes import content_of
 from lazarus_tasks.repair.files import Access, replace_keeping

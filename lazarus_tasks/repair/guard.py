@@ -6,12 +6,12 @@ from pathlib import Path
 
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.text import decode
+from lazarus_tasks.recognition.redaction import MARKER, redact
 from lazarus_tasks.repair import git, journal
 from lazarus_tasks.repair.changes import Change, Patch, content_of
 from lazarus_tasks.repair.project import Project
 from lazarus_tasks.repair.silencing import silences
 from lazarus_tasks.repair.validity import FORMATS, problem_with
-from lazarus_tasks.rules.redaction import MARKER, redact
 
 SECRET_FILES = (
     *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass"),

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.rules.redaction import redact
+from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.settings.home import write_private
 from lazarus_tasks.settings.schema import Settings
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.model.words import ErrorType
+from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.repair import code_rungs, fixed_rungs, journal, learning
 from lazarus_tasks.repair.changes import put_in_place
 from lazarus_tasks.repair.execution import Run

@@ -9,11 +9,11 @@ from typing import Any
 import re2
 
 from lazarus_tasks.notify.text import code_block, markdown_line
+from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.repair import git, journal
 from lazarus_tasks.repair.changes import Change, Patch, content_of, diff
 from lazarus_tasks.repair.project import Project
 from lazarus_tasks.repair.report import Report
-from lazarus_tasks.rules.redaction import redact
 from lazarus_tasks.settings.home import write_private
 
 _LESSONS = {

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from lazarus_tasks.model.text import decode
+from lazarus_tasks.recognition.redaction import MARKER, redact
 from lazarus_tasks.repair import git
 from lazarus_tasks.repair.changes import content_of
 from lazarus_tasks.repair.execution import Run
 from lazarus_tasks.repair.guard import AGENT_SETTINGS, SECRET_FILES, Bounds
-from lazarus_tasks.rules.redaction import MARKER, redact
 
 SAFE_VARIABLES = ("PATH", "HOME", "USER", "SHELL", "LANG", "TERM", "TMPDIR", "CI", "NODE_ENV")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from lazarus_tasks.model.base import ulid, utcnow
+from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.repair.execution import Run
 from lazarus_tasks.repair.script import Script
-from lazarus_tasks.rules.redaction import redact
 
 if TYPE_CHECKING:
     from lazarus_tasks.repair.changes import Patch

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 from lazarus_tasks import process
 from lazarus_tasks.model.base import LazarusError, ulid, utcnow
+from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.repair import execution, journal
 from lazarus_tasks.repair.execution import OnStart, Run
 from lazarus_tasks.repair.report import Report
 from lazarus_tasks.repair.script import Script
-from lazarus_tasks.rules.redaction import redact
 from lazarus_tasks.settings.schema import Settings
 
 

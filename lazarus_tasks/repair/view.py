@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
 
+from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.repair import scratch
 from lazarus_tasks.repair.changes import Change, Patch, content_of
 from lazarus_tasks.repair.guard import AGENT_SETTINGS, SECRET_FILES, Refused
 from lazarus_tasks.repair.project import Project
-from lazarus_tasks.rules.redaction import redact
 
 _LARGEST = 1024 * 1024
 

@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticCustomError
 
-from lazarus_tasks.model.words import ErrorType, Safety, Severity, squash
+from lazarus_tasks.model.enums import ErrorType, Safety, Severity, squash
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _AMOUNT = re.compile(r"(\d{1,12}(?:\.\d{1,9})?) ?(ms|min|s|m|h|d)? ?")

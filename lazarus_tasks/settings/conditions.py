@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from lazarus_tasks.model.words import Severity
+from lazarus_tasks.model.enums import Severity
 from lazarus_tasks.settings.base import nearest
 
 Facts = Mapping[str, float | str]

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.model.enums import squash
 from lazarus_tasks.model.text import decode
-from lazarus_tasks.model.words import squash
 from lazarus_tasks.settings.schema import Settings, place_of
 
 _PACKAGE = Path(__file__).resolve().parent.parent

@@ -15,8 +15,8 @@ from pydantic import (
     model_validator,
 )
 
+from lazarus_tasks.model.enums import PAGES, NoticeKind, squash
 from lazarus_tasks.model.notice import Notice
-from lazarus_tasks.model.words import PAGES, NoticeKind, squash
 from lazarus_tasks.settings.base import (
     Interval,
     Names,

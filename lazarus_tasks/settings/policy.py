@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
-from lazarus_tasks.model.words import ActionType, Safety, Severity
+from lazarus_tasks.model.enums import ActionType, Safety, Severity
 from lazarus_tasks.settings import conditions
 from lazarus_tasks.settings.base import (
     Argv,

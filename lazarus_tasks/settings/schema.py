@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from lazarus_tasks.model.words import ActionType, squash
+from lazarus_tasks.model.enums import ActionType, squash
 from lazarus_tasks.settings import pipeline
 from lazarus_tasks.settings.base import (
     LocalPath,

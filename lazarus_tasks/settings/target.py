@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
+from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.model.event import Event
-from lazarus_tasks.model.words import ErrorType
 from lazarus_tasks.settings.base import (
     Argv,
     Interval,

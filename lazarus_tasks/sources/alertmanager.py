@@ -3,7 +3,7 @@
 from hashlib import blake2b
 from typing import Any
 
-from lazarus_tasks.model.words import Severity, SignalType
+from lazarus_tasks.model.enums import Severity, SignalType
 from lazarus_tasks.sources.events import BadEvent
 from lazarus_tasks.sources.labels import Reports, error_type, first, mapping, moment, severity, text
 

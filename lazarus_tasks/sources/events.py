@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 import orjson
 
 from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.model.enums import ErrorType, Severity, SignalType, Source, Word, squash
 from lazarus_tasks.model.event import Event, Signal
 from lazarus_tasks.model.text import decode
-from lazarus_tasks.model.words import ErrorType, Severity, SignalType, Source, Word, squash
 
 MAX_DEPTH = 32
 MAX_NAME = 256

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from lazarus_tasks.model.batch import MAX_REPORTERS, Group, Pile, as_stored
-from lazarus_tasks.model.words import Priority
-from lazarus_tasks.rules.dedup import add_up
+from lazarus_tasks.model.enums import Priority
+from lazarus_tasks.recognition.dedup import add_up
 from lazarus_tasks.sources.intake import Intake, Understood
 from lazarus_tasks.sources.storms import Streak
 

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 import orjson
 
 from lazarus_tasks.model.batch import Reporter, RoutedSignal
+from lazarus_tasks.model.enums import ErrorType, Priority, Severity
 from lazarus_tasks.model.event import Event, Match
-from lazarus_tasks.model.words import ErrorType, Priority, Severity
-from lazarus_tasks.rules import insanity, safety
-from lazarus_tasks.rules.fingerprint import fingerprint, gist
-from lazarus_tasks.rules.matching import Matcher
-from lazarus_tasks.rules.redaction import redact
-from lazarus_tasks.rules.signatures import Library
+from lazarus_tasks.outage import safety
+from lazarus_tasks.recognition import insanity
+from lazarus_tasks.recognition.fingerprint import fingerprint, gist
+from lazarus_tasks.recognition.redaction import redact
+from lazarus_tasks.recognition.signatures import Library
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.sources.events import (
     BadEvent,
@@ -26,6 +26,7 @@ from lazarus_tasks.sources.events import (
     read_signal,
     split_particulars,
 )
+from lazarus_tasks.sources.matching import Matcher
 from lazarus_tasks.sources.storms import Storms
 
 _CACHED_EVENTS = 2048

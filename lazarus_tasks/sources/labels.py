@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from lazarus_tasks.model.words import ErrorType, Severity
+from lazarus_tasks.model.enums import ErrorType, Severity
 from lazarus_tasks.sources.events import MAX_NAME, read_time
 
 

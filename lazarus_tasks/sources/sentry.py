@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from lazarus_tasks.model.words import SignalType
+from lazarus_tasks.model.enums import SignalType
 from lazarus_tasks.sources.events import BadEvent, parse_json
 from lazarus_tasks.sources.labels import Reports, error_type, first, mapping, moment, severity, text
 

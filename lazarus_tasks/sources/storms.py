@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from lazarus_tasks.model.base import ulid
-from lazarus_tasks.model.words import Priority
+from lazarus_tasks.model.enums import Priority
 
 _CALM, _REMEMBERED = 3, 2048
 # Under a second, so that a target watched every second is no storm.

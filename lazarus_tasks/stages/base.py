@@ -10,18 +10,18 @@ from functools import cache
 from typing import Generic, TypeVar
 
 from lazarus_tasks.model.base import LazarusError, ulid, utcnow
+from lazarus_tasks.model.enums import NoticeKind, Priority
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.target import Stop, TargetState
-from lazarus_tasks.model.words import NoticeKind, Priority
-from lazarus_tasks.rules import breaker, timers
-from lazarus_tasks.rules.world import NotFound, World
+from lazarus_tasks.outage import breaker, timers
+from lazarus_tasks.outage.inputs import Inputs, NotFound
 from lazarus_tasks.settings.addresses import addresses
 from lazarus_tasks.settings.home import Home
 from lazarus_tasks.settings.live import LiveSettings
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.settings.target import Target
 from lazarus_tasks.sources.intake import Intake
-from lazarus_tasks.store.connection import AWAY, Store
+from lazarus_tasks.store.connection import STORE_ERRORS, Store
 
 T = TypeVar("T")
 log = logging.getLogger("lazarus")
@@ -31,7 +31,7 @@ _FEW_ACTIONS = 3
 
 
 @dataclass(frozen=True)
-class Nudge:
+class Wakeup:
     """A request to run a task. Losing one, or getting it twice, only changes the timing."""
 
     task: str
@@ -76,11 +76,11 @@ class Services:
 
     def warm_up(self) -> None:
         """Connect now, so that the first heal does not wait for it."""
-        with suppress(LazarusError, *AWAY):
+        with suppress(LazarusError, *STORE_ERRORS):
             self.store.redis.ping()
             self.prepare()
 
-    def world(self) -> World:
+    def inputs(self) -> Inputs:
         settings, taken = self.settings, Counter[str]()
         already = cache(self.store.incidents.count_live)
 
@@ -93,7 +93,7 @@ class Services:
             taken[name] += 1
             return True
 
-        return World(settings, utcnow(), cache(self.store.targets.get), take_place)
+        return Inputs(settings, utcnow(), cache(self.store.targets.get), take_place)
 
 
 @dataclass
@@ -101,14 +101,14 @@ class Edit:
     """An incident that is being changed, and what it was like when it was read."""
 
     incident: Incident
-    wakeups: set[timers.Wakeup] = field(default_factory=set)
+    known_timers: set[timers.Timer] = field(default_factory=set)
     halts: frozenset[str] = frozenset()
     entries: int = 0
 
     @classmethod
     def of(cls, incident: Incident) -> "Edit":
         return cls(
-            incident, timers.wakeups(incident), frozenset(incident.halts), len(incident.timeline)
+            incident, timers.timers_of(incident), frozenset(incident.halts), len(incident.timeline)
         )
 
 
@@ -116,83 +116,85 @@ class Edit:
 class Changed(Generic[T]):
     incident: Incident
     result: T
-    nudges: list[Nudge]
+    wakeups: list[Wakeup]
 
 
 def change(
-    services: Services, known: Incident | str, edit: Callable[[Incident, World], T]
+    services: Services, known: Incident | str, edit: Callable[[Incident, Inputs], T]
 ) -> Changed[T]:
     """`edit` runs again on a fresh copy whenever another writer got there first."""
     incident_id = known if isinstance(known, str) else known.id
     incident = services.store.incidents.get(known) if isinstance(known, str) else known
     while incident:
-        world, before = services.world(), Edit.of(incident)
-        result = edit(incident, world)
-        saved, nudges = save(services, [before], world)
+        inputs, before = services.inputs(), Edit.of(incident)
+        result = edit(incident, inputs)
+        saved, wakeups = save(services, [before], inputs)
         if saved:
-            return Changed(incident, result, nudges)
+            return Changed(incident, result, wakeups)
         incident = services.store.incidents.get(incident_id)
     raise NotFound(f"There is no incident {incident_id[:80]!r}. `lazarus incidents` lists them.")
 
 
-def save(services: Services, edits: list[Edit], world: World) -> tuple[bool, list[Nudge]]:
-    """Whether all were saved, and the nudges for all: one for an unsaved change does nothing."""
+def save(services: Services, edits: list[Edit], inputs: Inputs) -> tuple[bool, list[Wakeup]]:
+    """Whether all were saved, and the wakeups for all: one for an unsaved change does nothing."""
     services.prepare()
-    nudges: list[Nudge] = []
+    wakeups: list[Wakeup] = []
     for edit in edits:
         incident = edit.incident
-        timers.schedule(incident, world)
-        nudges += nudges_for(incident, timers.wakeups(incident) - edit.wakeups, world)
+        timers.schedule(incident, inputs)
+        wakeups += wakeups_for(incident, timers.timers_of(incident) - edit.known_timers, inputs)
         for target in set(incident.halts) - edit.halts:
-            _halt(services, target, incident, world)
+            _halt(services, target, incident, inputs)
     saved = services.store.incidents.save(
-        (e.incident for e in edits), world.settings.retention.incidents
+        (e.incident for e in edits), inputs.settings.retention.incidents
     )
     news = [(e.incident, entry) for e in edits for entry in e.incident.timeline[e.entries :]]
     # That a heal worked can wait for the sweep, which tells of a whole second's at once.
     if any(entry.notice not in (None, NoticeKind.HEALED) for _, entry in news):
-        nudges.append(Nudge("notify"))
+        wakeups.append(Wakeup("notify"))
     for incident, entry in news if saved else ():
         if entry.kind not in _UNLOGGED:
             facts = {"incidentId": incident.id, "actionId": entry.action_id, "actor": entry.actor}
             log.info(
                 "%s: %s", incident.target or incident.component, entry.text, extra={"facts": facts}
             )
-    return saved, nudges
+    return saved, wakeups
 
 
-def save_new(services: Services, incident: Incident, world: World) -> list[Nudge]:
-    return save(services, [Edit(incident)], world)[1]
+def save_new(services: Services, incident: Incident, inputs: Inputs) -> list[Wakeup]:
+    return save(services, [Edit(incident)], inputs)[1]
 
 
-def nudges_for(incident: Incident, wakeups: Iterable[timers.Wakeup], world: World) -> list[Nudge]:
-    target = world.settings.target(incident.target)
+def wakeups_for(incident: Incident, due: Iterable[timers.Timer], inputs: Inputs) -> list[Wakeup]:
+    target = inputs.settings.target(incident.target)
     return [
-        Nudge(w.task, incident.id, w.priority, w.at, queue_of(target) if w.task == "heal" else None)
-        for w in wakeups
-        if target and w.at - world.now <= timers.LONGEST_COUNTDOWN
+        Wakeup(
+            w.task, incident.id, w.priority, w.at, queue_of(target) if w.task == "heal" else None
+        )
+        for w in due
+        if target and w.at - inputs.now <= timers.LONGEST_COUNTDOWN
     ]
 
 
-def wake_waiting(services: Services, target: str | None, limit: int = 2000) -> list[Nudge]:
+def wake_waiting(services: Services, target: str | None, limit: int = 2000) -> list[Wakeup]:
     """A guard has lifted, so what it held back need not wait for its next turn."""
     settings = services.settings
     return [
-        Nudge("heal", incident.id, incident.priority, queue=queue_of(declared))
+        Wakeup("heal", incident.id, incident.priority, queue=queue_of(declared))
         for incident in services.store.incidents.waiting(target, limit)
         if (declared := settings.target(incident.target))
     ]
 
 
-def _halt(services: Services, name: str, incident: Incident, world: World) -> None:
-    stop = Stop(id=ulid(), reason=f"incident {incident.id}", by="Lazarus", since=world.now)
+def _halt(services: Services, name: str, incident: Incident, inputs: Inputs) -> None:
+    stop = Stop(id=ulid(), reason=f"incident {incident.id}", by="Lazarus", since=inputs.now)
 
     def halt(state: TargetState) -> None:
         state.halt = state.halt or stop
 
     services.store.targets.change(name, halt)
-    target, rest = world.settings.target(name), world.settings.circuit_breaker.reset_timeout_ms
+    target, rest = inputs.settings.target(name), inputs.settings.circuit_breaker.reset_timeout_ms
     for action in target.actions() if target else ():
         services.store.breakers.change(
-            action, name, lambda _: (breaker.opened(world.now), None), rest
+            action, name, lambda _: (breaker.opened(inputs.now), None), rest
         )

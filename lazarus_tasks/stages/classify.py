@@ -3,23 +3,23 @@
 from functools import partial
 
 from lazarus_tasks.model.batch import Finding, Group, RoutedSignal
+from lazarus_tasks.model.enums import SignalType
 from lazarus_tasks.model.incident import Incident
-from lazarus_tasks.model.words import SignalType
-from lazarus_tasks.rules import heartbeats, reports
-from lazarus_tasks.rules.world import World
-from lazarus_tasks.stages.base import Edit, Nudge, Services, change, save
+from lazarus_tasks.outage import heartbeats, reports
+from lazarus_tasks.outage.inputs import Inputs
+from lazarus_tasks.stages.base import Edit, Services, Wakeup, change, save
 from lazarus_tasks.store.batches import Taken
 
 
-def classify(services: Services, taken: Taken, following: str) -> list[Nudge]:
+def classify(services: Services, taken: Taken, following: str) -> list[Wakeup]:
     batch, store = taken.batch(), services.store
-    nudges = _count(services, batch.groups)
+    wakeups = _count(services, batch.groups)
     latest = (
         store.incidents.latest([found.key for found in batch.findings]) if batch.findings else {}
     )
     for finding in batch.findings:
         if incident := latest.get(finding.key):
-            nudges += change(services, incident.id, partial(_apply, finding)).nudges
+            wakeups += change(services, incident.id, partial(_apply, finding)).wakeups
     beats = {
         routed.target: routed.signal.timestamp
         for routed in batch.signals
@@ -31,9 +31,9 @@ def classify(services: Services, taken: Taken, following: str) -> list[Nudge]:
         store.presence.note_heartbeats(beats)
     for routed in batch.signals:
         if routed.signal.type is SignalType.RECOVERED:
-            nudges += _recover(services, routed)
+            wakeups += _recover(services, routed)
     store.batches.delete(taken.id)
-    return nudges
+    return wakeups
 
 
 def _is_listened_for(services: Services, name: str) -> bool:
@@ -42,33 +42,33 @@ def _is_listened_for(services: Services, name: str) -> bool:
     return target is not None and bool(target.heartbeat or not target.each)
 
 
-def _count(services: Services, groups: list[Group]) -> list[Nudge]:
+def _count(services: Services, groups: list[Group]) -> list[Wakeup]:
     """A pass that loses a race is repeated whole: what it did save is not counted again."""
-    nudges: list[Nudge] = []
+    wakeups: list[Wakeup] = []
     while groups:
         latest = services.store.incidents.latest([group.key for group in groups])
-        world, edits, again = services.world(), [], []
+        inputs, edits, again = services.inputs(), [], []
         for group in groups:
             known = latest.get(group.key)
             before = Edit.of(known) if known else None
             was = (known.count, known.superseded) if known else None
-            incident = reports.receive(known, group, world)
+            incident = reports.receive(known, group, inputs)
             if before is None or incident is not known:
                 edits.append(Edit(incident))
             elif (incident.count, incident.superseded) != was:
                 edits.append(before)
                 again += [group] if incident.superseded else []
-        saved, more = save(services, edits, world)
-        nudges += more
+        saved, more = save(services, edits, inputs)
+        wakeups += more
         groups = again if saved else groups
-    return nudges
+    return wakeups
 
 
-def _apply(finding: Finding, incident: Incident, world: World) -> None:
-    reports.apply_finding(incident, finding, world)
+def _apply(finding: Finding, incident: Incident, inputs: Inputs) -> None:
+    reports.apply_finding(incident, finding, inputs)
 
 
-def _recover(services: Services, routed: RoutedSignal) -> list[Nudge]:
+def _recover(services: Services, routed: RoutedSignal) -> list[Wakeup]:
     signal, incidents = routed.signal, services.store.incidents
     target = services.settings.target(routed.target)
     if not routed.probed:
@@ -90,7 +90,7 @@ def _recover(services: Services, routed: RoutedSignal) -> list[Nudge]:
             )
         ]
 
-    def recover(incident: Incident, world: World) -> None:
-        reports.recover(incident, why, signal.timestamp, world)
+    def recover(incident: Incident, inputs: Inputs) -> None:
+        reports.recover(incident, why, signal.timestamp, inputs)
 
-    return [nudge for incident in found for nudge in change(services, incident, recover).nudges]
+    return [wakeup for incident in found for wakeup in change(services, incident, recover).wakeups]

@@ -4,15 +4,15 @@ from collections import Counter
 from datetime import timedelta
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.rules import dedup as rules
-from lazarus_tasks.stages.base import Nudge, Services
+from lazarus_tasks.recognition import dedup as rules
+from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.store.batches import Taken
 
 # A tally that has expired is simply followed by a new one.
 _TALLY_LIFE = timedelta(minutes=2)
 
 
-def dedup(services: Services, taken: Taken, following: str) -> list[Nudge]:
+def dedup(services: Services, taken: Taken, following: str) -> list[Wakeup]:
     store, window = services.store, services.settings.ingestion.deduplication_window
     batch = rules.merge(taken.samples(), taken.parts())
     keys = [f"window:{group.key}" for group in batch.groups]

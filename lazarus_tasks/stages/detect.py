@@ -4,8 +4,8 @@ from collections import Counter
 from datetime import timedelta
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.rules import detection, insanity
-from lazarus_tasks.stages.base import Nudge, Services
+from lazarus_tasks.recognition import detection, insanity
+from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.store.batches import Taken
 
 # A rare error is the one whose surge matters most, so its silence must be remembered.
@@ -13,7 +13,7 @@ _BASELINE_LIFE = timedelta(days=2)
 _SURPLUS_LIFE = timedelta(minutes=2)
 
 
-def detect(services: Services, taken: Taken, following: str) -> list[Nudge]:
+def detect(services: Services, taken: Taken, following: str) -> list[Wakeup]:
     store, settings = services.store, services.settings.detection
 
     life = _BASELINE_LIFE + settings.baseline_window

@@ -9,14 +9,14 @@ from typing import Any
 
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.batch import Part, RoutedSignal
+from lazarus_tasks.model.enums import Priority, Severity, SignalType
 from lazarus_tasks.model.event import Signal
-from lazarus_tasks.model.words import Priority, Severity, SignalType
-from lazarus_tasks.rules.reports import PROBE_HINT
+from lazarus_tasks.outage.reports import PROBE_HINT
 from lazarus_tasks.settings.target import Target
 from lazarus_tasks.sources.events import BadEvent, parse_json, storable
 from lazarus_tasks.sources.fold import Fold, Folded
 from lazarus_tasks.sources.intake import Fault
-from lazarus_tasks.stages.base import Nudge, Services
+from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.store.arrivals import Arrival
 from lazarus_tasks.store.batches import Waiting
 
@@ -59,12 +59,12 @@ _crowding = Crowding()
 
 def submit(
     services: Services, fold: Fold, signals: Sequence[RoutedSignal] = (), receipt: str = ""
-) -> list[Nudge]:
+) -> list[Wakeup]:
     """Once this returns, Redis has them."""
     return _add(services, _arrivals(fold, signals), receipt)
 
 
-async def offer(services: Services, fold: Fold, signals: Sequence[RoutedSignal]) -> list[Nudge]:
+async def offer(services: Services, fold: Fold, signals: Sequence[RoutedSignal]) -> list[Wakeup]:
     """As `submit`, for senders who can be told to come back: it may raise BacklogFull."""
     if not (arrivals := _arrivals(fold, signals)):
         return []
@@ -76,7 +76,7 @@ async def offer(services: Services, fold: Fold, signals: Sequence[RoutedSignal])
     opened = await services.store.arrivals.add_within(
         limit, arrivals, utcnow(), ingestion.resend_window
     )
-    return [nudge_for(batch) for batch in opened]
+    return [wakeup_for(batch) for batch in opened]
 
 
 def _arrivals(fold: Fold, signals: Sequence[RoutedSignal]) -> list[Arrival]:
@@ -97,18 +97,18 @@ def _arrivals(fold: Fold, signals: Sequence[RoutedSignal]) -> list[Arrival]:
     return arrivals
 
 
-def _add(services: Services, arrivals: list[Arrival], receipt: str = "") -> list[Nudge]:
+def _add(services: Services, arrivals: list[Arrival], receipt: str = "") -> list[Wakeup]:
     remember = services.settings.ingestion.resend_window
     opened = services.store.arrivals.add(arrivals, utcnow(), remember, receipt) if arrivals else []
-    return [nudge_for(batch) for batch in opened]
+    return [wakeup_for(batch) for batch in opened]
 
 
-def nudge_for(batch: Waiting) -> Nudge:
+def wakeup_for(batch: Waiting) -> Wakeup:
     at = utcnow() + _GATHER if batch.gathers_repeats else None
-    return Nudge(batch.stage, batch.id, batch.priority, at)
+    return Wakeup(batch.stage, batch.id, batch.priority, at)
 
 
-def from_message(services: Services, body: str, message_id: str) -> list[Nudge]:
+def from_message(services: Services, body: str, message_id: str) -> list[Wakeup]:
     """A Celery message's body. Nobody waits for an answer, so what is bad becomes a dead letter."""
     intake, now = services.intake, utcnow()
     fold = Fold(intake)
@@ -126,11 +126,11 @@ def from_message(services: Services, body: str, message_id: str) -> list[Nudge]:
         except BadEvent as error:
             bad.append((f"{message_id}:{index}", str(error), raw))
     if bad:
-        bury(services, bad)
+        dead_letter(services, bad)
     return submit(services, fold, receipt=message_id)
 
 
-def bury(services: Services, letters: list[tuple[str, str, Any]]) -> None:
+def dead_letter(services: Services, letters: list[tuple[str, str, Any]]) -> None:
     """Each is (origin, error, what came)."""
     clean = services.intake.clean
     kept = [(origin, clean(error), _as_text(services, raw)) for origin, error, raw in letters]
@@ -139,7 +139,7 @@ def bury(services: Services, letters: list[tuple[str, str, Any]]) -> None:
 
 def report_target(
     services: Services, target: Target, name: str, raw: dict[str, Any]
-) -> list[Nudge]:
+) -> list[Wakeup]:
     """Lazarus's own finding about a target, which needs no `match`."""
     fold, now = Fold(services.intake), utcnow()
     if report := services.intake.understand({"component": target.name, **raw}, now, target=name):
@@ -149,7 +149,7 @@ def report_target(
 
 def report_outage(
     services: Services, target: Target, evidence: str, looked_at: datetime | None = None
-) -> list[Nudge]:
+) -> list[Wakeup]:
     report = {
         "type": target.outage_type(),
         "message": f"{target.name} is down: {evidence}",
@@ -159,7 +159,7 @@ def report_outage(
     return report_target(services, target, target.name, report)
 
 
-def report_recovery(services: Services, name: str, hint: str, evidence: str) -> list[Nudge]:
+def report_recovery(services: Services, name: str, hint: str, evidence: str) -> list[Wakeup]:
     signal = Signal(
         type=SignalType.RECOVERED,
         component=name,
@@ -171,7 +171,7 @@ def report_recovery(services: Services, name: str, hint: str, evidence: str) -> 
     return _add(services, [Arrival(Priority.HIGH, part)])
 
 
-def ask_for_review(services: Services) -> list[Nudge]:
+def ask_for_review(services: Services) -> list[Wakeup]:
     return _add(services, [Arrival(Priority.HIGH, Part(review=True))])
 
 

@@ -10,7 +10,7 @@ from redis import Redis, asyncio
 
 from lazarus_tasks.model.base import LazarusError, ulid
 from lazarus_tasks.model.batch import Part, as_stored
-from lazarus_tasks.model.words import Priority
+from lazarus_tasks.model.enums import Priority
 from lazarus_tasks.store.batches import BATCH, BYTES, EVENT, OPEN, REPEATS, WAITING, Waiting
 from lazarus_tasks.store.draining import DRAINS
 

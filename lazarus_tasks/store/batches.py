@@ -1,8 +1,8 @@
 """Batches in Redis, from the moment Lazarus first sees them until their last MongoDB write.
 
 Each priority has one open batch, which takes in whatever arrives until dedup seals it. So a lone
-event never waits, and in a storm one nudge serves many senders. A storm's repeats gather in a
-second one, whose nudge comes a little later.
+event never waits, and in a storm one wakeup serves many senders. A storm's repeats gather in a
+second one, whose wakeup comes a little later.
 """
 
 from collections.abc import Callable, Mapping
@@ -14,7 +14,7 @@ import orjson
 from redis import Redis
 
 from lazarus_tasks.model.batch import Batch, Group, Part, as_stored
-from lazarus_tasks.model.words import Priority
+from lazarus_tasks.model.enums import Priority
 from lazarus_tasks.store.draining import DRAINS, write_anyway
 from lazarus_tasks.store.states import COMPARE_AND_SET, Loaded, State
 

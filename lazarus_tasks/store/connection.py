@@ -29,7 +29,7 @@ from lazarus_tasks.store.statistics import Statistics
 from lazarus_tasks.store.targets import Targets
 
 # Raised when Redis or MongoDB is away, full or slow. Work that meets one is taken up again later.
-AWAY = (redis.RedisError, PyMongoError)
+STORE_ERRORS = (redis.RedisError, PyMongoError)
 INDEXES_WITHIN = 600
 _UNAUTHORIZED = 13
 _SOCKETS: dict[str, Any] = {
@@ -39,7 +39,7 @@ _SOCKETS: dict[str, Any] = {
 }
 
 
-def which_is_away(error: BaseException) -> str:
+def failed_store(error: BaseException) -> str:
     return "MongoDB" if isinstance(error, PyMongoError) else "Redis"
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from pymongo import IndexModel, ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
+from lazarus_tasks.model.enums import ActionType
 from lazarus_tasks.model.remedy import Attempt, HealingResult
-from lazarus_tasks.model.words import ActionType
 from lazarus_tasks.store.documents import (
     EXPIRY,
     IS_TIME,

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 
 from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
 
+from lazarus_tasks.model.enums import ActionStatus, IncidentStatus
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
-from lazarus_tasks.model.words import ActionStatus, IncidentStatus
 from lazarus_tasks.store.documents import (
     EXPIRY,
     IS_TEXT,

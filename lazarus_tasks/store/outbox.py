@@ -8,9 +8,9 @@ from typing import Any
 from pymongo import IndexModel, InsertOne, ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
+from lazarus_tasks.model.enums import ActionStatus, IncidentStatus
 from lazarus_tasks.model.notice import Notice
 from lazarus_tasks.model.outbox import ChannelState, Letter
-from lazarus_tasks.model.words import ActionStatus, IncidentStatus
 from lazarus_tasks.store.documents import (
     EXPIRY,
     IS_TEXT,

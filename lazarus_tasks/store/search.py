@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 
-from lazarus_tasks.model.words import ActionStatus, IncidentStatus
+from lazarus_tasks.model.enums import ActionStatus, IncidentStatus
 from lazarus_tasks.store.documents import Db, Document
 
 # No further step starts after this many seconds.

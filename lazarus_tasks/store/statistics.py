@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from lazarus_tasks.model.words import ActionType, ErrorType, IncidentStatus, Outcome, Safety
+from lazarus_tasks.model.enums import ActionType, ErrorType, IncidentStatus, Outcome, Safety
 from lazarus_tasks.store.documents import Db, Document
 
 _TOP = 10

@@ -58,14 +58,14 @@ def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
         accept_content=["json"],
         task_ignore_result=True,
         task_default_queue=queues.TIMERS,
-        worker_consumer="lazarus_tasks.tasks.gate:Gate",
+        worker_consumer="lazarus_tasks.tasks.consumer:IntakeConsumer",
         worker_prefetch_multiplier=1,
         worker_send_task_events=True,
         worker_disable_rate_limits=True,
         worker_redirect_stdouts=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_proc_alive_timeout=30,
-        beat_scheduler="lazarus_tasks.tasks.insisting:Scheduler",
+        beat_scheduler="lazarus_tasks.tasks.retry:Scheduler",
         beat_schedule={
             "sweep": {
                 "task": "lazarus.sweep",

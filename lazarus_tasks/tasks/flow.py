@@ -11,81 +11,86 @@ from celery import Celery, Task
 from celery.exceptions import Reject
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.rules.world import NotFound
-from lazarus_tasks.stages import ingest, inspection, notify, sweep
-from lazarus_tasks.stages.base import Nudge, Services, log
+from lazarus_tasks.operate import inspection
+from lazarus_tasks.outage.inputs import NotFound
+from lazarus_tasks.stages import ingest, notify, sweep
+from lazarus_tasks.stages.base import Services, Wakeup, log
 from lazarus_tasks.stages.classify import classify
 from lazarus_tasks.stages.dedup import dedup
 from lazarus_tasks.stages.detect import detect
 from lazarus_tasks.stages.heal import heal
-from lazarus_tasks.store.connection import AWAY, which_is_away
-from lazarus_tasks.tasks.insisting import complain_rarely, insist
+from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import publish
 from lazarus_tasks.tasks.queues import BATCH_STAGES
+from lazarus_tasks.tasks.retry import complain_rarely, retry_until_stored
 
 STAGES = {"dedup": dedup, "detect": detect, "classify": classify}
 NEXT = {"dedup": "detect", "detect": "classify", "classify": ""}
 _TRIES = 5
 
 
-def run_stage(services: Services, stage: str, batch_id: str) -> list[Nudge]:
-    """A batch that is gone, or already past this stage, was nudged twice."""
+def run_stage(services: Services, stage: str, batch_id: str) -> list[Wakeup]:
+    """A batch that is gone, or already past this stage, was woken twice."""
     batches = services.store.batches
     taken = batches.take(batch_id, stage, utcnow())
     if taken is None:
         return []
     if taken.tries > _TRIES:
         why = f"batch: {stage} failed on it {_TRIES} times; Lazarus's log has the cause"
-        ingest.bury(services, [(f"{batch_id}:{n}", why, raw) for n, raw in enumerate(taken.raw())])
+        ingest.dead_letter(
+            services, [(f"{batch_id}:{n}", why, raw) for n, raw in enumerate(taken.raw())]
+        )
         batches.delete(batch_id)
         return []
     try:
-        nudges = STAGES[stage](services, taken, NEXT[stage])
-    except AWAY:
+        wakeups = STAGES[stage](services, taken, NEXT[stage])
+    except STORE_ERRORS:
         batches.forgive(batch_id)
         raise
-    return [*nudges, Nudge(NEXT[stage], batch_id, taken.priority)] if NEXT[stage] else nudges
+    return [*wakeups, Wakeup(NEXT[stage], batch_id, taken.priority)] if NEXT[stage] else wakeups
 
 
-def take_in(services: Services, body: str, task_id: str) -> list[Nudge]:
+def take_in(services: Services, body: str, task_id: str) -> list[Wakeup]:
     # With the body, since a sender may give different messages one id.
     digest = hashlib.blake2b(body.encode(errors="replace"), digest_size=8).hexdigest()
     receipt = f"{task_id}-{digest}"
     try:
         return ingest.from_message(services, body, receipt)
-    except AWAY:
+    except STORE_ERRORS:
         raise
     except Exception as error:
         log.exception("Reading a message raised an unexpected error")
         why = f"message: reading it raised {type(error).__name__}; Lazarus's log has the cause"
-        ingest.bury(services, [(receipt, why, body)])
+        ingest.dead_letter(services, [(receipt, why, body)])
         return []
 
 
 def register(app: Celery, node: Node) -> None:
-    def task(name: str, run: Callable[..., list[Nudge]], **options: Any) -> None:
+    def task(name: str, run: Callable[..., list[Wakeup]], **options: Any) -> None:
         def thin(*ids: str) -> None:
             try:
                 publish(app, run(node.services, *ids))
             except NotFound:
                 pass
-            except AWAY as error:
-                complain_rarely(f"{which_is_away(error)} is away, so work waits: {error}")
+            except STORE_ERRORS as error:
+                complain_rarely(f"{failed_store(error)} is away, so work waits: {error}")
 
         app.task(name=f"lazarus.{name}", shared=False, lazy=False, **options)(thin)
 
     def ingest_task(self: "Task[Any, Any]", body: str) -> None:
-        """The one message that is more than a nudge, so it is acknowledged only once stored."""
+        """The one message that is more than a wakeup, so it is acknowledged only once stored."""
         try:
-            publish(app, insist(lambda: take_in(node.services, body, str(self.request.id))))
-        except AWAY:
+            publish(
+                app, retry_until_stored(lambda: take_in(node.services, body, str(self.request.id)))
+            )
+        except STORE_ERRORS:
             raise Reject(requeue=True) from None
 
-    def sweep_all(services: Services) -> list[Nudge]:
+    def sweep_all(services: Services) -> list[Wakeup]:
         publish(app, sweep.sweep_batches(services, BATCH_STAGES))
-        nudges = sweep.sweep_incidents(services)
-        return [*nudges, Nudge("notify")] if notify.is_due(services) else nudges
+        wakeups = sweep.sweep_incidents(services)
+        return [*wakeups, Wakeup("notify")] if notify.is_due(services) else wakeups
 
     app.task(name="lazarus.ingest", bind=True, acks_late=True, shared=False, lazy=False)(
         ingest_task

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from lazarus_tasks.rules.redaction import redact
+from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.settings import logs
 from lazarus_tasks.settings.home import Home, find_config
 from lazarus_tasks.settings.live import LiveSettings

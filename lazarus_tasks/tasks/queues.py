@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.model.words import Priority
+from lazarus_tasks.model.enums import Priority
 from lazarus_tasks.settings.base import nearest
 from lazarus_tasks.settings.schema import healer_kinds
 from lazarus_tasks.stages.base import heal_queue

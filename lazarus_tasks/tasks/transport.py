@@ -135,8 +135,8 @@ class Channel(_Channel):  # type: ignore[misc]
         headers, mark = message["headers"], ""
         if headers.get("task") in (*ROUNDS, "lazarus.heal") and not headers.get("eta"):
             # The sweep repeats itself while workers are away, and they would return to a pile.
-            headers["nudge"] = f"nudge {headers['task']} {headers.get('argsrepr')}"
-            mark = dumps(headers["nudge"])
+            headers["wakeup"] = f"wakeup {headers['task']} {headers.get('argsrepr')}"
+            mark = dumps(headers["wakeup"])
         with self.conn_or_acquire() as client:
             client.eval(_PUSH, 1, self.list_for(queue, message), dumps(message), mark)
 
@@ -198,8 +198,8 @@ class Channel(_Channel):  # type: ignore[misc]
             limit = self.connection.client.transport_options["largest_body"]
             problem = _envelope_problem(message) or size_problem(message, limit)
         if problem:
-            for bury in bury_junk:
-                bury(problem, _readable(popped[1]))
+            for dead_letter in bury_junk:
+                dead_letter(problem, _readable(popped[1]))
             return True
         message["headers"] = message.get("headers") or {}
         # Where a message returns to if this worker dies is not for its sender to say.

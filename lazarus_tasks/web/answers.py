@@ -11,14 +11,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.rules.world import Conflict, Invalid, NotFound
+from lazarus_tasks.outage.inputs import Conflict, Invalid, NotFound
 from lazarus_tasks.sources.compression import TooLarge, check_density, decompress, too_large
 from lazarus_tasks.sources.events import BadEvent, storable
 from lazarus_tasks.store.arrivals import BacklogFull
-from lazarus_tasks.store.connection import AWAY, which_is_away
-from lazarus_tasks.web.room import Share
+from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
+from lazarus_tasks.web.backpressure import Reservation
 
-EXPECTED = (LazarusError, HTTPException, RequestValidationError, *AWAY)
+EXPECTED = (LazarusError, HTTPException, RequestValidationError, *STORE_ERRORS)
 _STATUS = {
     BadEvent: 400,
     Invalid: 400,
@@ -41,8 +41,8 @@ def explain(error: Exception) -> tuple[int, str]:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"][1:])) or "body"
         return 400, f"{where}: {first['msg'].removeprefix('Value error, ')}"
-    if isinstance(error, AWAY):
-        return 503, f"{which_is_away(error)} is away or full. Try again shortly; /health says more."
+    if isinstance(error, STORE_ERRORS):
+        return 503, f"{failed_store(error)} is away or full. Try again shortly; /health says more."
     return next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500), str(
         error
     )
@@ -58,7 +58,7 @@ async def read_body(request: Request, limit: int) -> bytes:
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared[:20]) > limit:
         raise too_large(limit)
-    share: Share = request.scope["share"]
+    share: Reservation = request.scope["share"]
     patience = share.settings.server.sender_timeout.total_seconds()
     pieces, size = [], 0
     try:

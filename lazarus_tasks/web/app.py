@@ -8,15 +8,16 @@ from fastapi import FastAPI, Request
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from lazarus_tasks.stages import overview
+from lazarus_tasks.operate import overview
 from lazarus_tasks.tasks.app import make_app
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import publish
-from lazarus_tasks.web import access, acts, adapters, console, insight, links, lists, reporting
+from lazarus_tasks.web import auth
 from lazarus_tasks.web.answers import EXPECTED, Json, explain, read_body, refusal
+from lazarus_tasks.web.backpressure import BodyMemory, Reservation
 from lazarus_tasks.web.context import Context, Ctx
-from lazarus_tasks.web.edge import Edge
-from lazarus_tasks.web.room import Room, Share
+from lazarus_tasks.web.group_commit import GroupCommit
+from lazarus_tasks.web.routes import adapters, console, control, insight, links, lists, reporting
 
 _OPERATOR_BODY = 64 * 1024
 
@@ -32,8 +33,8 @@ def make_server(
     node: Node, operator_token: str, ingest_token: str | None, is_stopping: Callable[[], bool]
 ) -> ASGIApp:
     celery, services = make_app(node), node.services
-    edge = Edge(services, partial(publish, celery))
-    context = Context(services, celery, edge, operator_token, ingest_token, is_stopping)
+    commits = GroupCommit(services, partial(publish, celery))
+    context = Context(services, celery, commits, operator_token, ingest_token, is_stopping)
     api = FastAPI(
         title="Lazarus",
         version=version("lazarus-tasks"),
@@ -43,19 +44,19 @@ def make_server(
     )
     api.state.context = context
     api.get("/health", responses={503: {"description": "Unhealthy."}})(health)
-    for module in (reporting, adapters, lists, acts, insight, links, console):
+    for module in (reporting, adapters, lists, control, insight, links, console):
         api.include_router(module.router)
     for kind in EXPECTED:
         api.add_exception_handler(kind, _on_error)
 
-    room = Room()
+    memory = BodyMemory()
 
     async def server(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await api(scope, receive, send)
-        scope["share"] = share = Share(room, services.settings)
+        scope["share"] = share = Reservation(memory, services.settings)
         try:
-            access.admit(context, scope)
+            auth.admit(context, scope)
             if scope["path"] == "/ingest" and scope["method"] == "POST":
                 # Past the framework's routing, which would cost a storm more than the work itself.
                 answer: ASGIApp = await reporting.ingest(Request(scope, receive), context)

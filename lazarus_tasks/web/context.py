@@ -7,25 +7,25 @@ from typing import Annotated
 from celery import Celery
 from fastapi import Depends, Request
 
-from lazarus_tasks.stages.base import Nudge, Services
-from lazarus_tasks.stages.control import Operator
+from lazarus_tasks.operate.control import Operator
+from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.tasks.publish import publish
-from lazarus_tasks.web.edge import Edge
-from lazarus_tasks.web.lookout import Lookout
+from lazarus_tasks.web.directive_poll import DirectivePoll
+from lazarus_tasks.web.group_commit import GroupCommit
 
 
 @dataclass(frozen=True)
 class Context:
     services: Services
     celery: Celery
-    edge: Edge
+    commits: GroupCommit
     operator_token: str
     ingest_token: str | None
     is_stopping: Callable[[], bool]
-    lookout: Lookout = field(default_factory=Lookout, kw_only=True)
+    directive_poll: DirectivePoll = field(default_factory=DirectivePoll, kw_only=True)
 
-    def publish(self, nudges: list[Nudge]) -> None:
-        publish(self.celery, nudges)
+    def publish(self, wakeups: list[Wakeup]) -> None:
+        publish(self.celery, wakeups)
 
 
 async def _context(request: Request) -> Context:
@@ -41,7 +41,7 @@ def _operator(request: Request, context: Ctx) -> Iterator[Operator]:
     try:
         yield operator
     finally:
-        context.publish(operator.nudges)
+        context.publish(operator.wakeups)
 
 
 Acting = Annotated[Operator, Depends(_operator, scope="function")]

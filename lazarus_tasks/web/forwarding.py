@@ -11,7 +11,7 @@ import httpx
 from sentry_sdk.utils import BadDsn, Dsn
 
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.rules.redaction import redact
+from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.sources.events import storable
 from lazarus_tasks.sources.labels import mapping
 from lazarus_tasks.sources.sentry import Item

@@ -14,13 +14,15 @@ from prometheus_client.core import (
 )
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.model.words import ActionType, ErrorType, Outcome
+from lazarus_tasks.model.enums import ActionType, ErrorType, Outcome
 from lazarus_tasks.notify import channels
-from lazarus_tasks.rules import breaker
-from lazarus_tasks.stages import delivery, overview
+from lazarus_tasks.operate import overview
+from lazarus_tasks.outage import breaker
 from lazarus_tasks.stages.base import Services
 from lazarus_tasks.stages.heal.ending import DURATION_BUCKETS_MS
-from lazarus_tasks.store.connection import AWAY
+from lazarus_tasks.stages.notify import delivery
+from lazarus_tasks.store.connection import STORE_ERRORS
+from lazarus_tasks.watch.watchdog import roles_alive
 
 _BREAKER_VALUES = {"CLOSED": 0, "HALF_OPEN": 2, "OPEN": 1}
 _BY_TYPE = "lazarus_errors_by_type"
@@ -39,7 +41,7 @@ class _Scrape:
             ("mongodb", store.mongo_problem, _from_mongo),
         ):
             found: list[Metric] = []
-            with suppress(*AWAY):
+            with suppress(*STORE_ERRORS):
                 found = [] if problem() else list(read(self.services))
             up.add_metric([name], bool(found))
             yield from found
@@ -65,7 +67,7 @@ def _from_redis(services: Services) -> Iterator[Metric]:
     yield _scores(counters)
     yield _breakers(services)
     workers = GaugeMetricFamily("lazarus_worker_up", "Whether one is alive.", labels=["role"])
-    for role, alive in overview.roles_alive(services).items():
+    for role, alive in roles_alive(services).items():
         workers.add_metric([role], alive)
     yield workers
 

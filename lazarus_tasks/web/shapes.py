@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
-from lazarus_tasks.model.words import ErrorType, Severity, SignalType
+from lazarus_tasks.model.enums import ErrorType, Severity, SignalType
 from lazarus_tasks.settings.base import Interval, Seconds
 from lazarus_tasks.sources.events import storable
 

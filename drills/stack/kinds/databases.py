@@ -6,7 +6,7 @@ from typing import Any
 from drills.stack import ledger
 from drills.stack.case import PATIENCE, Due, Kind, Observer
 from drills.stack.subject import DrillError, Subject, until
-from tests.healers.programs import mongod
+from tests.system.healers.programs import mongod
 
 _RESTART = "MONGO_RECONNECT"
 

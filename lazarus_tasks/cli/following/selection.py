@@ -7,8 +7,8 @@ from typing import NamedTuple
 from lazarus_tasks.cli.following.feed import Item
 from lazarus_tasks.cli.output import complain
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.model.words import Severity
-from lazarus_tasks.rules.redaction import redact
+from lazarus_tasks.model.enums import Severity
+from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.sources.events import BadEvent, read_event
 from lazarus_tasks.sources.logs.record import RawEvent, Unreadable

@@ -21,8 +21,8 @@ from lazarus_tasks.healers.agent.remedy import Remedy
 from lazarus_tasks.healers.agent.sessions import Compact, Retry
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
 from lazarus_tasks.model.base import spell
+from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.model.event import Event
-from lazarus_tasks.model.words import ActionType, ErrorType
 from lazarus_tasks.settings.policy import Step
 
 __all__ = ["Agent"]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from lazarus_tasks.healers.restartable import Restartable
-from lazarus_tasks.model.words import ActionType
+from lazarus_tasks.model.enums import ActionType
 from lazarus_tasks.settings.base import (
     Argv,
     Interval,

@@ -8,7 +8,7 @@ from lazarus_tasks.healers.agent.opencode import Opencode, Refused
 from lazarus_tasks.healers.agent.remedy import Bench, Remedy
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Reading
 from lazarus_tasks.model.base import spell
-from lazarus_tasks.model.words import ActionType, ErrorType
+from lazarus_tasks.model.enums import ActionType, ErrorType
 
 
 def catch_up(target: Declaration, api: Opencode) -> None:

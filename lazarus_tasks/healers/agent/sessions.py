@@ -11,7 +11,7 @@ from lazarus_tasks.healers.agent.task import State, Task
 from lazarus_tasks.healers.base import Applied, HealError, Reading
 from lazarus_tasks.healers.locks import locked
 from lazarus_tasks.model.base import spell
-from lazarus_tasks.model.words import ErrorType
+from lazarus_tasks.model.enums import ErrorType
 
 _MODEL_FAULTS = (
     ErrorType.MODEL_CONTEXT_LENGTH,

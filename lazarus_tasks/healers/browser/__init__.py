@@ -11,8 +11,8 @@ from lazarus_tasks.healers.browser import cdp, marks, session, tabs
 from lazarus_tasks.healers.browser.allowed import shown
 from lazarus_tasks.healers.browser.declaration import Declaration
 from lazarus_tasks.healers.rungs import steps_after
+from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.model.event import Event
-from lazarus_tasks.model.words import ActionType, ErrorType
 
 _STOP_WITHIN = 3
 _ON_ITS_WAY = 10

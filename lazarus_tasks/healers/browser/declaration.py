@@ -15,7 +15,7 @@ from lazarus_tasks.healers.asking import Asking
 from lazarus_tasks.healers.base import Fault, HealError, Reading
 from lazarus_tasks.healers.browser import allowed, cdp, marks, tabs
 from lazarus_tasks.healers.browser.session import Vault
-from lazarus_tasks.model.words import ActionType, ErrorType
+from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.settings.base import Argv, Interval, LocalPath, listed, mistake
 from lazarus_tasks.settings.policy import Step
 

@@ -14,7 +14,7 @@ from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
 from lazarus_tasks.healers.decision import report, versions
 from lazarus_tasks.healers.decision.draft import Draft
 from lazarus_tasks.healers.locks import locked
-from lazarus_tasks.model.words import ActionType
+from lazarus_tasks.model.enums import ActionType
 from lazarus_tasks.settings.base import Argv, Interval, LocalPath
 from lazarus_tasks.settings.home import write_private
 from lazarus_tasks.settings.policy import Step

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from lazarus_tasks.healers.base import Job
-from lazarus_tasks.rules.redaction import redact
+from lazarus_tasks.recognition.redaction import redact
 
 _CHECKLIST = (
     "Error analyzed by Forgewright",

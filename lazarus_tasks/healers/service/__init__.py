@@ -6,7 +6,7 @@ from lazarus_tasks.healers.base import Applied, Ask, HealError, Job, Reading
 from lazarus_tasks.healers.restartable import Restartable
 from lazarus_tasks.healers.rungs import steps_after
 from lazarus_tasks.healers.service.cache import Cache
-from lazarus_tasks.model.words import ActionType, ErrorType
+from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.settings.policy import Step
 
 

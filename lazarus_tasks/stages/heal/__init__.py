@@ -2,10 +2,10 @@
 
 from lazarus_tasks.healers import Healer
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.model.words import ActionStatus
-from lazarus_tasks.rules import outcomes
-from lazarus_tasks.rules.timers import wakeups
-from lazarus_tasks.stages.base import Nudge, Services, nudges_for
+from lazarus_tasks.model.enums import ActionStatus
+from lazarus_tasks.outage import outcomes
+from lazarus_tasks.outage.timers import timers_of
+from lazarus_tasks.stages.base import Services, Wakeup, wakeups_for
 from lazarus_tasks.stages.heal import admission, lease, recovery
 from lazarus_tasks.stages.heal.recheck import recheck
 from lazarus_tasks.stages.heal.work import Work
@@ -14,7 +14,7 @@ from lazarus_tasks.stages.heal.work import Work
 _EARLY_SECONDS = 0.25
 
 
-def heal(services: Services, incident_id: str) -> list[Nudge]:
+def heal(services: Services, incident_id: str) -> list[Wakeup]:
     incident, now = services.store.incidents.get(incident_id), utcnow()
     healer = services.settings.target(incident.target) if incident else None
     if incident is None or not isinstance(healer, Healer) or healer.host != services.host:
@@ -25,5 +25,5 @@ def heal(services: Services, incident_id: str) -> list[Nudge]:
             return recovery.look_after(work) if running else admission.start(work)
     if incident.recheck_at and incident.recheck_at <= now:
         return recheck(services, healer, incident)
-    early = [w for w in wakeups(incident) if 0 < (w.at - now).total_seconds() < _EARLY_SECONDS]
-    return nudges_for(incident, early, services.world())
+    early = [w for w in timers_of(incident) if 0 < (w.at - now).total_seconds() < _EARLY_SECONDS]
+    return wakeups_for(incident, early, services.inputs())

@@ -5,30 +5,30 @@ from datetime import timedelta
 
 from lazarus_tasks.healers import Fault, Healer
 from lazarus_tasks.model.base import ulid, utcnow
+from lazarus_tasks.model.enums import ActionStatus, ActionType, IncidentStatus
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.target import Lease, TargetState
-from lazarus_tasks.model.words import ActionStatus, ActionType, IncidentStatus
-from lazarus_tasks.rules import endings, guards, outcomes, planning
-from lazarus_tasks.rules.guards import Wait
-from lazarus_tasks.rules.world import World
+from lazarus_tasks.outage import endings, guards, outcomes, planning
+from lazarus_tasks.outage.guards import Wait
+from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.stages import ingest
-from lazarus_tasks.stages.base import Nudge
+from lazarus_tasks.stages.base import Wakeup
 from lazarus_tasks.stages.heal import lease
-from lazarus_tasks.stages.heal.attempt import Run, stops_above
+from lazarus_tasks.stages.heal.attempt import AttemptRunner, stops_above
 from lazarus_tasks.stages.heal.work import Work
 
 _WHILE_DEPENDENCY_IS_DOWN = timedelta(seconds=2)
 
 
-def start(work: Work) -> list[Nudge]:
+def start(work: Work) -> list[Wakeup]:
     step, undoing = work.step(), work.action.type == ActionType.ROLLBACK
-    world, incidents = work.services.world(), work.services.store.incidents
-    if planning.observes(world.settings, work.healer) and not undoing:
+    inputs, incidents = work.services.inputs(), work.services.store.incidents
+    if planning.observes(inputs.settings, work.healer) and not undoing:
         work.change(_only_observe)
     elif step is None and undoing:
         _refuse(work, "the configuration of this remedy has changed since it ran")
-    elif step is None or outcomes.needs_stricter_approval(work.incident, work.action, world):
+    elif step is None or outcomes.needs_stricter_approval(work.incident, work.action, inputs):
         work.change(outcomes.replan)
     elif work.action.self_approved and (other := incidents.rejection_of(work.action)):
         _refuse(work, f"a person has rejected the same remedy, in incident {other}")
@@ -38,15 +38,15 @@ def start(work: Work) -> list[Nudge]:
         or _take_lease(work, attempt := ulid())
     ):
         _wait(work, wait)
-    elif work.change(lambda _, action, world: _claim(work, action, attempt, world)):
-        Run(work, step).from_the_start()
+    elif work.change(lambda _, action, inputs: _claim(work, action, attempt, inputs)):
+        AttemptRunner(work, step).from_the_start()
     else:
         lease.release(work, attempt)
-    return work.nudges
+    return work.wakeups
 
 
 def _refuse(work: Work, why: str) -> None:
-    work.change(lambda incident, action, world: outcomes.refuse(incident, action, why, world.now))
+    work.change(lambda incident, action, inputs: outcomes.refuse(incident, action, why, inputs.now))
 
 
 def _wait(work: Work, wait: Wait) -> None:
@@ -61,14 +61,14 @@ def _wait(work: Work, wait: Wait) -> None:
         work.change(lambda incident, action, w: outcomes.hold_back(incident, action, wait, w.now))
 
 
-def _only_observe(incident: Incident, action: Action, world: World) -> None:
+def _only_observe(incident: Incident, action: Action, inputs: Inputs) -> None:
     endings.close(action, ActionStatus.OBSERVED)
     incident.status = IncidentStatus.ACK
-    incident.note(world.now, "observed", "Nothing is done: the mode is now observe", action=action)
+    incident.note(inputs.now, "observed", "Nothing is done: the mode is now observe", action=action)
 
 
-def _claim(work: Work, action: Action, attempt_id: str, world: World) -> bool:
-    if ready := outcomes.is_ready(action, world.now):
+def _claim(work: Work, action: Action, attempt_id: str, inputs: Inputs) -> bool:
+    if ready := outcomes.is_ready(action, inputs.now):
         outcomes.claim(action, attempt_id, lease.expiry(work))
     return ready
 
@@ -85,7 +85,7 @@ def _broken_dependency(work: Work) -> Wait | None:
             continue
         incidents = services.store.incidents.open_with(target=name, type=needed.outage_type())
         if reading and reading.fault is Fault.PRESENT and not incidents:
-            work.nudges += ingest.report_outage(services, needed, reading.evidence)
+            work.wakeups += ingest.report_outage(services, needed, reading.evidence)
         elif not incidents:
             continue
         return Wait(f"it depends on {name}, which is down", utcnow() + _WHILE_DEPENDENCY_IS_DOWN)

@@ -10,19 +10,18 @@ from typing import Any
 
 from lazarus_tasks.healers import Applied, Ask, Fault, HealError, Reading
 from lazarus_tasks.model.base import LazarusError, spell, utcnow
+from lazarus_tasks.model.enums import ActionType, Outcome
 from lazarus_tasks.model.remedy import Attempt, Directive, HealingResult
 from lazarus_tasks.model.target import TargetState
-from lazarus_tasks.model.words import ActionType, Outcome
-from lazarus_tasks.rules import breaker, guards, outcomes, rollbacks
-from lazarus_tasks.rules.guards import Wait
-from lazarus_tasks.rules.reports import PROBE_HINT
+from lazarus_tasks.outage import breaker, guards, outcomes, rollbacks
+from lazarus_tasks.outage.guards import Wait
 from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.sources.events import storable
 from lazarus_tasks.stages.base import log
 from lazarus_tasks.stages.heal import ending, lease
 from lazarus_tasks.stages.heal.lease import persist
 from lazarus_tasks.stages.heal.work import Work
-from lazarus_tasks.store.connection import AWAY, which_is_away
+from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
 
 _AFTER_AN_OUTAGE = timedelta(seconds=1)
 
@@ -41,9 +40,9 @@ def describe_error(error: Exception) -> str:
     return f"the healer raised {type(error).__name__}: {error}"
 
 
-class Run:
+class AttemptRunner:
     def __init__(self, work: Work, step: Step, attempt: Attempt | None = None) -> None:
-        self.work, self.store, self.doer = work, work.services.store, work.doer(step)
+        self.work, self.store, self.executor = work, work.services.store, work.executor(step)
         self.attempt = attempt = attempt or ending.new_attempt(work)
         self.undone = self.store.history.get(work.action.undoes) if work.action.undoes else None
         snapshot = (self.undone or attempt).snapshot
@@ -62,10 +61,10 @@ class Run:
         with lease.renewed(self.work, self.attempt.id, self.longest, "checking", "applying"):
             try:
                 part()
-            except AWAY as error:
+            except STORE_ERRORS as error:
                 if self.attempt.applied_at is None:
                     # A write whose answer was lost may have said `applying`, which is not so.
-                    wait = Wait(f"{which_is_away(error)} was away", utcnow() + _AFTER_AN_OUTAGE)
+                    wait = Wait(f"{failed_store(error)} was away", utcnow() + _AFTER_AN_OUTAGE)
                     return persist(lambda: self._step_back(wait, recorded=True))
                 self._fail("MongoDB or Redis failed in the middle of the attempt")
             except Exception as error:
@@ -84,7 +83,7 @@ class Run:
         if obstacle := self._admit():
             return self._step_back(obstacle)
         if not self.undone:
-            attempt.snapshot = storable(self.doer.snapshot(self.job))
+            attempt.snapshot = storable(self.executor.snapshot(self.job))
             self.job = replace(self.job, snapshot=attempt.snapshot)
         self._save()
         asked = time.monotonic()
@@ -94,7 +93,7 @@ class Run:
             # Frozen or cut off for that long, it may have been given up, or the target halted.
             return self._step_back(Wait("its lease ran out", utcnow()), recorded=True)
         attempt.applied_at = utcnow()
-        done = self.doer.rollback(self.job) if self.undone else self.doer.apply(self.job)
+        done = self.executor.rollback(self.job) if self.undone else self.executor.apply(self.job)
         if not self._command_noted:
             # Whatever now runs under this attempt's name is a service, and holds nothing up.
             self._note_command(os.getpid())
@@ -111,10 +110,10 @@ class Run:
 
     def _check(self) -> Reading:
         if not self.work.action.undoes:
-            return self.doer.check(self.job)
+            return self.executor.check(self.job)
         if self.undone is None or self.undone.rolled_back:
             return Reading.gone("it has been rolled back already, or its record has expired")
-        if self.doer.digest(self.job) == self.undone.digest:
+        if self.executor.digest(self.job) == self.undone.digest:
             return Reading.cannot_tell("nobody has changed it since")
         if self.work.action.approved_by == rollbacks.AUTOMATIC:
             return Reading.gone("it has been changed since, so it is left as it is")
@@ -156,9 +155,11 @@ class Run:
         if recorded:
             self.store.history.discard(self.attempt.id)
         if isinstance(obstacle, Wait):
-            work.change(lambda i, action, world: outcomes.hold_back(i, action, obstacle, world.now))
+            work.change(
+                lambda i, action, inputs: outcomes.hold_back(i, action, obstacle, inputs.now)
+            )
         else:
-            work.change(lambda i, action, world: outcomes.refuse(i, action, obstacle, world.now))
+            work.change(lambda i, action, inputs: outcomes.refuse(i, action, obstacle, inputs.now))
         lease.release(work, self.attempt.id, wake=False)
 
     def _take_answer(self) -> None:
@@ -180,13 +181,13 @@ class Run:
         attempt, healer = self.attempt, self.work.healer
         if self.undone:
             self.store.history.mark_rolled_back(self.undone.id)
-            changed = self.job.answer or self.doer.digest(self.job) != self.undone.digest
+            changed = self.job.answer or self.executor.digest(self.job) != self.undone.digest
             return self._end(Outcome.VERIFIED if changed else Outcome.UNVERIFIED, did)
-        reading = healer.prove(lambda: self.doer.verify(self.job))
+        reading = healer.prove(lambda: self.executor.verify(self.job))
         attempt.evidence.append(f"verify: {reading.evidence}")
         if reading.fault is Fault.PRESENT:
             return self._fail(f"{did}, but {reading.evidence}")
-        attempt.digest = self.doer.digest(self.job)
+        attempt.digest = self.executor.digest(self.job)
         if healer.proof.errors_stop and self.work.action.step == len(self.work.action.plan) - 1:
             attempt.result = HealingResult(success=False, message=did, metadata=metadata)
             attempt.settling_since = utcnow()
@@ -204,7 +205,7 @@ class Run:
         if utcnow() < last + quiet:
             return self._wait_until(last + quiet)
         # A service that has died reports no errors either.
-        if (reading := self.doer.verify(self.job)).fault is Fault.PRESENT:
+        if (reading := self.executor.verify(self.job)).fault is Fault.PRESENT:
             return self._fail(f"{result.message}, but it did not stay up: {reading.evidence}")
         self.attempt.evidence.append(f"verify: no error for {spell(quiet)}")
         said = f"{result.message}; no error for {spell(quiet)}"
@@ -232,7 +233,7 @@ class Run:
         if attempt.applied_at and attempt.snapshot is not None and not attempt.directive:
             self._note_command(None)
             try:
-                undone = self.doer.rollback(self.job)
+                undone = self.executor.rollback(self.job)
                 if isinstance(undone, str):
                     attempt.rolled_back, why = True, f"{why}. Rolled back: {undone}"
             except Exception as error:
@@ -249,7 +250,7 @@ class Run:
 
     def _note_command(self, pid: int | None) -> None:
         """None while the next command's pid is not known."""
-        with suppress(*AWAY):
+        with suppress(*STORE_ERRORS):
             command = lease.this_process(pid) if pid else None
             self.store.targets.note_command(self.work.target, self.attempt.id, command)
             self._command_noted = True

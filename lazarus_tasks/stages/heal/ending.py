@@ -4,13 +4,13 @@ from contextlib import suppress
 from typing import Any
 
 from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.enums import ActionType, Outcome
 from lazarus_tasks.model.remedy import Attempt, HealingResult
-from lazarus_tasks.model.words import ActionType, Outcome
-from lazarus_tasks.rules import breaker, guards, outcomes
+from lazarus_tasks.outage import breaker, guards, outcomes
 from lazarus_tasks.sources.events import storable
 from lazarus_tasks.stages.base import Services
 from lazarus_tasks.stages.heal.work import Work
-from lazarus_tasks.store.connection import AWAY
+from lazarus_tasks.store.connection import STORE_ERRORS
 
 _LONGEST_TEXT = 4000
 DURATION_BUCKETS_MS = (50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000, 300_000)
@@ -75,7 +75,7 @@ def record(work: Work, attempt: Attempt) -> None:
         attempt = store.history.get(attempt.id) or attempt
     if attempt.outcome is not Outcome.NOT_NEEDED and attempt.action_type != ActionType.ROLLBACK:
         count_result(work.services, attempt, attempt.status != "FAILED", attempt.id)
-    work.change(lambda incident, action, world: outcomes.finish(incident, action, attempt, world))
+    work.change(lambda incident, action, inputs: outcomes.finish(incident, action, attempt, inputs))
 
 
 def count_result(services: Services, attempt: Attempt, worked: bool, result_id: str) -> None:
@@ -83,7 +83,7 @@ def count_result(services: Services, attempt: Attempt, worked: bool, result_id: 
     if not worked:
         store.targets.change(attempt.target, lambda state: guards.mark_failed(state, attempt.id))
     # The breaker is in Redis, whose absence must not keep a result out of MongoDB.
-    with suppress(*AWAY):
+    with suppress(*STORE_ERRORS):
         store.breakers.change(
             attempt.action_type,
             attempt.target,
@@ -97,7 +97,7 @@ def _measure(services: Services, attempt: Attempt) -> None:
     millis = round((attempt.completed_at - attempt.started_at).total_seconds() * 1000)
     bucket = next((str(edge) for edge in DURATION_BUCKETS_MS if millis <= edge), "+Inf")
     action = attempt.action_type
-    with suppress(*AWAY):
+    with suppress(*STORE_ERRORS):
         services.store.batches.count(
             {
                 f"attempts:{action}:{attempt.outcome}": 1,

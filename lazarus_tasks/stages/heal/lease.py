@@ -19,7 +19,7 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.target import Lease, Process, TargetState
 from lazarus_tasks.stages.base import log, wake_waiting
 from lazarus_tasks.stages.heal.work import Work
-from lazarus_tasks.store.connection import AWAY
+from lazarus_tasks.store.connection import STORE_ERRORS
 
 T = TypeVar("T")
 # How long an attempt that has touched its target keeps trying to record that.
@@ -93,7 +93,7 @@ def persist(write: Callable[[], T], seconds: float = PERSISTENCE) -> T:
     while True:
         try:
             return write()
-        except AWAY:
+        except STORE_ERRORS:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.5)
@@ -123,7 +123,7 @@ def release(work: Work, attempt_id: str, wake: bool = True) -> None:
         return ours
 
     if work.services.store.targets.change(work.target, drop) and wake:
-        work.nudges += wake_waiting(work.services, work.target, limit=2)
+        work.wakeups += wake_waiting(work.services, work.target, limit=2)
 
 
 @contextmanager
@@ -150,7 +150,7 @@ def renewed(work: Work, attempt_id: str, longest: float, *phases: str) -> Iterat
 
     def renew() -> None:
         while not done.wait(every):
-            with suppress(*AWAY):
+            with suppress(*STORE_ERRORS):
                 work.services.store.targets.renew(
                     work.target, attempt_id, list(phases), expiry(work)
                 )

@@ -4,14 +4,14 @@ from datetime import timedelta
 
 from lazarus_tasks.healers import Fault, Healer, Reading
 from lazarus_tasks.model.base import ulid, utcnow
+from lazarus_tasks.model.enums import ActionStatus
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.target import TargetState
-from lazarus_tasks.model.words import ActionStatus
-from lazarus_tasks.rules import guards, rechecks
-from lazarus_tasks.rules.world import World
+from lazarus_tasks.outage import guards, rechecks
+from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.sources.events import storable
-from lazarus_tasks.stages.base import Nudge, Services, change
+from lazarus_tasks.stages.base import Services, Wakeup, change
 from lazarus_tasks.stages.heal import ending, lease
 from lazarus_tasks.stages.heal.attempt import describe_error, stops_above
 from lazarus_tasks.stages.heal.work import Work
@@ -21,7 +21,7 @@ _PATIENCE = 30
 _LONGEST_DIFF = 16_000
 
 
-def recheck(services: Services, healer: Healer, incident: Incident) -> list[Nudge]:
+def recheck(services: Services, healer: Healer, incident: Incident) -> list[Wakeup]:
     assert incident.target
     asked_at, seen, targets = incident.recheck_at, incident.count, services.store.targets
     before = targets.get(incident.target)
@@ -34,23 +34,23 @@ def recheck(services: Services, healer: Healer, incident: Incident) -> list[Nudg
     if reading and targets.get(incident.target).rev != before.rev:
         reading = None
 
-    def take_in(incident: Incident, world: World) -> Action | None:
+    def take_in(incident: Incident, inputs: Inputs) -> Action | None:
         if incident.recheck_at != asked_at:
             return None
         if shown:
             incident.action(shown.id).diff = diff
         if reading is None:
-            incident.recheck_at = None if incident.is_open else world.now + _LATER
+            incident.recheck_at = None if incident.is_open else inputs.now + _LATER
             return None
         present = None if reading.fault is Fault.CANNOT_TELL else reading.fault is Fault.PRESENT
         evidence = services.intake.clean(reading.evidence)
-        return rechecks.take_in(incident, present, evidence, seen, world)
+        return rechecks.take_in(incident, present, evidence, seen, inputs)
 
     changed = change(services, incident, take_in)
     if changed.result and (attempt := services.store.history.get(changed.result.attempt_id)):
         services.store.history.mark_relapsed(attempt.id)
         ending.count_result(services, attempt, False, f"{attempt.id}:relapse")
-    return changed.nudges
+    return changed.wakeups
 
 
 def _in_flux(state: TargetState) -> bool:

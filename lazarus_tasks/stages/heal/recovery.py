@@ -5,19 +5,19 @@ from typing import Literal
 
 from lazarus_tasks.healers import Fault, Reading
 from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.enums import Outcome
 from lazarus_tasks.model.remedy import Attempt
 from lazarus_tasks.model.target import TargetState
-from lazarus_tasks.model.words import Outcome
 from lazarus_tasks.settings.policy import Step
-from lazarus_tasks.stages.base import Nudge
+from lazarus_tasks.stages.base import Wakeup
 from lazarus_tasks.stages.heal import ending, lease
-from lazarus_tasks.stages.heal.attempt import Run, describe_error
+from lazarus_tasks.stages.heal.attempt import AttemptRunner, describe_error
 from lazarus_tasks.stages.heal.work import Work
 
 Found = Literal["resume", "untouched", "interrupted"]
 
 
-def look_after(work: Work) -> list[Nudge]:
+def look_after(work: Work) -> list[Wakeup]:
     store, attempt_id = work.services.store, work.action.attempt_id
     assert attempt_id
     stored = store.history.get(attempt_id)
@@ -25,12 +25,12 @@ def look_after(work: Work) -> list[Nudge]:
     if isinstance(found, datetime):
         if work.action.due_at and work.action.due_at <= utcnow():
             work.change(lambda _, action, __: setattr(action, "due_at", found))
-        return work.nudges
+        return work.wakeups
     # Read again: only now can nobody else be writing it.
     attempt, step = store.history.get(attempt_id) or ending.new_attempt(work), work.step()
     if found == "resume" and step and attempt.completed_at is None:
-        Run(work, step, attempt).after_waiting()
-        return work.nudges
+        AttemptRunner(work, step, attempt).after_waiting()
+        return work.wakeups
     if attempt.completed_at is None:
         if found == "untouched":
             said = "its worker was lost before anything was touched"
@@ -41,7 +41,7 @@ def look_after(work: Work) -> list[Nudge]:
     held = lease.held(store.targets.get(work.target), attempt_id)
     if held and (found == "resume" or lease.is_abandoned(work, held)):
         lease.release(work, attempt_id)
-    return work.nudges
+    return work.wakeups
 
 
 def _take_over(work: Work, state: TargetState, attempt: Attempt | None) -> Found | datetime:
@@ -72,11 +72,11 @@ def _judge(work: Work, step: Step | None, attempt: Attempt) -> None:
     attempt.applied_at = attempt.applied_at or attempt.started_at
     reading = Reading.cannot_tell("nothing can vouch for the result")
     if step and not work.action.undoes:
-        doer, job = work.doer(step), work.job(step, attempt.id, snapshot=attempt.snapshot)
+        executor, job = work.executor(step), work.job(step, attempt.id, snapshot=attempt.snapshot)
         with lease.renewed(work, attempt.id, work.healer.longest(job).total_seconds(), "orphaned"):
             try:
-                reading = work.healer.prove(lambda: doer.verify(job))
-                attempt.digest = doer.digest(job)
+                reading = work.healer.prove(lambda: executor.verify(job))
+                attempt.digest = executor.digest(job)
             except Exception as error:
                 reading = Reading.cannot_tell(describe_error(error))
     attempt.evidence.append(f"verify: {reading.evidence}")

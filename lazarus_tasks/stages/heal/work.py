@@ -8,10 +8,10 @@ from lazarus_tasks.healers import Healer, Job
 from lazarus_tasks.healers.own_steps import OwnStep
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
-from lazarus_tasks.rules import ladders, outcomes, planning
-from lazarus_tasks.rules.world import World
+from lazarus_tasks.outage import ladders, outcomes, planning
+from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.settings.policy import Step
-from lazarus_tasks.stages.base import Nudge, Services, change
+from lazarus_tasks.stages.base import Services, Wakeup, change
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ class Work:
     healer: Healer
     incident: Incident
     action: Action
-    nudges: list[Nudge] = field(default_factory=list)
+    wakeups: list[Wakeup] = field(default_factory=list)
     # A check saw the fault, so its later absence means that the target has recovered.
     fault_seen: bool = False
 
@@ -43,7 +43,7 @@ class Work:
         rung = ladders.approved_rung(self.healer, rungs, self.planned)
         return rung.do[self.planned.step] if rung else None
 
-    def doer(self, step: Step) -> Healer | OwnStep:
+    def executor(self, step: Step) -> Healer | OwnStep:
         if not step.is_own:
             return self.healer
         earlier = outcomes.applied_steps(self.incident, self.planned)
@@ -64,20 +64,20 @@ class Work:
             **more,
         )
 
-    def change(self, edit: Callable[[Incident, Action, World], object]) -> bool:
+    def change(self, edit: Callable[[Incident, Action, Inputs], object]) -> bool:
         """Change the incident, unless someone else has moved the action on. Says whether it did."""
         status, attempt_id, action_id = self.action.status, self.action.attempt_id, self.action.id
 
-        def guarded(incident: Incident, world: World) -> bool:
+        def guarded(incident: Incident, inputs: Inputs) -> bool:
             action = incident.action(action_id)
             if (action.status, action.attempt_id) != (status, attempt_id):
                 return False
             if self.fault_seen:
-                incident.fault_seen_at = world.now
-            return edit(incident, action, world) is not False
+                incident.fault_seen_at = inputs.now
+            return edit(incident, action, inputs) is not False
 
         changed = change(self.services, self.incident.model_copy(deep=True), guarded)
-        self.nudges += changed.nudges
+        self.wakeups += changed.wakeups
         if changed.result:
             self.incident, self.action = changed.incident, changed.incident.action(action_id)
         return changed.result

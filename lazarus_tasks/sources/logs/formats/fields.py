@@ -5,8 +5,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
+from lazarus_tasks.model.enums import ErrorType, squash
 from lazarus_tasks.model.text import uncoloured
-from lazarus_tasks.model.words import ErrorType, squash
 from lazarus_tasks.sources.logs.levels import stated, worded
 from lazarus_tasks.sources.logs.record import BadRecord, Record, joined
 from lazarus_tasks.sources.logs.times import moment

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from lazarus_tasks.model.words import ErrorType, Severity, squash
+from lazarus_tasks.model.enums import ErrorType, Severity, squash
 from lazarus_tasks.sources.events import MAX_NAME, BadEvent, read_event
 from lazarus_tasks.sources.logs.formats.fields import roles_of
 from lazarus_tasks.sources.logs.levels import stated

@@ -1,0 +1,1 @@
+"""What people and applications ask of Lazarus: control, status, explanations and replays."""

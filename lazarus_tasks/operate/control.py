@@ -1,0 +1,179 @@
+"""What operators do. Each act goes into the audit trail under their name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from lazarus_tasks.model.base import spell, ulid, utcnow
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.remedy import Action
+from lazarus_tasks.model.target import Stop, TargetState
+from lazarus_tasks.outage import approvals, endings, rollbacks
+from lazarus_tasks.outage.inputs import Inputs, NotFound
+from lazarus_tasks.settings.base import nearest
+from lazarus_tasks.settings.schema import Settings
+from lazarus_tasks.settings.target import Target
+from lazarus_tasks.stages.base import Services, Wakeup, change, save_new, wake_waiting
+
+T = TypeVar("T")
+
+
+def declared(settings: Settings, name: str) -> Target:
+    target = settings.target(name)
+    if target is None or ("/" in name and not target.each):
+        hint = (
+            nearest(name[:80], list(settings.targets)) if settings.targets else "none is declared"
+        )
+        raise NotFound(f"There is no target {name[:80]!r}; {hint}")
+    return target
+
+
+def owner_of(services: Services, action_id: str) -> Incident:
+    if incident := services.store.incidents.with_action(action_id):
+        return incident
+    raise NotFound(
+        f"There is no action {action_id[:80]!r}. `lazarus status` lists those that wait."
+    )
+
+
+@dataclass
+class Operator:
+    services: Services
+    name: str
+    wakeups: list[Wakeup] = field(default_factory=list)
+
+    def on_action(
+        self,
+        act: str,
+        action_id: str,
+        decide: Callable[[Incident, Action, Inputs], Action],
+        detail: str = "",
+    ) -> Action:
+        known = owner_of(self.services, action_id)
+        changed = change(
+            self.services, known, lambda i, inputs: decide(i, i.action(action_id), inputs)
+        )
+        self.wakeups += changed.wakeups
+        self._audit(act, action_id, detail)
+        return changed.result
+
+    def on_incident(
+        self,
+        act: str,
+        incident_id: str,
+        decide: Callable[[Incident, Inputs], None],
+        detail: str = "",
+    ) -> Incident:
+        changed = change(self.services, incident_id, decide)
+        self.wakeups += changed.wakeups
+        self._audit(act, incident_id, detail)
+        return changed.incident
+
+    def roll_back(self, action_id: str) -> Action:
+        history = self.services.store.history
+
+        def request(incident: Incident, action: Action, inputs: Inputs) -> Action:
+            return rollbacks.request(
+                incident, action, history.get(action.attempt_id), self.name, inputs
+            )
+
+        return self.on_action("rollback", action_id, request)
+
+    def try_remedy(self, name: str, wanted: str | None) -> Action:
+        target, inputs = declared(self.services.settings, name), self.services.inputs()
+        incident = approvals.trial(target, name, wanted, self.name, inputs)
+        self.wakeups += save_new(self.services, incident, inputs)
+        self._audit("test", name, incident.actions[-1].type)
+        return incident.actions[-1]
+
+    def pause(self, reason: str) -> Stop:
+        stop = Stop(id=ulid(), reason=reason, by=self.name, since=utcnow())
+        self.services.store.targets.set_pause(stop)
+        self._audit("pause", "all healing", reason)
+        return stop
+
+    def hold(self, name: str, length: timedelta, start: datetime | None, reason: str) -> Stop:
+        declared(self.services.settings, name)
+        now = utcnow()
+        since = start or now
+        stop = Stop(id=ulid(), reason=reason, by=self.name, since=since, until=since + length)
+
+        def add(state: TargetState) -> None:
+            state.holds = [hold for hold in state.holds if hold.until and hold.until > now] + [stop]
+
+        self.services.store.targets.change(name, add)
+        self._audit(
+            "hold", name, f"for {spell(length)} from {since:%Y-%m-%d %H:%M:%S} UTC. {reason}"
+        )
+        return stop
+
+    def release_hold(self, name: str, hold_id: str) -> None:
+        def drop(state: TargetState) -> None:
+            state.holds = [hold for hold in state.holds if hold.id != hold_id]
+
+        declared(self.services.settings, name)
+        self.services.store.targets.change(name, drop)
+        self._audit("release", name, hold_id)
+        self.wakeups += wake_waiting(self.services, None)
+
+    def resume(self, name: str | None) -> list[str]:
+        """What was lifted: without a target the pause, and with one whatever stops it."""
+        targets = self.services.store.targets
+        if name is None:
+            lifted = ["the pause"] if targets.pause() else []
+            targets.set_pause(None)
+        else:
+            lifted = [
+                what for each in self._states_of(name) for what in targets.change(each, _lift)
+            ]
+            if any("halt" in what for what in lifted):
+                self.services.store.breakers.reset(name)
+                self._end_emergencies(self._states_of(name))
+        self._audit("resume", name or "all healing", ", ".join(lifted))
+        self.wakeups += wake_waiting(self.services, None)
+        return lifted
+
+    def reset(self, name: str) -> None:
+        """Close the target's breakers, restore its budget, and forget its remedies' record."""
+
+        def forgive(state: TargetState) -> None:
+            state.trusted_since = utcnow()
+            for run in state.runs:
+                run.charged = False
+
+        for each in self._states_of(name):
+            self.services.store.targets.change(each, forgive)
+        self.services.store.breakers.reset(name)
+        self._audit("reset", name, "")
+        self.wakeups += wake_waiting(self.services, None)
+
+    def _end_emergencies(self, resumed: list[str]) -> None:
+        def lift(incident: Incident, inputs: Inputs) -> None:
+            names = [name for name in incident.halts if name in resumed]
+            endings.lift_halts(incident, names, self.name, inputs.now)
+
+        for incident in self.services.store.incidents.halting(resumed):
+            self.wakeups += change(self.services, incident, lift).wakeups
+
+    def _states_of(self, name: str) -> list[str]:
+        declared(self.services.settings, name)
+        return [name, *self.services.store.targets.instances_of(name)]
+
+    def _audit(self, act: str, subject: str, detail: str) -> None:
+        keep = self.services.settings.retention.history
+        self.services.store.audit.add(utcnow(), self.name, act, subject, detail.strip(), keep)
+
+
+def _lift(state: TargetState) -> list[str]:
+    """Holds that lie in the future stay."""
+    now, lifted = utcnow(), []
+    if state.halt:
+        lifted.append(f"the halt of {state.id}")
+    if any(hold.covers(now) for hold in state.holds):
+        lifted.append(f"the hold on {state.id}")
+    if state.lease and state.lease.phase == "orphaned":
+        lifted.append(f"the interrupted heal's lease on {state.id}")
+        state.lease = None
+    state.halt, state.holds = None, [hold for hold in state.holds if hold.since > now]
+    return lifted

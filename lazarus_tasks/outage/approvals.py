@@ -1,0 +1,224 @@
+"""What people, and applications through /heal, can ask of an incident."""
+
+from datetime import datetime, timedelta
+
+from lazarus_tasks.model.base import spell, ulid
+from lazarus_tasks.model.batch import Group
+from lazarus_tasks.model.enums import (
+    ActionStatus,
+    ActionType,
+    ErrorType,
+    IncidentStatus,
+    Priority,
+    Safety,
+)
+from lazarus_tasks.model.event import Event
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.remedy import Action
+from lazarus_tasks.outage import endings, ladders, planning, reports
+from lazarus_tasks.outage.inputs import Conflict, Inputs, Invalid
+from lazarus_tasks.settings.policy import Rung
+from lazarus_tasks.settings.target import Target
+
+# An application that reports and then asks may find the heal just done. Later, it is checked again.
+_STILL_TRUE = timedelta(seconds=2)
+
+
+def approve(incident: Incident, action: Action, by: str, inputs: Inputs) -> Action:
+    _require_waiting(action)
+    incident.note(inputs.now, "approved", f"{action.type} is approved", actor=by, action=action)
+    planning.release(incident, action, by, inputs)
+    return action
+
+
+def reject(incident: Incident, action: Action, by: str, reason: str, inputs: Inputs) -> Action:
+    _require_waiting(action)
+    endings.close(action, ActionStatus.REJECTED, f"rejected by {by}")
+    text = f"{action.type} is rejected{': ' if reason else ''}{reason}"
+    incident.note(inputs.now, "rejected", text, actor=by, action=action)
+    endings.escalate(
+        incident, f"{by} rejected {action.type}, so a person must take over", inputs.now
+    )
+    return action
+
+
+def delay(incident: Incident, action: Action, by: str, until: datetime, inputs: Inputs) -> Action:
+    """It approves nothing: a countdown ends later, and a MANUAL action is asked about later."""
+    _require_waiting(action)
+    if action.auto_approve_at:
+        until = action.auto_approve_at = max(until, action.auto_approve_at)
+    action.due_at = until
+    text = f"{action.type} is delayed for {spell(until - inputs.now)}"
+    incident.note(inputs.now, "delayed", text, actor=by, action=action)
+    return action
+
+
+def modify(
+    incident: Incident,
+    action: Action,
+    by: str,
+    choice: str | None,
+    parameters: dict[str, str],
+    inputs: Inputs,
+) -> Action:
+    """The result is a new action, so that no approval of the old plan can start the new one."""
+    _require_waiting(action)
+    if choice is None and not parameters:
+        raise Invalid("Say what to change: another rung, or a parameter.")
+    rungs = planning.rungs_of(incident, inputs.settings)
+    number = action.rung if choice is None else _find(rungs, choice)
+    if number is None or not 0 <= number < len(rungs):
+        names = ", ".join(f"{n} ({ladders.name_of(rung)})" for n, rung in enumerate(rungs, 1))
+        raise Invalid(f"That is no rung of this incident's ladder. Choose from: {names or 'none'}.")
+    declared = rungs[number].parameters
+    for name, value in parameters.items():
+        if value not in declared.get(name, ()):
+            offer = "; ".join(f"{key}: {', '.join(values)}" for key, values in declared.items())
+            raise Invalid(
+                f"{name}={value} is not declared for this rung. It has: {offer or 'none'}."
+            )
+    endings.close(action, ActionStatus.WITHDRAWN, f"modified by {by}")
+    incident.note(inputs.now, "modified", f"{action.type} is replaced", actor=by, action=action)
+    kept = action.parameters if number == action.rung else {}
+    incident.rung, incident.rung_failures = number, 0
+    floor = (action.safety, f"it replaces a {action.safety} action")
+    planning.propose(
+        incident, rungs[number], number, inputs, parameters=kept | parameters, at_least=floor
+    )
+    return incident.actions[-1]
+
+
+def request(incident: Incident, wanted: str, inputs: Inputs) -> Action:
+    """An application asks for an action. It gets no more than the safety rules allow."""
+    target, now = inputs.settings.target(incident.target), inputs.now
+    if incident.superseded:
+        raise Conflict("That error was resolved, and a later incident has taken its place.")
+    if incident.halts and incident.is_open:
+        return incident.actions[-1]
+    if wanted == ActionType.ESCALATE:
+        if incident.status is not IncidentStatus.ESCALATED:
+            endings.escalate(incident, "The application asked for a person", now)
+        return incident.actions[-1]
+    remedy = incident.remedy
+    run = [a for a in incident.actions if remedy and a.run_id == remedy.run_id]
+    rungs = planning.rungs_of(incident, inputs.settings)
+    number = _find(rungs, wanted) if not wanted.isdecimal() else None
+    if remedy and (any(a.type == wanted for a in run) or number == remedy.rung):
+        just_done = (
+            incident.resolved_at
+            and not incident.recheck_at
+            and (now - incident.resolved_at < _STILL_TRUE)
+        )
+        if remedy.live or just_done or remedy.status is ActionStatus.OBSERVED:
+            return run[0]
+    if remedy and remedy.live:
+        raise Conflict(f"{remedy.type} is already {remedy.status} for this error.")
+    if target is None:
+        raise Invalid(f"No target matches the component {incident.component}; declare one.")
+    if number is None and wanted not in {*target.actions(), ActionType.HALT}:
+        possible = ", ".join(sorted(target.actions())) or "nothing"
+        raise Invalid(f"{incident.target} cannot do {wanted}; it can: {possible}.")
+    floor = (Safety.MANUAL, "the incident was with a person")
+    escalated = incident.status is IncidentStatus.ESCALATED
+    endings.reopen(incident)
+    incident.note(now, "requested", f"The application asked for {wanted}")
+    incident.rung_failures = 0
+    if wanted == ActionType.HALT and incident.target:
+        endings.halt(incident, [incident.target], "The application asked for a halt", now)
+    elif number is None:
+        planning.propose(incident, ladders.off_ladder(wanted), ladders.OFF_LADDER, inputs)
+    else:
+        incident.rung = number
+        planning.propose(
+            incident, rungs[number], number, inputs, at_least=floor if escalated else None
+        )
+    return incident.actions[-1]
+
+
+def trial(target: Target, name: str, wanted: str | None, by: str, inputs: Inputs) -> Incident:
+    """An incident for trying a remedy out on a healthy target, under all the usual guards."""
+    offers = [
+        (kind, number, rung)
+        for kind in dict.fromkeys((target.outage_type(), *ErrorType))
+        for number, rung in enumerate(ladders.usable_rungs(inputs.settings, target, kind, None))
+    ]
+    chosen = next((offer for offer in offers if wanted in (None, offer[2].do[0].action)), None)
+    if chosen is None:
+        names = ", ".join(dict.fromkeys(rung.do[0].action for _, _, rung in offers))
+        raise Invalid(f"{name} has no such remedy. It has: {names or 'none'}.")
+    kind, number, rung = chosen
+    now, message = inputs.now, f"{by} is trying out {ladders.name_of(rung)}"
+    event = Event(id=ulid(), component=target.name, type=kind, message=message, timestamp=now)
+    group = Group(
+        key=event.id,
+        event=event,
+        target=name,
+        declared=True,
+        priority=Priority.HIGH,
+        last_received=now,
+    )
+    incident = reports.open_incident(None, group, now)
+    incident.rung = number
+    action = planning.propose(incident, rung, number, inputs)
+    if action and action.live:
+        action.forced, action.max_attempts = True, 1
+        incident.timeline[-1].notice = incident.paged_at = None
+        planning.release(incident, action, by, inputs)
+    return incident
+
+
+def retry(incident: Incident, by: str, inputs: Inputs) -> None:
+    """Start the ladder again, once a person has removed what made it fail."""
+    _require_open(incident)
+    if remedy := incident.live_remedy:
+        raise Conflict(f"{remedy.type} is already {remedy.status} for this incident.")
+    if not planning.rungs_of(incident, inputs.settings):
+        raise Invalid("There is no remedy to try: no target declares one for this error.")
+    incident.note(inputs.now, "retried", "The ladder starts again", actor=by)
+    endings.reopen(incident)
+    incident.rung = incident.rung_failures = 0
+    planning.plan(incident, inputs)
+
+
+def acknowledge(incident: Incident, by: str, inputs: Inputs) -> None:
+    _require_open(incident)
+    incident.acknowledged_by = by
+    if incident.status is IncidentStatus.NEW:
+        incident.status = IncidentStatus.ACK
+    incident.note(inputs.now, "acknowledged", "Acknowledged; reminders stop", actor=by)
+
+
+def mute(incident: Incident, by: str, until: datetime, inputs: Inputs) -> None:
+    """Only notifications stop, also for the fault's next incidents. Healing goes on."""
+    muted = until > inputs.now
+    incident.muted_until = until if muted else None
+    text = f"Muted for {spell(until - inputs.now)}" if muted else "No longer muted"
+    incident.note(inputs.now, "muted", text, actor=by)
+
+
+def resolve(incident: Incident, by: str, reason: str, inputs: Inputs) -> None:
+    _require_open(incident)
+    if endings.is_running(incident):
+        raise Conflict("A remedy is running. Wait for its result, then resolve the incident.")
+    text = f"Resolved by hand{': ' if reason else ''}{reason}"
+    endings.resolve(incident, "by_operator", text, inputs.now, actor=by)
+
+
+def _find(rungs: list[Rung], choice: str) -> int | None:
+    """By its number from 1, else by its first action, else by any of its actions."""
+    if choice.isdecimal():
+        return int(choice[:6]) - 1
+    first = (n for n, rung in enumerate(rungs) if rung.do[0].action == choice)
+    within = (n for n, rung in enumerate(rungs) if any(s.action == choice for s in rung.do))
+    return next(first, next(within, None))
+
+
+def _require_waiting(action: Action) -> None:
+    if action.status is not ActionStatus.AWAITING_APPROVAL:
+        how = f", approved by {action.approved_by}" if action.approved_by else ""
+        raise Conflict(f"Too late: {action.type} is {action.status}{how}.")
+
+
+def _require_open(incident: Incident) -> None:
+    if not incident.is_open:
+        raise Conflict("Too late: the incident is already resolved.")

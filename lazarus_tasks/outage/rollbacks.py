@@ -1,0 +1,63 @@
+"""Undoing an action later is an action too, with the same guards and its own history."""
+
+from datetime import datetime
+
+from lazarus_tasks.model.base import spell
+from lazarus_tasks.model.enums import ActionStatus, ActionType, NoticeKind, Safety
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.remedy import Action, Attempt, new_action_id
+from lazarus_tasks.outage.inputs import Conflict, Inputs
+
+AUTOMATIC = "cool-down"
+
+
+def request(
+    incident: Incident, action: Action, last: Attempt | None, by: str, inputs: Inputs
+) -> Action:
+    if action.live:
+        raise Conflict(f"{action.id} is still {action.status}; wait for it, or reject it.")
+    if last is None or last.applied_at is None:
+        raise Conflict(f"{action.id} changed nothing, so there is nothing to roll back.")
+    if last.rolled_back:
+        raise Conflict(f"{action.id} has already been rolled back.")
+    if last.snapshot is None or action.type == ActionType.ROLLBACK:
+        raise Conflict(f"{action.type} cannot be undone: it keeps no snapshot.")
+    planned = next((a for a in incident.actions if a.undoes == last.id and a.live), None)
+    if planned is None:
+        return plan(incident, action, by, inputs.now, inputs)
+    if planned.status is ActionStatus.PENDING:
+        planned.due_at, planned.approved_by = inputs.now, by
+        incident.note(
+            inputs.now, "planned", "The rollback is brought forward", actor=by, action=planned
+        )
+    return planned
+
+
+def plan(incident: Incident, action: Action, by: str, at: datetime, inputs: Inputs) -> Action:
+    automatic = by == AUTOMATIC
+    rollback = Action(
+        id=new_action_id(),
+        incident_id=incident.id,
+        type=ActionType.ROLLBACK.value,
+        target=action.target,
+        safety=Safety.AUTO if automatic else Safety.MANUAL,
+        priority=action.priority,
+        status=ActionStatus.PENDING,
+        plan=[f"undo {action.type}"],
+        created_at=inputs.now,
+        approved_by=by,
+        approved_at=inputs.now,
+        due_at=at,
+        undoes=action.attempt_id,
+    )
+    incident.actions.append(rollback)
+    when = f" after a cool-down of {spell(at - inputs.now)}" if automatic else ""
+    text = f"{action.type} will be rolled back{when}"
+    incident.note(inputs.now, "planned", text, actor=None if automatic else by, action=rollback)
+    return rollback
+
+
+def fail(incident: Incident, action: Action, why: str, now: datetime) -> None:
+    """A person who asked for it is watching; one who did not should hear of it."""
+    notice = NoticeKind.SYSTEM if action.approved_by == AUTOMATIC else None
+    incident.note(now, "refused", f"The rollback was not done: {why}", action=action, notice=notice)

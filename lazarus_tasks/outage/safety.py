@@ -1,0 +1,103 @@
+"""How far Lazarus may go alone. The strictest level that anything asks for wins."""
+
+from dataclasses import dataclass
+
+from lazarus_tasks.model.enums import ActionType, ErrorType, Priority, Safety, Severity
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.target import TargetState
+from lazarus_tasks.outage import guards, ladders
+from lazarus_tasks.outage.inputs import Inputs
+from lazarus_tasks.settings import conditions
+from lazarus_tasks.settings.policy import Rung
+
+HIGH_SCORE = 0.8
+ESCALATION_PATHS = {
+    Safety.AUTO: ["LOG"],
+    Safety.GUARDED: ["NOTIFY", "AUTO_APPROVE", "ESCALATE"],
+    Safety.MANUAL: ["NOTIFY", "AWAIT_APPROVAL", "ESCALATE"],
+    Safety.EMERGENCY: ["NOTIFY_ALL", "HALT_OPERATIONS", "AWAIT_APPROVAL"],
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    level: Safety
+    reasons: list[str]
+    # Set when the remedy's record alone took it from AUTO to GUARDED.
+    demoted: str | None = None
+
+
+def priority(severity: Severity, level: Safety = Safety.AUTO) -> Priority:
+    if severity is Severity.CRITICAL or level is Safety.EMERGENCY:
+        return Priority.CRITICAL
+    if severity is Severity.ERROR or level is Safety.MANUAL:
+        return Priority.HIGH
+    return Priority.MEDIUM if severity is Severity.WARN else Priority.LOW
+
+
+def assess(incident: Incident, rung: Rung | None, inputs: Inputs) -> Verdict:
+    state = inputs.target_state(incident.target) if incident.target else TargetState(id="")
+    demands = [_by_rule(incident, rung, state, inputs)]
+    if rung is None:
+        return Verdict(demands[0][0], [demands[0][1]])
+    if rung.safety is not Safety.AUTO:
+        demands.append((rung.safety, f"this rung is {rung.safety}"))
+    demands += _by_recognition(incident, rung, inputs)
+    if incident.score > HIGH_SCORE:
+        demands.append((Safety.GUARDED, f"the anomaly score {incident.score:.2f} is above 0.8"))
+    level = max((level for level, _ in demands), key=lambda level: level.rank)
+    reasons = [reason for _, reason in demands]
+    if level is Safety.AUTO:
+        demoted = guards.demoted(state)
+        if why := next((demoted[step.action] for step in rung.do if step.action in demoted), None):
+            return Verdict(Safety.GUARDED, [*reasons, why], demoted=why)
+    return Verdict(level, reasons)
+
+
+def _by_rule(
+    incident: Incident, rung: Rung | None, state: TargetState, inputs: Inputs
+) -> tuple[Safety, str]:
+    settings, name = inputs.settings, incident.type.name
+    rule = settings.safety_rules[incident.type]
+    recent = guards.recent_runs(state, inputs.now) if rule.overrides else []
+    facts: conditions.Facts = {
+        "recentAttempts": len(recent),
+        "recentFailures": sum(run.failed for run in recent),
+        "sameAgentCrashes": incident.agent_crashes,
+        "occurrences": incident.count,
+        "score": incident.score,
+        "confidence": incident.match.confidence if incident.match else 0,
+        "severity": incident.severity.rank,
+        "component": incident.component,
+        "instance": incident.instance,
+        "environment": incident.environment,
+        "target": incident.target or "",
+        "action": rung.do[0].action if rung else "",
+    }
+    for number, override in enumerate(rule.overrides):
+        if conditions.parse(override.condition)(facts):
+            place = settings.place("safetyRules", name, "overrides", number)
+            why = f"{override.condition}{': ' if override.reason else ''}{override.reason}"
+            return override.safety, f"{name} is {override.safety} when {why} ({place})"
+    return (
+        rule.default,
+        f"{name} is {rule.default} ({settings.place('safetyRules', name, 'default')})",
+    )
+
+
+def _by_recognition(incident: Incident, rung: Rung, inputs: Inputs) -> list[tuple[Safety, str]]:
+    mutates = any(step.action != ActionType.REPORT_TO_FORGEWRIGHT for step in rung.do)
+    if incident.type is ErrorType.UNKNOWN and mutates:
+        return [(Safety.MANUAL, "the error is not recognised")]
+    signature = ladders.signature_of(inputs.settings, incident.match)
+    if signature is None:
+        return []
+    demands = []
+    if not signature.auto_heal_safe:
+        level = Safety.MANUAL if mutates else Safety.GUARDED
+        demands.append((level, f"signature {signature.id} is not autoHealSafe"))
+    target = inputs.settings.target(incident.target)
+    known = {*incident.event.context, *(target.known_context() if target else ())}
+    if missing := [key for key in signature.required_context if key not in known]:
+        demands.append((Safety.MANUAL, f"{signature.id} needs {', '.join(missing)} in the context"))
+    return demands

@@ -1,0 +1,1 @@
+"""Pure decisions about reports: redaction, fingerprints, signatures, rates and insanity."""

@@ -1,1 +1,0 @@
-"""Decisions, as pure functions that are handed the time."""

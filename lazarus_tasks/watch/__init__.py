@@ -1,0 +1,1 @@
+"""What runs on a clock: probes, heartbeats, and the watchdog over Lazarus itself."""

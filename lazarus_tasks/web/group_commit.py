@@ -1,0 +1,110 @@
+"""Group commit: reports that arrive during one write to Redis share the next."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.batch import RoutedSignal
+from lazarus_tasks.sources.compression import TooLarge
+from lazarus_tasks.sources.events import BadEvent
+from lazarus_tasks.sources.fold import Fold
+from lazarus_tasks.sources.intake import Oversized
+from lazarus_tasks.stages import ingest
+from lazarus_tasks.stages.base import Services, Wakeup
+from lazarus_tasks.store.arrivals import BacklogFull
+
+# A long list gives way this often, so that other requests are not held up behind it.
+_AT_A_TIME = 250
+_FEW = 100
+
+
+@dataclass
+class Receipt:
+    # One for each accepted report; None for one that `ingestion.ignore` dropped.
+    ids: list[str | None] = field(default_factory=list)
+    rejected: list[dict[str, Any]] = field(default_factory=list)
+    oversized: int = 0
+
+
+@dataclass
+class _Commit:
+    fold: Fold
+    signals: list[RoutedSignal] = field(default_factory=list)
+    # One for each request, so that one which is cancelled takes no other with it.
+    waiting: list[asyncio.Future[Exception | None]] = field(default_factory=list)
+
+
+class GroupCommit:
+    def __init__(self, services: Services, publish: Callable[[list[Wakeup]], None]) -> None:
+        self._services, self._publish = services, publish
+        # Celery publishes by blocking, and no sender needs to wait for that.
+        self._publisher = ThreadPoolExecutor(1, "publish")
+        services.intake.library.match("builds the signatures before the first report")
+        self._next: _Commit | None = None
+        # For second tries, which would otherwise each want a connection.
+        self._one_at_a_time = asyncio.Lock()
+        self._flusher: asyncio.Task[None] | None = None
+
+    async def accept(self, events: Sequence[Any] = (), signals: Sequence[Any] = ()) -> Receipt:
+        """Returns once Redis has the valid ones; raises if it does not."""
+        intake, now, receipt = self._services.intake, utcnow(), Receipt()
+        if len(events) + len(signals) > (most := intake.settings.ingestion.max_list_length):
+            raise TooLarge(f"body: lists more than {most:,} reports; send them in shorter lists")
+        reports, routed = [], []
+        for index, raw in enumerate(events):
+            if index and not index % _AT_A_TIME:
+                await asyncio.sleep(0)
+            try:
+                reports.append(intake.understand(raw, now))
+            except BadEvent as error:
+                receipt.rejected.append({"index": index, "error": intake.clean(str(error))})
+                receipt.oversized += isinstance(error, Oversized)
+        for index, raw in enumerate(signals):
+            try:
+                routed.append(intake.signal(raw, now))
+            except BadEvent as error:
+                receipt.rejected.append({"index": index, "error": intake.clean(str(error))})
+        if not (reports or routed):
+            return receipt
+        commit = self._join()
+        receipt.ids = [commit.fold.add(report, now) if report else None for report in reports]
+        commit.signals += routed
+        commit.waiting.append(done := asyncio.get_running_loop().create_future())
+        failure = await done
+        if isinstance(failure, BacklogFull) and len(commit.waiting) > 1 and len(reports) <= _FEW:
+            # It may have been refused only for the flood that shared its write.
+            alone = _Commit(Fold(intake), routed)
+            receipt.ids = [alone.fold.add(report, now) if report else None for report in reports]
+            async with self._one_at_a_time:
+                failure = await self._write(alone)
+        if failure:
+            raise failure
+        return receipt
+
+    def _join(self) -> _Commit:
+        if self._next is None:
+            self._next = _Commit(Fold(self._services.intake))
+            if self._flusher is None:
+                self._flusher = asyncio.create_task(self._flush())
+        return self._next
+
+    async def _flush(self) -> None:
+        while commit := self._next:
+            self._next = None
+            failure = await self._write(commit)
+            for done in commit.waiting:
+                if not done.cancelled():
+                    done.set_result(failure)
+        self._flusher = None
+
+    async def _write(self, commit: _Commit) -> Exception | None:
+        try:
+            wakeups = await ingest.offer(self._services, commit.fold, commit.signals)
+        except Exception as error:
+            return error
+        if wakeups:
+            self._publisher.submit(self._publish, wakeups)
+        return None

@@ -1,0 +1,193 @@
+"""The console: its files, which hold no data, and the routes that only it needs."""
+
+import math
+import statistics
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+
+from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.enums import ActionStatus, IncidentStatus, Severity
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.operate import control
+from lazarus_tasks.outage import ladders, planning
+from lazarus_tasks.store import search
+from lazarus_tasks.store.connection import Store
+from lazarus_tasks.store.incidents import OPEN
+from lazarus_tasks.web.answers import Json
+from lazarus_tasks.web.context import Ctx
+from lazarus_tasks.web.routes.lists import After
+from lazarus_tasks.web.shapes import Name
+
+# Left out of /openapi.json: these routes change with the pages that use them.
+router = APIRouter(include_in_schema=False)
+
+_STATIC = Path(__file__).parent.with_name("static")
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_FILES = {
+    path.relative_to(_STATIC).as_posix(): path
+    for path in _STATIC.rglob("*")
+    if path.suffix in _TYPES
+}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; require-trusted-types-for 'script'",
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+_CARDS = 20
+_ON_A_CARD = {
+    *("id", "component", "instance", "environment", "target", "type", "severity", "status"),
+    *("message", "count", "first_seen", "last_seen", "activity", "ladder", "acknowledged_by"),
+    *("muted_until", "halts"),
+}
+
+
+@router.get("/")
+def page() -> Response:
+    return static("index.html")
+
+
+@router.get("/static/{name:path}")
+def static(name: str) -> Response:
+    if name not in _FILES:
+        raise HTTPException(404, "The console has no such file.")
+    path = _FILES[name]
+    return Response(path.read_bytes(), media_type=_TYPES[path.suffix], headers=_HEADERS)
+
+
+@router.get("/api/console/me")
+def me(request: Request, context: Ctx) -> Json:
+    name = request.scope["actor"]
+    named = context.services.settings.operators.get(name)
+    is_theirs = named and request.headers["authorization"].endswith(named.token)
+    read_only = bool(named and is_theirs and named.read_only)
+    return Json({"name": name, "readOnly": read_only, "now": utcnow()})
+
+
+@router.get("/api/console/attention")
+def attention(context: Ctx) -> Json:
+    """What needs a person, most urgent first."""
+    store = context.services.store
+    waiting, escalated = store.search.awaiting_approval(), store.search.escalated()
+    escalated.sort(
+        key=lambda i: (bool(i["acknowledgedBy"]), not i["halts"], -Severity(i["severity"]).rank)
+    )
+    # Each may have moved on since its id was read.
+    approvals = [card for card in _cards(store, waiting) if card["action"]]
+    escalations = [
+        card
+        for card in _cards(store, [incident["id"] for incident in escalated])
+        if card["status"] == IncidentStatus.ESCALATED and not card["action"]
+    ]
+    total = store.incidents.count_with_status(IncidentStatus.ESCALATED)
+    return Json(
+        {
+            "approvals": approvals,
+            "moreApprovals": max(0, len(waiting) - _CARDS),
+            "escalations": escalations,
+            "moreEscalations": max(0, total - _CARDS),
+            "acknowledged": sum(bool(incident["acknowledgedBy"]) for incident in escalated),
+        }
+    )
+
+
+@router.get("/api/console/incidents")
+def incidents(
+    context: Ctx,
+    q: Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$")] = "",
+    status: Annotated[str | None, Query(pattern=f"^(OPEN|{'|'.join(IncidentStatus)})$")] = None,
+    severity: Severity | None = None,
+    target: Name | None = None,
+    component: Name | None = None,
+    limit: Annotated[int, Query(ge=1, le=100)] = 25,
+    after: After = None,
+) -> Json:
+    filters = {
+        "status": OPEN if status == "OPEN" else status,
+        "severity": severity,
+        "target": target,
+        "component": component,
+    }
+    found = context.services.store.search.incidents(q, filters, limit, after)
+    return Json(
+        {"items": found.items, "next": found.next, "searchedBackTo": found.searched_back_to}
+    )
+
+
+@router.get("/api/console/actions/{action_id}/choices")
+def choices(action_id: Name, context: Ctx) -> Json:
+    """The rungs and parameters that `modify` accepts."""
+    settings, incident = context.services.settings, control.owner_of(context.services, action_id)
+    target = settings.target(incident.target)
+    items = [
+        {
+            "rung": number,
+            "name": ladders.name_of(rung),
+            "plan": ladders.plan_of(settings, target, rung),
+            "parameters": rung.parameters,
+        }
+        for number, rung in enumerate(planning.rungs_of(incident, settings), 1)
+        if target
+    ]
+    return Json({"items": items})
+
+
+@router.get("/api/console/trend")
+def trend(
+    context: Ctx,
+    until: Annotated[int, Query(ge=10**9, le=10**10, description="Seconds since the epoch.")],
+    step: Annotated[int, Query(ge=60, le=86_400)],
+    count: Annotated[int, Query(ge=1, le=100)],
+) -> Json:
+    """Periods of `step` seconds, newest first. Fewer than `count` when time runs out."""
+    store, deadline = context.services.store, time.monotonic() + search.PATIENCE
+    end, length, items = datetime.fromtimestamp(until, UTC), timedelta(seconds=step), []
+    for number in range(count):
+        items.append(_period(store, end - length * (number + 1), end - length * number))
+        if time.monotonic() > deadline:
+            break
+    return Json({"items": items})
+
+
+def _period(store: Store, since: datetime, until: datetime) -> dict[str, Any]:
+    rates, times = store.history.rates(since, until).values(), store.search.heal_times(since, until)
+    return {
+        "since": since,
+        "attempts": sum(row["attempts"] for row in rates),
+        "successes": sum(row["successes"] for row in rates),
+        "healed": len(times),
+        "totalMs": sum(times),
+        "medianMs": statistics.median(times) if times else None,
+        "p95Ms": times[math.ceil(len(times) * 0.95) - 1] if times else None,
+    }
+
+
+def _cards(store: Store, ids: list[str]) -> list[dict[str, Any]]:
+    found = store.incidents.find({"_id": {"$in": ids[:_CARDS]}}, _CARDS)
+    return [_card(incident) for incident in sorted(found, key=lambda i: ids.index(i.id))]
+
+
+def _card(incident: Incident) -> dict[str, Any]:
+    def texts(*kinds: str) -> list[str]:
+        return [entry.text for entry in incident.timeline if entry.kind in kinds]
+
+    waiting = (a for a in incident.actions if a.status is ActionStatus.AWAITING_APPROVAL)
+    tried = texts("attempt", "relapsed")
+    return incident.model_dump(mode="json", by_alias=True, include=_ON_A_CARD) | {
+        "action": next((action.as_json() for action in waiting), None),
+        "attempts": len(texts("attempt")),
+        "lastTried": tried[-1] if tried else None,
+        "why": next(reversed(texts("escalated", "halted")), None),
+    }

@@ -1,0 +1,35 @@
+"""What a first installation depends on."""
+
+import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+
+from lazarus_tasks.cli.control import conclusion
+from tests.support import ROOT
+
+# Redis and uvicorn import these for us.
+INDIRECT = {"hiredis", "httptools", "uvloop"}
+
+
+def imported():
+    for source in ROOT.glob("lazarus_tasks/**/*.py"):
+        for node in ast.walk(ast.parse(source.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module.partition(".")[0]
+
+
+def test_the_dependencies_are_those_imported():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    providers = packages_distributions()
+    outside = set(imported()) - sys.stdlib_module_names - {"lazarus_tasks"}
+    needed = {providers[module][0].lower().replace("_", "-") for module in outside}
+    assert {re.match(r"[\w-]+", line)[0] for line in listed} == needed | INDIRECT
+
+
+def test_a_remedy_tried_while_observing_says_what_to_change():
+    action = {"type": "RESTART_SERVICE", "status": "OBSERVED", "waitingFor": None}
+    assert "`mode: act`" in conclusion(action)

@@ -1,0 +1,70 @@
+"""One incident driven through the pure rules by hand, on a clock that the test moves."""
+
+from datetime import timedelta
+
+from lazarus_tasks.model.base import ulid
+from lazarus_tasks.model.enums import Outcome
+from lazarus_tasks.model.remedy import Attempt, HealingResult
+from lazarus_tasks.model.target import TargetState
+from lazarus_tasks.outage import outcomes, rechecks, reports, timers
+from lazarus_tasks.outage.inputs import Inputs
+from lazarus_tasks.recognition import dedup
+from lazarus_tasks.sources.fold import Fold
+from lazarus_tasks.sources.intake import Intake
+from tests.support import T0, settings_from
+
+WEB = {"kind": "service", "restart": ["restart"], "probe": {"tcp": "127.0.0.1:1"}}
+
+
+class Desk:
+    def __init__(self, folder, config=None, **web):
+        self.settings = settings_from(folder, {"targets": {"web": WEB | web}, **(config or {})})
+        self.intake = Intake(self.settings)
+        self.now, self.incident, self.window = T0, None, None
+        self.state = TargetState(id="web")
+
+    @property
+    def inputs(self):
+        return Inputs(self.settings, self.now, lambda _: self.state, lambda _: True)
+
+    def group(self, count=1, **fields):
+        fold = Fold(self.intake)
+        raw = {"message": "it is down", "component": "web", "type": "service_down", **fields}
+        for _ in range(count):
+            fold.add(self.intake.understand(raw, self.now), self.now)
+        [group] = fold.groups()
+        length = self.settings.ingestion.deduplication_window
+        self.window = dedup.admit(self.window, group, length, self.now, "tally")
+        return group
+
+    def receive(self, group):
+        self.incident = reports.receive(self.incident, group, self.inputs)
+        if self.incident.superseded:
+            self.incident = reports.receive(self.incident, group, self.inputs)
+        return self.incident
+
+    def report(self, count=1, **fields):
+        return self.receive(self.group(count, **fields))
+
+    def wait(self, seconds):
+        self.now += timedelta(seconds=seconds)
+        if self.incident:
+            timers.tick(self.incident, self.inputs, lambda _: True)
+
+    def attempt(self, outcome, final=False):
+        action = self.incident.remedy
+        assert outcomes.is_ready(action, self.now)
+        outcomes.claim(action, ulid(), self.now)
+        attempt = Attempt.model_construct(
+            outcome=Outcome(outcome),
+            result=HealingResult(success=False, message=outcome),
+            attempt_number=action.attempts,
+            final=final,
+        )
+        outcomes.finish(self.incident, action, attempt, self.inputs)
+
+    def recheck(self, present):
+        return rechecks.take_in(self.incident, present, "probe", self.incident.count, self.inputs)
+
+    def notices(self):
+        return [entry.notice for entry in self.incident.timeline if entry.notice]
