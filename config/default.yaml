@@ -1,5 +1,6 @@
 # The defaults. Your lazarus.yaml is laid over this file; docs/configuration.md explains each key.
 mode: act
+defaults: 1
 
 server:
   host: localhost
@@ -63,6 +64,11 @@ notifications:
 ladders:
   service_down: [RESTART_SERVICE]
   memory_exhausted: [RESTART_SERVICE, AGENT_RESTART, [CHROME_RESPAWN, SESSION_RESTORE]]
+  pool_exhausted: [RESTART_SERVICE]
+  resource_exhausted: [RESTART_SERVICE]
+  service_hung: [RESTART_SERVICE]
+  bad_state: [RESTART_SERVICE]
+  queue_stalled: [RESTART_SERVICE]
   disk_full: [CLEAR_CACHE]
   cdp_disconnect:
     - {do: CDP_RECONNECT, attempts: 1}

@@ -44,6 +44,30 @@ safetyRules:
     default: GUARDED
   SCRIPT_FAILURE:
     default: GUARDED
+  # Unless you wrote its ladder, a remedy for one of these is MANUAL until you set `defaults: 2`.
+  POOL_EXHAUSTED:
+    default: GUARDED
+  RESOURCE_EXHAUSTED:
+    default: GUARDED
+  SERVICE_HUNG:
+    default: GUARDED
+  BAD_STATE:
+    default: GUARDED
+  CONNECTIONS_FULL:
+    default: GUARDED
+  PORT_IN_USE:
+    default: GUARDED
+  STALE_LOCK:
+    default: GUARDED
+  CERTIFICATE_EXPIRED:
+    default: GUARDED
+  BAD_RELEASE:
+    default: GUARDED
+  QUEUE_STALLED:
+    default: GUARDED
+  MODEL_UNAVAILABLE:
+    default: GUARDED
+  # These always need a person.
   MONGO_UNREACHABLE:
     default: MANUAL
   PERMISSION_DENIED:

@@ -1,6 +1,9 @@
 # Lazarus touches only the targets that you declare here.
 # `lazarus validate` checks this file, and a running Lazarus picks up your changes.
 
+# Which release's default remedies you accept. An upgrade never raises it for you.
+defaults: 2
+
 # With `observe`, Lazarus records what it would have done, and does nothing.
 mode: act
 

@@ -97,6 +97,17 @@ class ErrorType(Word):
     ROUTING_FAILURE = "routing_failure"
     SCRIPT_FAILURE = "script_failure"
     JOB_MISSED = "job_missed"
+    POOL_EXHAUSTED = "pool_exhausted"
+    RESOURCE_EXHAUSTED = "resource_exhausted"
+    SERVICE_HUNG = "service_hung"
+    BAD_STATE = "bad_state"
+    CONNECTIONS_FULL = "connections_full"
+    PORT_IN_USE = "port_in_use"
+    STALE_LOCK = "stale_lock"
+    CERTIFICATE_EXPIRED = "certificate_expired"
+    BAD_RELEASE = "bad_release"
+    QUEUE_STALLED = "queue_stalled"
+    MODEL_UNAVAILABLE = "model_unavailable"
 
 
 class Severity(Word):

@@ -11,6 +11,7 @@ from lazarus_tasks.settings import conditions
 from lazarus_tasks.settings.policy import Rung
 
 HIGH_SCORE = 0.8
+_FIRST_TYPES = frozenset(list(ErrorType)[: ErrorType.JOB_MISSED.rank + 1])
 ESCALATION_PATHS = {
     Safety.AUTO: ["LOG"],
     Safety.GUARDED: ["NOTIFY", "AUTO_APPROVE", "ESCALATE"],
@@ -43,6 +44,7 @@ def assess(incident: Incident, rung: Rung | None, inputs: Inputs) -> Verdict:
     if rung.safety is not Safety.AUTO:
         demands.append((rung.safety, f"this rung is {rung.safety}"))
     demands += _by_recognition(incident, rung, inputs)
+    demands += _by_defaults(incident, inputs)
     if incident.score > HIGH_SCORE:
         demands.append((Safety.GUARDED, f"the anomaly score {incident.score:.2f} is above 0.8"))
     level = max((level for level, _ in demands), key=lambda level: level.rank)
@@ -83,6 +85,16 @@ def _by_rule(
         rule.default,
         f"{name} is {rule.default} ({settings.place('safetyRules', name, 'default')})",
     )
+
+
+def _by_defaults(incident: Incident, inputs: Inputs) -> list[tuple[Safety, str]]:
+    settings, kind = inputs.settings, incident.type
+    target = settings.target(incident.target)
+    shipped = settings.place("ladders", kind).startswith("config/")
+    declared = (target and kind in target.ladders) or not shipped
+    if settings.defaults >= 2 or kind in _FIRST_TYPES or declared:
+        return []
+    return [(Safety.MANUAL, f"remedies for {kind} need approval until you set `defaults: 2`")]
 
 
 def _by_recognition(incident: Incident, rung: Rung, inputs: Inputs) -> list[tuple[Safety, str]]:

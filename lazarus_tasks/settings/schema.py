@@ -78,6 +78,8 @@ class Logging(Section):
 
 class Settings(ScriptSettings):
     mode: Mode
+    # Which release's defaults the operator has agreed to, so that an upgrade grants no autonomy.
+    defaults: Annotated[int, Field(ge=1, le=2)]
     server: pipeline.Server
     ingestion: pipeline.Ingestion
     detection: pipeline.Detection

@@ -76,6 +76,8 @@ class AttemptRunner:
         work, attempt = self.work, self.attempt
         reading = self._check()
         attempt.evidence.append(f"check: {reading.evidence}")
+        if reading.wait:
+            return self._step_back(Wait(reading.evidence, utcnow() + reading.wait))
         if reading.fault is Fault.GONE and not work.action.forced:
             return self._end(Outcome.NOT_NEEDED, reading.evidence)
         if reading.fault is Fault.PRESENT:
