@@ -9,9 +9,9 @@ import typer
 from lazarus_tasks.cli.app import Config, Verbose, app
 
 if TYPE_CHECKING:
-    from lazarus_tasks.repair.report import Report
-    from lazarus_tasks.repair.runner import Options
-    from lazarus_tasks.repair.script import Script
+    from lazarus_tasks.repair.run.options import Options
+    from lazarus_tasks.repair.run.report import Report
+    from lazarus_tasks.repair.run.script import Script
     from lazarus_tasks.settings.schema import Settings
 
 _RUN_HELP = """Verifying a repair runs the script again, side effects included.
@@ -105,14 +105,14 @@ def _settings(config: Path | None, name: str) -> "Settings":
 
 
 def _found(settings: "Settings", name: str, args: list[str] | None) -> "Script":
-    from lazarus_tasks.repair.script import find
+    from lazarus_tasks.repair.run.script import find
 
     return find(settings, name, args or [])
 
 
 def _routed(settings: "Settings", task: str, args: list[str]) -> "Script":
+    from lazarus_tasks.repair.run.script import declared
     from lazarus_tasks.repair.runner import record_no_route
-    from lazarus_tasks.repair.script import declared
     from lazarus_tasks.settings.scripts import DEFAULT_ROUTE
 
     handler = settings.routes.get(task) or settings.routes.get(DEFAULT_ROUTE)

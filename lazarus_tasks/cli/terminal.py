@@ -15,9 +15,9 @@ from lazarus_tasks import process
 from lazarus_tasks.cli.output import plain
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.recognition.redaction import redact
-from lazarus_tasks.repair.runner import Options
-from lazarus_tasks.repair.script import NoSuchScript
-from lazarus_tasks.repair.stdin import Recorder
+from lazarus_tasks.repair.run.options import Options
+from lazarus_tasks.repair.run.script import NoSuchScript
+from lazarus_tasks.repair.run.stdin import Recorder
 
 _GRACE = 5.0
 

@@ -12,7 +12,8 @@ from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.enums import ActionType
 from lazarus_tasks.repair import journal, runner
-from lazarus_tasks.repair.script import Script as Runnable
+from lazarus_tasks.repair.run.options import Options
+from lazarus_tasks.repair.run.script import Script as Runnable
 from lazarus_tasks.settings.home import write_private
 from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.settings.scripts import ScriptReference
@@ -48,7 +49,7 @@ class Script(ScriptReference, Healer):
 
     def apply(self, job: Job) -> Applied:
         from lazarus_tasks.repair.announce import raise_alarms
-        from lazarus_tasks.repair.learning import to_json
+        from lazarus_tasks.repair.patch.memory import to_json
 
         if not self.may_rerun:
             raise HealError("the script is not declared `idempotent: true`", final=True)
@@ -56,7 +57,7 @@ class Script(ScriptReference, Healer):
             raise HealError("`lazarus run` has already done what a repair can do", final=True)
         if (earlier := self._run_since(job)).get("by_pipeline") and earlier["outcome"] not in _WELL:
             raise HealError(f"a repair has run since this report: {earlier['message']}", final=True)
-        options = runner.Options(by_pipeline=True, env=self.env, on_start=job.on_command)
+        options = Options(by_pipeline=True, env=self.env, on_start=job.on_command)
         try:
             report = runner.run(job.settings, self._script(), options)
         except LazarusError as error:
@@ -78,7 +79,7 @@ class Script(ScriptReference, Healer):
     def rollback(self, job: Job) -> str:
         """Takes back a patch. Mended data files stay, since the script has used them by now."""
         from lazarus_tasks.repair.changes import put_in_place
-        from lazarus_tasks.repair.learning import from_json
+        from lazarus_tasks.repair.patch.memory import from_json
 
         record = self._recorded(job)
         if not (patch := from_json(record)):

@@ -6,7 +6,7 @@ from lazarus_tasks.model.base import ulid, utcnow
 from lazarus_tasks.model.enums import NoticeKind
 from lazarus_tasks.model.notice import Notice
 from lazarus_tasks.notify.channels import tell
-from lazarus_tasks.repair.report import Report
+from lazarus_tasks.repair.run.report import Report
 from lazarus_tasks.settings.schema import Settings
 
 _ENDINGS = {

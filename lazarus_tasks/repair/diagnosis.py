@@ -3,24 +3,18 @@
 from collections.abc import Iterator
 
 from lazarus_tasks.model.base import LazarusError, utcnow
-from lazarus_tasks.repair import (
-    agent,
-    code_rungs,
-    data,
-    execution,
-    fixed_rungs,
-    learning,
-    prompt,
-    python,
-    scratch,
-)
-from lazarus_tasks.repair.guard import halt_if_damaged
-from lazarus_tasks.repair.report import Report
-from lazarus_tasks.repair.runner import Options
-from lazarus_tasks.repair.script import Script
-from lazarus_tasks.repair.session import Session, project_of
+from lazarus_tasks.repair.agent import command as agent
+from lazarus_tasks.repair.agent import prompt
+from lazarus_tasks.repair.agent.workspace import workspace_of
+from lazarus_tasks.repair.patch import memory, scratch
+from lazarus_tasks.repair.patch.guard import halt_if_damaged
+from lazarus_tasks.repair.recoveries import code, data, fixed, python
+from lazarus_tasks.repair.recoveries.session import Session, project_of
+from lazarus_tasks.repair.run import execution
+from lazarus_tasks.repair.run.options import Options
+from lazarus_tasks.repair.run.report import Report
+from lazarus_tasks.repair.run.script import Script
 from lazarus_tasks.repair.validity import problem_with
-from lazarus_tasks.repair.view import view_of
 from lazarus_tasks.settings.schema import Settings
 
 
@@ -44,7 +38,7 @@ def plan(session: Session) -> Iterator[str]:
     script, failure = session.script, session.failure
     try:
         halt_if_damaged(session.project)
-        if fixed_rungs.is_usable(script, failure.run):
+        if fixed.is_usable(script, failure.run):
             yield "accept its partial output, with a warning"
             return
         session.require_proof()
@@ -53,7 +47,7 @@ def plan(session: Session) -> Iterator[str]:
         return
     mends = data.declared_mends(script, session.bounds)
     for mend in mends or filter(None, [data.json_from_backup(script, failure, session.bounds)]):
-        yield f"{mend.strategy or 'nothing can stand in'}: {fixed_rungs.describe(session, mend)}"
+        yield f"{mend.strategy or 'nothing can stand in'}: {fixed.describe(session, mend)}"
     schema, given = script.entry.input_schema, session.stdin
     if schema is not None and given and (problem := problem_with(given, "json", schema)):
         yield f"sanitise_input: its input {problem}"
@@ -62,15 +56,15 @@ def plan(session: Session) -> Iterator[str]:
         yield "respawn_agent" if script.entry.role == "agent" else "retry_longer: twice the time"
     if step := next(python.suggest(failure, session.project, script.cwd), None):
         yield f"{step.strategy}: {step.explanation}"
-    if learning.recall(session.project, failure.fault):
+    if memory.recall(session.project, failure.fault):
         yield "remembered_patch: the patch that was verified before"
     if rerun and failure.may_be_transient:
         yield "retry: run it once more"
-    for other in fixed_rungs.fallbacks(session) if rerun else ():
+    for other in fixed.fallbacks(session) if rerun else ():
         yield f"fallback: {other.name}"
     try:
-        code_rungs.require_agent(session)
-        how = "put in place" if code_rungs.applies_in_place(session) else "put on a branch"
+        code.require_agent(session)
+        how = "put in place" if code.applies_in_place(session) else "put on a branch"
         yield f"coding_agent: a verified fix would be {how}"
     except LazarusError as error:
         yield f"no coding agent: {error}"
@@ -80,18 +74,18 @@ def opinion(session: Session) -> str | None:
     """What the coding agent makes of it, with no tool but reading. None if it may not be asked."""
     try:
         halt_if_damaged(session.project)
-        code_rungs.require_agent(session)
+        code.require_agent(session)
     except LazarusError:
         return None
     script, settings = session.script, session.settings
     notes = (script.entry.description, script.entry.custom_prompt)
-    facts = code_rungs.facts(session)
+    facts = code.facts(session)
     text = prompt.build(prompt.EXPLAIN, session.bounds, script.path, facts, notes)
-    with view_of(session.project, script.path) as view:
+    with workspace_of(session.project, script.path) as workspace:
         answer = agent.ask(
             settings,
             text,
-            view.root,
+            workspace.root,
             timeout=settings.healing.timeout_per_attempt.total_seconds(),
             read_only=True,
             on_start=session.options.on_start,

@@ -7,28 +7,31 @@ from dataclasses import replace
 
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.enums import ErrorType
-from lazarus_tasks.repair import code_rungs, fixed_rungs, journal, learning
+from lazarus_tasks.repair import journal
 from lazarus_tasks.repair.changes import put_in_place
-from lazarus_tasks.repair.execution import Run
-from lazarus_tasks.repair.failure import Circling, stop_if_circling
-from lazarus_tasks.repair.guard import Halted, halt_if_damaged
-from lazarus_tasks.repair.report import Report
-from lazarus_tasks.repair.runner import Options
-from lazarus_tasks.repair.session import Session
-from lazarus_tasks.repair.trial import require_time
+from lazarus_tasks.repair.delivery import edge_cases
+from lazarus_tasks.repair.patch.guard import Halted, halt_if_damaged
+from lazarus_tasks.repair.patch.trial import require_time
+from lazarus_tasks.repair.recoveries import code, fixed
+from lazarus_tasks.repair.recoveries.session import Session
+from lazarus_tasks.repair.run.execution import Run
+from lazarus_tasks.repair.run.failure import Circling, stop_if_circling
+from lazarus_tasks.repair.run.options import Options
+from lazarus_tasks.repair.run.report import Report
+from lazarus_tasks.repair.run.script import slug
 from lazarus_tasks.settings.schema import Settings
 
 # Each ends the report if it succeeds, and else may leave a newer failure for the next.
 RUNGS = (
-    fixed_rungs.mend_files,
-    fixed_rungs.sanitise_stdin,
-    fixed_rungs.accept_partial_output,
-    fixed_rungs.retry_after_timeout,
-    code_rungs.patch_python,
-    code_rungs.patch_from_memory,
-    fixed_rungs.retry,
-    fixed_rungs.fall_back,
-    code_rungs.ask_agent,
+    fixed.mend_files,
+    fixed.sanitise_stdin,
+    fixed.accept_partial_output,
+    fixed.retry_after_timeout,
+    code.patch_python,
+    code.patch_from_memory,
+    fixed.retry,
+    fixed.fall_back,
+    code.ask_agent,
 )
 
 
@@ -85,7 +88,7 @@ def _write_edge_case(session: Session) -> None:
     helped = (each for each in report.attempts if each.strategy in strategy)
     remedy = "\n".join(each.detail for each in helped if each.verdict != "refused")
     try:
-        if page := learning.edge_case(session.project, report, strategy, remedy):
+        if page := edge_cases.page_for(session.project, report, strategy, remedy):
             put_in_place([page], session.project.root, session.keep_in)
     except (LazarusError, OSError) as error:
         report.note(f"the edge case could not be written: {error}")
@@ -93,7 +96,7 @@ def _write_edge_case(session: Session) -> None:
 
 @contextmanager
 def _alone(session: Session) -> Iterator[None]:
-    name = learning.slug(str(session.script.path))
+    name = slug(str(session.script.path))
     with (journal.folder(session.settings, "locks") / name).open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

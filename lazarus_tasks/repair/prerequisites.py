@@ -1,12 +1,11 @@
 """Whether this machine has what script repair needs. Nothing here uses the network."""
 
-import os
 import shutil
 from pathlib import Path
 
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.repair import agent
-from lazarus_tasks.repair.script import Script, declared
+from lazarus_tasks.repair.agent import command as agent
+from lazarus_tasks.repair.run.script import Script, declared
 from lazarus_tasks.settings.schema import Settings
 
 
@@ -28,7 +27,7 @@ def check(settings: Settings) -> list[tuple[bool, str]]:
 
 def problems(script: Script) -> list[str]:
     entry = script.entry
-    found = [f"{name} is not set in the environment" for name in unset_variables(script)]
+    found = [f"{name} is not set in the environment" for name in script.unset_variables]
     schemas = [entry.input_schema, entry.success_criteria.json_schema]
     needed = [script.path, script.cwd, *schemas]
     needed += [path for file in entry.files for path in (file.template, file.json_schema)]
@@ -41,10 +40,6 @@ def problems(script: Script) -> list[str]:
         if not shutil.which(script.cwd / program if "/" in program else program):
             found.append(f"{program} is not found or not executable")
     return found
-
-
-def unset_variables(script: Script) -> list[str]:
-    return [name for name in script.entry.environment if name not in os.environ]
 
 
 def _program(name: str, advice: str) -> tuple[bool, str]:

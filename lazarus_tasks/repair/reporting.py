@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from lazarus_tasks.recognition.redaction import redact
-from lazarus_tasks.repair.report import Report
-from lazarus_tasks.repair.runner import Options
+from lazarus_tasks.repair.run.options import Options
+from lazarus_tasks.repair.run.report import Report
 from lazarus_tasks.settings.home import Home
 from lazarus_tasks.settings.schema import Settings
 

@@ -4,36 +4,17 @@ A script that passes must cost next to nothing, so the ladder is imported only a
 """
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from lazarus_tasks import process
 from lazarus_tasks.model.base import LazarusError, ulid, utcnow
 from lazarus_tasks.recognition.redaction import redact
-from lazarus_tasks.repair import execution, journal
-from lazarus_tasks.repair.execution import OnStart, Run
-from lazarus_tasks.repair.report import Report
-from lazarus_tasks.repair.script import Script
+from lazarus_tasks.repair import journal
+from lazarus_tasks.repair.run import execution
+from lazarus_tasks.repair.run.execution import Run
+from lazarus_tasks.repair.run.options import Options
+from lazarus_tasks.repair.run.report import Report
+from lazarus_tasks.repair.run.script import Script
 from lazarus_tasks.settings.schema import Settings
-
-
-@dataclass(frozen=True)
-class Options:
-    max_attempts: int | None = None
-    total_seconds: float | None = None
-    rerun: bool = True
-    apply: bool = False
-    publish: bool = True
-    # The task type, when a route chose the script.
-    route: str | None = None
-    # The pipeline tells people itself, and gives the script no input.
-    by_pipeline: bool = False
-    env: dict[str, str] = field(default_factory=dict)
-    # Gives the input again, or None if it cannot.
-    replay: Callable[[], bytes | None] = bytes
-    on_note: Callable[[str], None] = lambda _: None
-    on_start: OnStart | None = None
-    on_output: process.OnOutput | None = None
 
 
 def inside_a_repair() -> bool:
@@ -119,7 +100,7 @@ def _keep_record(settings: Settings, report: Report) -> None:
     try:
         journal.write(settings, report.record)
         if report.script.entry.role == "agent":
-            from lazarus_tasks.repair import registry
+            from lazarus_tasks.repair.run import registry
 
             stood_in = (report.strategy or "").endswith("fallback")
             well = report.ran_well and not stood_in

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from lazarus_tasks.repair import journal, runner
-from lazarus_tasks.repair.script import find
+from lazarus_tasks.repair.run.options import Options
+from lazarus_tasks.repair.run.script import find
 from lazarus_tasks.settings.home import find_config
 from lazarus_tasks.settings.load import load
 from tests.support import lazarus, tool, write_config
@@ -48,7 +49,7 @@ class World:
             self.output[stream] += chunk
 
         settings = self.settings
-        chosen = runner.Options(on_output=keep, replay=lambda: stdin, **options)
+        chosen = Options(on_output=keep, replay=lambda: stdin, **options)
         return runner.run(settings, find(settings, script, args), chosen)
 
     def lazarus(self, *args, input="", **options):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.repair.agent_loop import propose
+from lazarus_tasks.repair.agent.loop import propose
 
 BROKEN = "row = {'a': 1, 'b': 2}\nx = row['aa']\nprint(x + row['bb'])\n"
 HALF = BROKEN.replace("'aa'", "'a'")

@@ -3,7 +3,7 @@
 import json
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.repair import spending
+from lazarus_tasks.repair.agent import spending
 from tests.system.repair.standins import edit, write
 
 BROKEN = "row = {'total': 3}\nprint(row['totl'])\n"

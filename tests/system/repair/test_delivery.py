@@ -3,7 +3,7 @@
 import signal
 import subprocess
 
-from lazarus_tasks.repair.github import Repo, merge_when_green
+from lazarus_tasks.repair.git.github import Repo, merge_when_green
 from lazarus_tasks.settings.scripts import Git
 from tests.support import LAZARUS, wait_for
 

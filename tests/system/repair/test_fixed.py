@@ -11,8 +11,7 @@ from bench.repair import trial
 from bench.repair.cases import FIXED
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.repair import journal
-from lazarus_tasks.repair.sanitise import sanitise
-from lazarus_tasks.repair.script import find
+from lazarus_tasks.repair.run.script import find
 
 READS = "import json\nprint(json.load(open('state.json')))\n"
 # Those with input or a route need the command, and those with a timeout are below.
@@ -164,29 +163,3 @@ def test_two_repairs_of_one_script_do_not_overlap(world):
     with next(journal.folder(world.settings, "locks").iterdir()).open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert "another repair" in world.run("job.sh").message
-
-
-@pytest.mark.parametrize(
-    "given, rules, expected",
-    [
-        ("7", {"type": "integer"}, 7),
-        ("7.5", {"type": "integer"}, None),
-        ("007", {"type": "integer"}, None),
-        ("1,000", {"type": "number"}, None),
-        (True, {"type": "integer"}, None),
-        (7, {"type": "string"}, "7"),
-        ("No", {"type": "boolean"}, False),
-        (" High", {"enum": ["low", "high"]}, "high"),
-        ("3", {"type": "array", "items": {"type": "integer"}}, [3]),
-        (["1", "x"], {"type": "array", "items": {"type": "integer"}}, None),
-        (11, {"maximum": 10}, None),
-        ("lots", {"type": "integer", "default": 0}, None),
-        ({"a": 1, "b": 2}, {"properties": {"a": {}}, "additionalProperties": False}, {"a": 1}),
-        ({}, {"required": ["a"], "properties": {"a": {"default": 1}}}, {"a": 1}),
-        ({}, {"required": ["a"]}, None),
-        (["1"], {"items": {"$ref": "#/$defs/n"}, "$defs": {"n": {"type": "number"}}}, [1]),
-    ],
-)
-def test_sanitising_never_guesses(given, rules, expected):
-    result = sanitise(json.dumps(given).encode("utf-8-sig"), "json", rules)
-    assert (result and json.loads(result[0])) == expected

@@ -1,0 +1,1 @@
+"""Whether a patch is allowed and whether it works, whatever made it."""
