@@ -1,10 +1,14 @@
-"""The fixed vocabulary. Member order is public: bridges send these enums as integers."""
+"""The vocabulary. Member order is public: bridges send these enums as integers."""
 
+import re
 from difflib import get_close_matches
 from enum import StrEnum
 from functools import cache
-from typing import Self
+from typing import Any, Self
+from weakref import WeakValueDictionary
 
+MAX_TYPE_NAME = 64
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z][a-z])")
 _SYNONYMS = {
     "warning": "warn",
     "fatal": "critical",
@@ -45,7 +49,7 @@ class Word(StrEnum):
         if isinstance(value, int) and 0 <= value < len(members):
             return members[value]
         try:
-            return cls(str(value))
+            return cls(value)  # type: ignore[arg-type]
         except ValueError:
             spellings = _spellings(cls)
             near = get_close_matches(squash(str(value)[:80]), spellings, n=1, cutoff=0.75)
@@ -54,7 +58,8 @@ class Word(StrEnum):
 
     @property
     def rank(self) -> int:
-        return _ranks(type(self))[self]
+        ranks = _ranks(type(self))
+        return ranks.get(self, len(ranks))
 
 
 @cache
@@ -68,6 +73,11 @@ def _ranks(words: type[Word]) -> dict[str, int]:
 
 
 class ErrorType(Word):
+    """Open: a name that is not shipped gives a value that behaves like a member.
+
+    Iterating gives the shipped types only; `Settings.types` adds those that the user declared.
+    """
+
     CDP_DISCONNECT = "cdp_disconnect"
     SESSION_EXPIRED = "session_expired"
     CHROME_CRASH = "chrome_crash"
@@ -108,6 +118,32 @@ class ErrorType(Word):
     BAD_RELEASE = "bad_release"
     QUEUE_STALLED = "queue_stalled"
     MODEL_UNAVAILABLE = "model_unavailable"
+
+    @classmethod
+    def shipped(cls, name: str) -> "ErrorType | None":
+        value = _spellings(cls).get(squash(name))
+        return cls(value) if value else None
+
+    @classmethod
+    def _missing_(cls, value: object) -> "ErrorType | None":
+        if not isinstance(value, str):
+            return None
+        words = _WORD_BREAK.sub("_", value.strip()[: 4 * MAX_TYPE_NAME]).lower()
+        name = re.sub(r"\W", "", words).strip("_")[:MAX_TYPE_NAME].rstrip("_")
+        if not any(map(str.isalpha, name)):
+            return None
+        if found := cls.shipped(name):
+            return found
+        made = str.__new__(cls, name)
+        made._name_, made._value_ = name.upper(), name
+        return _UNLISTED.setdefault(name, made)
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return ErrorType, (self.value,)
+
+
+# Weak, so that senders cannot fill the memory with names, while `is` holds for those in use.
+_UNLISTED: WeakValueDictionary[str, ErrorType] = WeakValueDictionary()
 
 
 class Severity(Word):

@@ -6,7 +6,6 @@ from typing import Any
 
 from lazarus_tasks.healers import Healer
 from lazarus_tasks.model.base import ulid
-from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.outage import ladders
 from lazarus_tasks.settings.home import Home
 from lazarus_tasks.settings.schema import Settings
@@ -17,7 +16,9 @@ _KEEP = timedelta(minutes=2)
 
 
 def problems_of(settings: Settings, healer: Healer) -> list[str]:
-    rungs = (r for kind in ErrorType for r in ladders.usable_rungs(settings, healer, kind, None))
+    rungs = (
+        r for kind in settings.types for r in ladders.usable_rungs(settings, healer, kind, None)
+    )
     own = [command for rung in rungs for step in rung.do for command in (step.command, step.undo)]
     return list(dict.fromkeys(healer.problems() + healer.missing_programs(*own)))
 

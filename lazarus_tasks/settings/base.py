@@ -133,6 +133,18 @@ def _web_address(url: str) -> str:
     return url
 
 
+def _known_type(value: object, info: ValidationInfo) -> ErrorType:
+    """A shipped or declared type. The loader supplies the declared names; without it, any does."""
+    kind, declared = ErrorType.read(value), (info.context or {}).get("types")
+    if declared is None or ErrorType.shipped(kind):
+        return kind
+    for name in declared:
+        if squash(name) == squash(str(value)):
+            return ErrorType.read(name)
+    hint = nearest(str(value), [*ErrorType, *declared])
+    raise ValueError(f"{value!r} is not known; {hint} (declare your own types under errorTypes)")
+
+
 def listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -147,6 +159,6 @@ Argv = Annotated[list[str], BeforeValidator(_argument_list)]
 Pattern = Annotated[str, AfterValidator(_linear_pattern)]
 Url = Annotated[str, AfterValidator(_web_address)]
 Names = Annotated[list[str], BeforeValidator(listed)]
-TypeName = Annotated[ErrorType, BeforeValidator(ErrorType.read)]
+TypeName = Annotated[ErrorType, BeforeValidator(_known_type)]
 SafetyName = Annotated[Safety, BeforeValidator(Safety.read)]
 SeverityName = Annotated[Severity, BeforeValidator(Severity.read)]

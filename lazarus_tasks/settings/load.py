@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.enums import squash
 from lazarus_tasks.model.text import decode
+from lazarus_tasks.settings.error_types import declared_types
 from lazarus_tasks.settings.schema import Settings, place_of
 
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -51,8 +52,9 @@ def load(config: Path | None) -> Settings:
     for layer in (*_shipped(), *own):
         merged = _lay(merged, layer)
     folder = config.absolute().parent if config else Path.cwd()
+    context = {"folder": folder, "types": declared_types(merged.values)}
     try:
-        settings = Settings.model_validate(merged.values, context={"folder": folder})
+        settings = Settings.model_validate(merged.values, context=context)
     except ValidationError as error:
         mistakes = [_explain(detail, merged) for detail in error.errors()]
         raise ConfigError("\n".join(dict.fromkeys(mistakes))) from None

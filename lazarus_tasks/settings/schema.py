@@ -15,19 +15,19 @@ from pydantic import (
     model_validator,
 )
 
-from lazarus_tasks.model.enums import ActionType, squash
+from lazarus_tasks.model.enums import ActionType, ErrorType, squash
 from lazarus_tasks.settings import pipeline
 from lazarus_tasks.settings.base import (
     LocalPath,
     Names,
     Pattern,
     Section,
-    TypeName,
     mistake,
     nearest,
 )
+from lazarus_tasks.settings.error_types import ErrorTypes, SafetyRules
 from lazarus_tasks.settings.notifications import Notifications
-from lazarus_tasks.settings.policy import Ladders, SafetyRule, Signature
+from lazarus_tasks.settings.policy import Ladders, Signature
 from lazarus_tasks.settings.scripts import ScriptSettings
 from lazarus_tasks.settings.target import Mode, Target, is_instance_name
 
@@ -92,8 +92,9 @@ class Settings(ScriptSettings):
     security: Security = Field(default_factory=Security)
     logging: Logging = Field(default_factory=Logging)
     operators: dict[str, pipeline.Operator] = Field(default_factory=dict)
+    error_types: ErrorTypes = Field(default_factory=dict)
     signatures: list[Signature]
-    safety_rules: dict[TypeName, SafetyRule]
+    safety_rules: SafetyRules
     ladders: Ladders
     groups: dict[str, pipeline.Group] = Field(default_factory=dict)
     targets: dict[str, Annotated[Target, PlainValidator(_of_its_kind)]] = Field(
@@ -111,6 +112,11 @@ class Settings(ScriptSettings):
     @property
     def folder(self) -> Path:
         return self._file.parent if self._file else Path.cwd()
+
+    @property
+    def types(self) -> list[ErrorType]:
+        """The shipped types, and then the user's own."""
+        return list(dict.fromkeys((*ErrorType, *self.error_types)))
 
     def place(self, *keys: str | int) -> str:
         """`file:line` of a key, or of the nearest section above it."""

@@ -27,6 +27,7 @@ _CONTEXT_KEYS = {
     for key in ("agentName", "decisionId", "taskId", "sessionId", "chromePid", "mongoConnection")
 }
 _PARTICULARS = ("id", "message", "timestamp", "occurred_at", "correlation_id")
+_SIGNALS = frozenset(map(squash, SignalType))
 _FEW_KEYS = 32
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
@@ -117,7 +118,7 @@ def read_event(raw: Any, now: datetime, enums: Enums | None = None) -> Event:
         component=_name(fields, "component") or "unknown",
         instance=_name(fields, "instance"),
         environment=_name(fields, "environment"),
-        type=read_word(ErrorType, "type", fields.get("type"), enums) or ErrorType.UNKNOWN,
+        type=_error_type(fields.get("type"), enums),
         severity=read_word(Severity, "severity", fields.get("severity"), enums) or Severity.ERROR,
         stack_trace=storable(stack) or None,
         context=context,
@@ -221,6 +222,13 @@ def _name(fields: dict[str, Any], field: str) -> str:
         alias = Event.model_fields[field].alias or field
         raise BadEvent(f"{alias}: must be text of at most {MAX_NAME} characters")
     return name.strip().replace("\0", "\ufffd")
+
+
+def _error_type(value: Any, enums: Enums | None) -> ErrorType:
+    kind = read_word(ErrorType, "type", value, enums) or ErrorType.UNKNOWN
+    if squash(kind) in _SIGNALS:
+        raise BadEvent(f"type: {kind.name} is a signal and no error; send it to /signals")
+    return kind
 
 
 def _hint(fields: dict[str, Any]) -> str:

@@ -37,10 +37,10 @@ def first(labels: Mapping[str, Any], *names: str) -> str:
 
 
 def error_type(labels: Mapping[str, Any]) -> ErrorType | None:
-    for name in ("lazarus_type", "type"):
-        with suppress(ValueError):
-            return ErrorType(first(labels, name))
-    return None
+    with suppress(ValueError):
+        return ErrorType(first(labels, "lazarus_type"))
+    # A plain `type` label was written for other readers, and may hold anything.
+    return ErrorType.shipped(first(labels, "type"))
 
 
 def severity(value: Any) -> Severity | None:

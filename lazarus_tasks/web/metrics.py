@@ -14,7 +14,7 @@ from prometheus_client.core import (
 )
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.model.enums import ActionType, ErrorType, Outcome
+from lazarus_tasks.model.enums import ActionType, Outcome
 from lazarus_tasks.notify import channels
 from lazarus_tasks.operate import overview
 from lazarus_tasks.outage import breaker
@@ -60,7 +60,7 @@ def _from_redis(services: Services) -> Iterator[Metric]:
         "lazarus_errors_ingested", "Errors taken in, repeats included.", counters.get("errors", 0)
     )
     by_type = CounterMetricFamily(_BY_TYPE, "Errors taken in, by type.", labels=["type"])
-    for kind in ErrorType:
+    for kind in services.settings.types:
         by_type.add_metric([kind.value], counters.get(f"errors:{kind}", 0))
     yield by_type
     yield from _attempts(services, counters)

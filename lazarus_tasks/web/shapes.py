@@ -33,7 +33,7 @@ class Report(_Lenient):
     component: str | None = None
     instance: str | None = None
     environment: str | None = None
-    type: Literal[*(kind.value for kind in ErrorType)] | None = None  # type: ignore[valid-type]
+    type: str | None = Field(None, description=f"Your own, or one of: {', '.join(ErrorType)}.")
     severity: Literal[*(level.value for level in Severity)] | None = None  # type: ignore[valid-type]
     stack_trace: str | None = None
     context: dict[str, Any] | None = None

@@ -48,14 +48,14 @@ def test_one_bad_event_costs_only_itself(stack):
         {"component": "mixed"},
         {"message": "x", "severity": "banana"},
         "just text",
-        {"message": "x", "type": "service_dwon"},
+        {"message": "x", "type": "heartbeat"},
         {"message": "x", "occurredAt": "yesterday"},
         {"message": "last one", "component": "mixed"},
     ]
     answer = stack.post("/ingest", events)
     fields = [(bad["index"], bad["error"].partition(":")[0]) for bad in answer["rejected"]]
     assert fields == [(1, "message"), (2, "severity"), (3, "event"), (4, "type"), (5, "occurredAt")]
-    assert "did you mean service_down" in answer["rejected"][3]["error"]
+    assert "send it to /signals" in answer["rejected"][3]["error"]
     stack.drained()
     assert answer["accepted"] == len(stack.incidents(component="mixed")) == 2
     for body in (b"", b"{", b"[]", b'[{"component": "x"}]'):
