@@ -2,17 +2,8 @@
 # The peers and the load generator. Packages are unpacked, not installed, so no service starts.
 source "$(dirname "$0")/../.ci/tools/common"
 bash "$(dirname "$0")/../.ci/tools/alertmanager.sh"
+bash "$(dirname "$0")/../.ci/tools/monit.sh"
 from_apt wrk wrk
-
-if [ ! -x "$TOOLS/bin/monit" ]; then
-  mkdir -p "$TOOLS/monit"
-  cd "$TOOLS/monit"
-  download() { apt-get download -qq 'monit=1:5.33.*'; }
-  download || { apt-get update -qq && download; }
-  dpkg-deb --extract monit_*.deb .
-  rm monit_*.deb
-  expose "$TOOLS/monit/usr/bin/monit"
-fi
 
 if [ ! -e "$TOOLS/alerta/.complete" ]; then
   "$PYTHON" -m venv "$TOOLS/alerta"
