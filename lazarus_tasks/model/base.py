@@ -33,6 +33,12 @@ def ulid() -> str:
     return "".join([_PAIRS[value >> shift & 1023] for shift in _SHIFTS])
 
 
+def time_of(made: str) -> datetime:
+    """When a ULID was made."""
+    millis = sum(_CROCKFORD.index(digit) << 5 * n for n, digit in enumerate(reversed(made[:10])))
+    return datetime.fromtimestamp(millis / 1000, UTC)
+
+
 def utcnow() -> datetime:
     """Cut to the millisecond that MongoDB keeps, so that a time equals its stored copy."""
     now = datetime.now(UTC)

@@ -127,6 +127,8 @@ class Target(Section):
     each: Annotated[str, Field(pattern=r"^(instance|context\.\w+)$")] | None = None
     host: Label | None = None
     group: str | None = None
+    # Who looks after it. Channels can match on this.
+    team: str | None = None
     depends_on: Names = Field(default_factory=list)
     mode: Mode | None = None
     probe: Probe | None = None

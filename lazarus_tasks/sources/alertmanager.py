@@ -58,7 +58,12 @@ def _event(alert: dict[str, Any]) -> dict[str, Any]:
         "type": error_type(labels),
         "severity": _COMMON_SEVERITIES.get(level) or severity(level),
         "message": ": ".join(filter(None, parts)),
-        "context": {**labels, **links, "annotations": annotations or None},
+        "context": {
+            **labels,
+            **links,
+            "annotations": annotations or None,
+            "resolvedBySender": True,
+        },
         "occurredAt": started,
         "tags": ["alertmanager"],
     }

@@ -6,7 +6,9 @@ import orjson
 from redis import Redis, RedisError
 
 SHARED_QUEUE = "celery"
-_LISTS = [SHARED_QUEUE + suffix for suffix in ("", "\x06\x163", "\x06\x166", "\x06\x169")]
+RESCUED = "lazarus.high"
+# Where senders put their reports, the most urgent first.
+INTAKE = ["lazarus.critical", RESCUED, SHARED_QUEUE, "lazarus.medium", "lazarus.low"]
 _LOOK_AT = 200
 
 _MOVE_OURS = """
@@ -25,6 +27,15 @@ for i = 2, #KEYS do
 end
 return moved
 """
+
+
+def lists_of(queues: list[str]) -> list[str]:
+    """kombu keeps each priority of a queue in a list of its own."""
+    suffixes = ("", "\x06\x163", "\x06\x166", "\x06\x169")
+    return [queue + suffix for suffix in suffixes for queue in queues]
+
+
+_LISTS = lists_of([SHARED_QUEUE])
 
 
 def is_foreign(task: object) -> bool:

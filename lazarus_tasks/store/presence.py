@@ -1,5 +1,6 @@
 """Who is alive: Lazarus's own processes, and what they last saw of each target."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -8,17 +9,29 @@ from typing import Any
 import orjson
 from redis import Redis, RedisError
 
-from lazarus_tasks.model.base import ulid
+from lazarus_tasks.model.base import time_of, ulid
+from lazarus_tasks.store.batches import WAITING
 from lazarus_tasks.store.draining import write_anyway
 from lazarus_tasks.store.listings import unlist_gone
+from lazarus_tasks.store.neighbours import INTAKE, lists_of
 
 _MEMBERS = "lazarus:members"
 _MEMBER = "lazarus:member:"
 _PROBES = "lazarus:probes"
 _HEARTBEATS = "lazarus:heartbeats"
 _STEADY = "lazarus:steady"
+_ROSTER = "lazarus:roster"
+_TOLD = "lazarus:told-down"
+_REFUSAL = "lazarus:refused-write"
+# A part that has been away for longer is no longer missed.
+_MISSED_FOR = 86_400
 ANNOUNCE_EVERY = 2.0
 _SILENT_FOR = 8
+
+
+def parts_of(member: dict[str, Any]) -> list[str]:
+    host = member.get("host")
+    return [*member.get("roles", ()), *([f"host {host}"] if host else [])]
 
 
 class Presence:
@@ -26,10 +39,63 @@ class Presence:
         self._redis = redis
 
     def announce(self, name: str, facts: dict[str, Any]) -> None:
-        known = orjson.dumps({"name": name, **facts})
+        """Adds `since` and `at`, in epoch seconds on Redis's clock, and how far ours is ahead."""
+        before = self._redis.get(_MEMBER + name)
+        asked, now, answered = time.time(), self.now(), time.time()
+        # Only what the time of the round trip cannot explain.
+        skew = max(asked - now, 0) + min(answered - now, 0)
+        since = orjson.loads(before).get("since", now) if before else now
+        known = {"name": name, **facts, "since": since, "at": now, "skew": round(skew, 3)}
         write_anyway(
-            self._redis, ("SET", _MEMBER + name, known, "EX", _SILENT_FOR), ("SADD", _MEMBERS, name)
+            self._redis,
+            ("SET", _MEMBER + name, orjson.dumps(known), "EX", _SILENT_FOR),
+            ("SADD", _MEMBERS, name),
+            *(("ZADD", _ROSTER, now, part) for part in parts_of(facts)),
         )
+
+    def now(self) -> float:
+        seconds, micros = self._redis.time()
+        return float(seconds + micros / 1e6)
+
+    def roster(self) -> set[str]:
+        """The roles and hosts that have run lately, alive or not."""
+        found: Any = self._redis.zrangebyscore(_ROSTER, self.now() - _MISSED_FOR, "+inf")
+        return {part.decode() for part in found}
+
+    def heard_throughout(self, start: datetime, end: datetime) -> bool:
+        """Would an error reported in this time have reached its incident by now?
+
+        It is false until each part has announced itself after `end`, so ask again shortly.
+        """
+        needed = {"intake", "pipeline"} | (self.roster() & {"server"})
+        listened = {
+            role
+            for member in self.members()
+            if member.get("since", float("inf")) <= start.timestamp()
+            and member["at"] >= end.timestamp()
+            for role in member.get("roles", ())
+        }
+        # In the order in which a report moves, so that none slips between two looks.
+        if not needed <= listened or self.queue_length(INTAKE):
+            return False
+        batches: Any = self._redis.zrange(WAITING, 0, -1)
+        return not batches or time_of(min(batches).decode()) > end
+
+    def first_to_tell(self, part: str, *, down: bool) -> bool:
+        """True for one of the watchdogs that see a part go down, or come back."""
+        return bool(write_anyway(self._redis, ("SADD" if down else "SREM", _TOLD, part)))
+
+    def told_down(self) -> set[str]:
+        found: Any = self._redis.smembers(_TOLD)
+        return {part.decode() for part in found}
+
+    def note_refusal(self, why: str) -> None:
+        write_anyway(self._redis, ("SET", _REFUSAL, why, "EX", 60))
+
+    def refusal(self) -> str | None:
+        """Why MongoDB refused a write for good, if it did in the last minute."""
+        found: Any = self._redis.get(_REFUSAL)
+        return found.decode() if found else None
 
     def is_steady(self) -> bool:
         """Has this been asked, without a break, for long enough that all have announced themselves?
@@ -73,11 +139,9 @@ class Presence:
         return {queue for member in self.members() for queue in member.get("queues", ())}
 
     def queue_length(self, queues: list[str]) -> int:
-        """kombu keeps each priority of a queue in a list of its own."""
         with self._redis.pipeline(transaction=False) as pipe:
-            for queue in queues:
-                for suffix in ("", "\x06\x163", "\x06\x166", "\x06\x169"):
-                    pipe.llen(queue + suffix)
+            for name in lists_of(queues):
+                pipe.llen(name)
             return int(sum(pipe.execute()))
 
     def note_probes(self, probes: dict[str, dict[str, Any]]) -> None:

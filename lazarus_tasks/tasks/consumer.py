@@ -23,10 +23,9 @@ from lazarus_tasks.outage.timers import LONGEST_COUNTDOWN
 from lazarus_tasks.stages import ingest
 from lazarus_tasks.stages.base import log
 from lazarus_tasks.store.connection import STORE_ERRORS
-from lazarus_tasks.store.neighbours import SHARED_QUEUE, is_foreign
+from lazarus_tasks.store.neighbours import RESCUED, SHARED_QUEUE, is_foreign
 from lazarus_tasks.store.presence import ANNOUNCE_EVERY
 from lazarus_tasks.tasks.node import Node
-from lazarus_tasks.tasks.queues import RESCUED
 from lazarus_tasks.tasks.retry import complain_rarely, retry_until_stored
 from lazarus_tasks.tasks.transport import ROUNDS, bury_junk
 

@@ -7,10 +7,8 @@ from lazarus_tasks.model.enums import Priority
 from lazarus_tasks.settings.base import nearest
 from lazarus_tasks.settings.schema import healer_kinds
 from lazarus_tasks.stages.base import heal_queue
-from lazarus_tasks.store.neighbours import SHARED_QUEUE
+from lazarus_tasks.store.neighbours import INTAKE
 
-RESCUED = "lazarus.high"
-INTAKE = ["lazarus.critical", RESCUED, SHARED_QUEUE, "lazarus.medium", "lazarus.low"]
 # Later stages first, so that what has been started gets finished.
 BATCH_STAGES = ["lazarus.classify", "lazarus.detect", "lazarus.dedup"]
 TIMERS = "lazarus.timers"

@@ -1,0 +1,59 @@
+import time
+from datetime import timedelta
+
+import pytest
+
+from lazarus_tasks.model.base import ulid, utcnow
+from lazarus_tasks.store.batches import WAITING
+from lazarus_tasks.store.presence import Presence
+from tests.servers import redis_server
+from tests.support import wait_for
+
+ROLES = ("intake", "pipeline", "server")
+
+
+@pytest.fixture(scope="module")
+def _server(tmp_path_factory):
+    with redis_server(tmp_path_factory.mktemp("presence")) as server:
+        yield server
+
+
+@pytest.fixture
+def redis(_server):
+    _server.client.flushall()
+    return _server.client
+
+
+def announce(presence, roles=ROLES):
+    for role in roles:
+        presence.announce(role, {"roles": [role]})
+
+
+def a_later_time():
+    now = utcnow()
+    return wait_for(lambda: (later := utcnow()) > now + timedelta(milliseconds=2) and later)
+
+
+@pytest.mark.parametrize("restarted", [None, *ROLES])
+def test_a_part_that_was_away_may_have_missed_a_report(redis, restarted):
+    announce(presence := Presence(redis))
+    start, end = a_later_time(), a_later_time()
+    assert not presence.heard_throughout(start, end)
+    if restarted:
+        presence.leave(restarted)
+    a_later_time()
+    announce(presence)
+    assert presence.heard_throughout(start, end) is (restarted is None)
+
+
+def test_a_report_that_still_waits_has_not_been_heard(redis):
+    announce(presence := Presence(redis), ROLES[:2])
+    start, earlier, end, _ = a_later_time(), ulid(), a_later_time(), a_later_time()
+    announce(presence, ROLES[:2])
+    redis.zadd(WAITING, {ulid(): 1})
+    assert presence.heard_throughout(start, end)
+    redis.lpush("celery", "a report")
+    assert not presence.heard_throughout(start, end)
+    redis.delete("celery")
+    redis.zadd(WAITING, {earlier: time.time()})
+    assert not presence.heard_throughout(start, end)
