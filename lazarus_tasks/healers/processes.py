@@ -5,15 +5,17 @@ import os
 import shlex
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from lazarus_tasks import process
+from lazarus_tasks.healers import logs
 from lazarus_tasks.healers.base import HealError
 from lazarus_tasks.settings.home import write_private
 
@@ -22,18 +24,7 @@ _DEATH_AFTER_KILL = 10
 # Start times are counted from a boot time that is known only to the second.
 _CLOCK_SLACK = 1.5
 _LAST_WORDS = 4096
-
-
-@dataclass(frozen=True)
-class _Child:
-    process: subprocess.Popen[bytes]
-    mark: str
-    log: Path
-    log_start: int
-
-
-# The latest of each record. Only its parent can learn how a process ended.
-_children: dict[Path, _Child] = {}
+_STATUS_WITHIN = 1.0
 
 
 def launch(
@@ -47,25 +38,38 @@ def launch(
         reason = f"{error.filename or argv[0]}: {error.strerror}"
         raise HealError(f"`{shlex.join(argv)}` could not start: {reason}") from None
     pid = child.pid
-    # A long log has just been rotated.
-    _children[record] = _Child(
-        child, env[_MARK], log, log_start * (log.stat().st_size >= log_start)
-    )
     facts = {
         "pid": pid,
         "since": process.started_at(pid),
         "boot": process.boot_id(),
         "mark": env[_MARK],
+        "log": str(log),
+        # A long log has just been rotated.
+        "logStart": log_start * (log.stat().st_size >= log_start),
     }
     write_private(record, json.dumps(facts).encode())
+    threading.Thread(target=_note_exit, args=[child, record, env[_MARK]], daemon=True).start()
     return pid
+
+
+def _note_exit(child: subprocess.Popen[bytes], record: Path, mark: str) -> None:
+    """Only its parent can learn how a process ended, and another worker may need to know."""
+    status = json.dumps({"mark": mark, "pid": child.pid, "code": child.wait()})
+    with suppress(OSError):
+        if _read(record).get("pid") == child.pid:
+            write_private(record.with_suffix(".exit"), status.encode())
+
+
+def _read(record: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(record.read_bytes()))
+    except (OSError, ValueError):
+        return {}
 
 
 def launched(record: Path) -> list[psutil.Process]:
     """What is left of the program that `launch` started, including workers that outlived it."""
-    try:
-        facts = json.loads(record.read_bytes())
-    except (OSError, ValueError):
+    if not (facts := _read(record)):
         return []
     found = []
     for pid in psutil.pids() if facts["boot"] == process.boot_id() else ():
@@ -80,24 +84,24 @@ def launched(record: Path) -> list[psutil.Process]:
 
 
 def ending(record: Path, mark: str) -> process.Finished | None:
-    """How the program ended, once `launched` is empty. None unless this process launched it."""
-    child = _children.get(record)
-    if child is None or child.mark != mark:
+    """How the program ended, once `launched` is empty. None unless this attempt launched it."""
+    facts = _read(record)
+    if facts.get("mark") != mark or "log" not in facts:
         return None
-    try:
-        code = child.process.wait(1)
-    except subprocess.TimeoutExpired:
-        return None
-    output = b""
-    with suppress(OSError), child.log.open("rb") as log:
-        start = max(child.log_start, log.seek(0, os.SEEK_END) - _LAST_WORDS)
-        log.seek(start)
-        if start > child.log_start:
-            # A secret that is cut in two would not be recognised.
-            log.readline()
-        output = log.read(_LAST_WORDS)
+    deadline = time.monotonic() + _STATUS_WITHIN
+    while True:
+        status = _read(record.with_suffix(".exit"))
+        known = (status.get("mark"), status.get("pid")) == (mark, facts["pid"])
+        if known or time.monotonic() > deadline:
+            break
+        time.sleep(0.01)
+    output = logs.tail(Path(facts["log"]), _LAST_WORDS, facts["logStart"])
+    if not known:
+        # The worker that launched it has gone. What left a daemon behind was a launcher.
+        return process.Finished(0 if any_marked(mark) else None, output, problem="exited")
+    code = status["code"]
     killed = f"was killed by signal {-code}" if code < 0 else ""
-    return process.Finished(code, output.decode(errors="replace"), problem=killed)
+    return process.Finished(code, output, problem=killed)
 
 
 def any_marked(mark: str) -> bool:

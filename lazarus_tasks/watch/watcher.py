@@ -2,39 +2,41 @@
 
 import asyncio
 import random
+import resource
+import threading
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from typing import Any
 
 from lazarus_tasks.healers import Fault, Healer
 from lazarus_tasks.healers.restartable import Restartable
-from lazarus_tasks.model.base import spell, utcnow
-from lazarus_tasks.model.enums import ErrorType
-from lazarus_tasks.outage import guards, heartbeats
+from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.outage import guards
 from lazarus_tasks.outage.reports import PROBE_HINT
-from lazarus_tasks.settings.target import Target
-from lazarus_tasks.stages import ingest
 from lazarus_tasks.stages.base import Services, Wakeup, log
 from lazarus_tasks.store.connection import STORE_ERRORS
 from lazarus_tasks.watch.exits import sleep_unless_it_ends
+from lazarus_tasks.watch.failures import Failures, together
+from lazarus_tasks.watch.findings import Findings
+from lazarus_tasks.watch.silence import Silence
 
-_MOST_AT_ONCE = 128
+# A thread is made only when all others are busy, so a probe that hangs delays no other.
+_MOST_AT_ONCE = 4096
+_OPEN_FILES = 4 * _MOST_AT_ONCE
 # Probes that start together take half the CPU time of ones that each wake the machine.
 _STARTS = (0.0, 0.25, 0.5, 0.75)
-# While a target stays silent, its incident must not be taken for one that has gone quiet.
-_REPEAT_SILENCE = 30.0
-_FORGET_INSTANCE = 86_400
+# When this many fail, their repeats must leave the pipeline free for other faults.
+_MANY, _REPEAT_AMONG_MANY = 5, 10.0
 
 
 @dataclass
 class _Seen:
-    failures: int = 0
-    # None until the first verdict. An outage may have ended while nobody was watching.
-    down: bool | None = None
+    failures: Failures = field(default_factory=Failures)
     tended: float = float("-inf")
     # While it is well: its process, whose end calls for a probe at once.
     pid: int | None = None
@@ -47,14 +49,16 @@ class Watcher:
         publish: Callable[[list[Wakeup]], None],
         kinds: Collection[str] | None = None,
     ) -> None:
-        self._services, self._publish, self._kinds = services, publish, kinds
+        self._services, self._kinds = services, kinds
         self._threads = ThreadPoolExecutor(_MOST_AT_ONCE, "watch")
-        self._started = utcnow()
-        self._first_known: dict[str, datetime] = {}
-        self._silent: dict[str, float | None] = {}
+        self._findings = Findings(services, publish)
+        self._silence = Silence(services, self._findings)
+        self._failing: dict[str, datetime] = {}
         self._unnoted: dict[str, dict[str, Any]] = {}
+        self._noting = threading.Lock()
 
     async def run(self) -> None:
+        _allow_open_files()
         following: dict[str, asyncio.Task[None]] = {}
         while True:
             for name in self._services.settings.targets:
@@ -65,9 +69,14 @@ class Watcher:
 
     def _keep_house(self) -> None:
         if self._services.host is None:
-            self._mind_heartbeats()
-        if probes := dict(self._unnoted.popitem() for _ in range(len(self._unnoted))):
-            self._services.store.presence.note_probes(probes)
+            self._silence.look()
+        self._note_probes()
+
+    def _note_probes(self) -> None:
+        # Whoever finds none left must know that they have been written, and not merely taken.
+        with self._noting:
+            if probes := dict(self._unnoted.popitem() for _ in range(len(self._unnoted))):
+                self._services.store.presence.note_probes(probes)
 
     def _mine(self, name: str) -> Healer | None:
         target = self._services.settings.targets.get(name)
@@ -84,6 +93,7 @@ class Watcher:
             await self._safely(partial(self._look, target, seen, ended))
             due = max((time.monotonic() if ended else due) + every, time.monotonic())
             ended = await sleep_unless_it_ends(seen.pid, due - time.monotonic())
+        self._failing.pop(name, None)
 
     async def _safely(self, work: Callable[[], None]) -> None:
         try:
@@ -100,7 +110,6 @@ class Watcher:
             return
         state_dir = services.home.target_dir(target.name)
         reading = target.health(state_dir)
-        seen.failures = seen.failures + 1 if reading.fault is Fault.PRESENT else 0
         every = target.tend_every()
         due = every and time.monotonic() - seen.tended >= 0.9 * every.total_seconds()
         if reading.fault is Fault.GONE and due and not self._being_healed(target):
@@ -112,12 +121,39 @@ class Watcher:
         if reading.fault is Fault.GONE and isinstance(target, Restartable) and not has_ended:
             seen.pid = pid or target.main_pid(state_dir)
         self._unnoted[target.name] = {"at": looked_at, "fault": reading.fault, "evidence": evidence}
-        if seen.failures >= target.fail_after:
-            self._publish(ingest.report_outage(services, target, evidence, looked_at))
-            seen.down = True
-        elif reading.fault is Fault.GONE and seen.down is not False:
-            self._publish(ingest.report_recovery(services, target.name, PROBE_HINT, evidence))
-            seen.down = False
+        failures, failed = seen.failures, reading.fault is Fault.PRESENT
+        failures.see(failed, looked_at, target.fail_after, services.settings.defaults >= 2)
+        if failures.since:
+            self._failing[target.name] = failures.since
+        else:
+            self._failing.pop(target.name, None)
+        if failures.is_outage(target.fail_after):
+            self._report_outage(target, failures, evidence, looked_at)
+        elif reading.fault is Fault.GONE and not failures.intermittent:
+            self._findings.recover(target.name, PROBE_HINT, evidence)
+
+    def _report_outage(
+        self, target: Healer, failures: Failures, evidence: str, looked_at: datetime
+    ) -> None:
+        assert failures.since
+        every = _REPEAT_AMONG_MANY if len(self._failing) >= _MANY else 0
+        if not self._findings.is_due(target.name, PROBE_HINT, every):
+            return
+        # Whoever plans the remedy reads them, to see what else is down.
+        self._note_probes()
+        context: dict[str, Any] = {
+            "failingSince": failures.since.isoformat(),
+            "failingTogether": together(failures.since, self._failing.copy().values()),
+        }
+        if failures.intermittent:
+            context["intermittent"], evidence = True, f"{failures.share()}; {evidence}"
+        event = {
+            "type": target.outage_type(),
+            "message": f"{target.name} is down: {evidence}",
+            "occurredAt": looked_at,
+            "context": context,
+        }
+        self._findings.report(target, target.name, PROBE_HINT, event)
 
     def _being_healed(self, target: Healer) -> bool:
         """A half-restored target must not be saved as its last good state."""
@@ -125,45 +161,11 @@ class Watcher:
         busy = guards.busy(store.targets.get(target.name), utcnow())
         return bool(busy or store.incidents.has_remedy_under_way(target.name))
 
-    def _mind_heartbeats(self) -> None:
-        services, now = self._services, utcnow()
-        expected = {n: t for n, t in services.settings.targets.items() if t.heartbeat}
-        if not expected:
-            return
-        try:
-            last = services.store.presence.heartbeats()
-        except STORE_ERRORS:
-            # Heartbeats cannot arrive either, so their silence starts again when Redis is back.
-            self._started = now
-            raise
-        single = [name for name, target in expected.items() if not target.each]
-        for name in {*single, *(n for n in last if n.partition("/")[0] in expected)}:
-            known = self._first_known.setdefault(name, now)
-            self._mind(expected[name.partition("/")[0]], name, last.get(name), known, now)
 
-    def _mind(
-        self, target: Target, name: str, last: datetime | None, known: datetime, now: datetime
-    ) -> None:
-        services, heartbeat = self._services, target.heartbeat
-        assert heartbeat
-        # Heartbeats sent while Lazarus was down are lost, which is not the target's fault.
-        since = max(last or known, self._started)
-        deadline = heartbeats.deadline(heartbeat, since)
-        if deadline is None or now < deadline:
-            if last and last >= self._started and self._silent.get(name, 0.0) is not None:
-                self._publish(
-                    ingest.report_recovery(services, name, heartbeats.HINT, "a heartbeat came")
-                )
-                self._silent[name] = None
-        elif target.each and (now - since).total_seconds() > _FORGET_INSTANCE:
-            services.store.presence.forget_heartbeat(name)
-        elif time.monotonic() >= (self._silent.get(name) or 0.0):
-            missed = "its scheduled run" if heartbeat.cron else "its heartbeat"
-            report = {
-                "type": ErrorType.JOB_MISSED if heartbeat.cron else target.outage_type(),
-                "message": f"{name} missed {missed}: nothing heard for {spell(now - since)}",
-                "fingerprint": heartbeats.HINT,
-                "occurredAt": now,
-            }
-            self._publish(ingest.report_target(services, target, name, report))
-            self._silent[name] = time.monotonic() + _REPEAT_SILENCE
+def _allow_open_files() -> None:
+    """Each probe in flight holds up to three, and the usual limit is 1,024."""
+    allowed, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= allowed < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

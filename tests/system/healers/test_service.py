@@ -11,7 +11,7 @@ import redis
 from lazarus_tasks.healers.processes import alive, launched, named_in
 from lazarus_tasks.launch.provision import find_server
 from lazarus_tasks.settings.load import ConfigError
-from tests.support import free_port, job_for, wait_for
+from tests.support import ROOT, free_port, job_for, wait_for
 from tests.system.healers.programs import supervised
 from tests.system.healers.support import Patient, web_server
 
@@ -262,3 +262,24 @@ def test_only_keys_with_the_prefix_are_set_aside(tmp_path, run):
 def test_a_wrong_declaration_is_refused(tmp_path, keys, hint):
     with pytest.raises(ConfigError, match=hint):
         Patient(tmp_path, kind="service", **keys)
+
+
+@pytest.mark.parametrize(("launcher_lives", "said"), [(True, "exited 3"), (False, "exited")])
+def test_any_process_can_say_how_a_start_ended(tmp_path, run, launcher_lives, said):
+    script = "until test -e go; do sleep 0.02; done; echo no licence; exit 3"
+    it = plain(tmp_path, lambda _: ["sh", "-c", script])
+    launch = (
+        "import pathlib, sys, time; from tests.support import job_for, load;"
+        "settings = load(pathlib.Path(sys.argv[1]));"
+        "settings.targets['it'].apply(job_for(settings, 'it', 'RESTART_SERVICE', attempt_id='A'));"
+        "time.sleep(600)"
+    )
+    worker = run([sys.executable, "-c", launch, it.settings.file], cwd=ROOT)
+    wait_for(lambda: processes_of(it))
+    if not launcher_lives:
+        worker.kill()
+        worker.wait()
+    (tmp_path / "go").touch()
+    job = job_for(it.settings, "it", "RESTART_SERVICE", attempt_id="A")
+    reading = it.healer.prove(lambda: it.healer.verify(job))
+    assert reading.final and f"the new process {said}: no licence" in reading.evidence

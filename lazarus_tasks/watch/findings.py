@@ -1,0 +1,55 @@
+"""Report what the watcher finds: again while it lasts, and then its end."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from lazarus_tasks.settings.target import Target
+from lazarus_tasks.stages import ingest
+from lazarus_tasks.stages.base import Services, Wakeup
+
+# An incident ignores a recovery while its remedy runs, so it is said again after these pauses.
+_ECHOES = (5.0, 10.0, 45.0)
+
+
+@dataclass(frozen=True)
+class _Said:
+    failing: bool
+    at: float
+    echoes: tuple[float, ...] = ()
+
+
+class Findings:
+    """Each finding is known by its target's name and its fingerprint hint."""
+
+    def __init__(self, services: Services, publish: Callable[[list[Wakeup]], None]) -> None:
+        self._services, self._publish = services, publish
+        self._said: dict[tuple[str, str], _Said] = {}
+
+    def is_open(self, name: str, hint: str) -> bool:
+        said = self._said.get((name, hint))
+        return bool(said and said.failing)
+
+    def is_due(self, name: str, hint: str, every: float) -> bool:
+        return not self.is_open(name, hint) or time.monotonic() >= self._said[name, hint].at + every
+
+    def report(self, target: Target, name: str, hint: str, event: dict[str, Any]) -> None:
+        raw = event | {"fingerprint": hint}
+        self._publish(ingest.report_target(self._services, target, name, raw))
+        self._said[name, hint] = _Said(True, time.monotonic())
+
+    def recover(self, name: str, hint: str, evidence: str) -> None:
+        """The first call always reports: the fault may have ended while nobody was watching."""
+        said, now = self._said.get((name, hint)), time.monotonic()
+        if said is None or said.failing:
+            echoes: tuple[float, ...] = _ECHOES if said else ()
+        elif said.echoes and now >= said.at + said.echoes[0]:
+            echoes = said.echoes[1:]
+        else:
+            return
+        self._publish(ingest.report_recovery(self._services, name, hint, evidence))
+        self._said[name, hint] = _Said(False, now, echoes)
+
+    def forget(self, name: str, hint: str) -> None:
+        self._said.pop((name, hint), None)
