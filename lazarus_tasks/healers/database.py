@@ -32,7 +32,7 @@ class Database(Restartable, Asking):
         return self
 
     def can_probe(self) -> bool:
-        return bool(self.url or self.probe)
+        return bool(self.url) or super().can_probe()
 
     def outage_type(self) -> ErrorType:
         return ErrorType.MONGO_UNREACHABLE if self.url else ErrorType.SERVICE_DOWN
@@ -43,16 +43,16 @@ class Database(Restartable, Asking):
     def describe(self, step: Step) -> str:
         if step.action != ActionType.MONGO_RECONNECT:
             return super().describe(step)
-        parts = [f"if it is down, {super().describe(step)}"] if self.restart or self.start else []
+        parts = [f"if it is down, {super().describe(step)}"] if self.can_restart else []
         parts += [f"wait for {_hosts(self.url) if self.url else 'the database'} to answer"]
         parts += ["ask the application to reconnect"] if self.directives else []
         return "; ".join(parts)
 
-    def health(self, state_dir: Path) -> Reading:
+    def own_health(self, state_dir: Path) -> Reading | None:
         if not self.url:
-            return super().health(state_dir)
+            return super().own_health(state_dir)
         reading = _ping(self.url, self.ping_timeout)
-        return super().health(state_dir) if self.probe and reading.fault is Fault.GONE else reading
+        return (reading.fault is Fault.GONE and super().own_health(state_dir)) or reading
 
     def check(self, job: Job) -> Reading:
         reading = super().check(job)
@@ -67,7 +67,7 @@ class Database(Restartable, Asking):
         reading = self.health_for(job)
         if reading.fault is Fault.CANNOT_TELL:
             raise HealError(reading.evidence, final=True)
-        if reading.fault is Fault.PRESENT and (self.restart or self.start):
+        if reading.fault is Fault.PRESENT and self.can_restart:
             done = self.restart_now(job)
         if not self.directives:
             return done

@@ -1,4 +1,4 @@
-"""Restarting, by the operator's command or as a plain process."""
+"""Restarting, through a service manager, by the operator's command, or as a plain process."""
 
 import hashlib
 import shlex
@@ -9,7 +9,9 @@ from typing import Self
 
 from pydantic import model_validator
 
-from lazarus_tasks.healers.base import Applied, Ask, Fault, Healer, HealError, Job, Reading
+from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
+from lazarus_tasks.healers.managers import ManagerError
+from lazarus_tasks.healers.managers.managed import Managed
 from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.settings.base import Argv, LocalPath, Seconds, mistake
 from lazarus_tasks.settings.policy import Step
@@ -17,8 +19,8 @@ from lazarus_tasks.settings.policy import Step
 _RECORD = "process.json"
 
 
-class Restartable(Healer):
-    """A target that runs under a service manager (`restart`) or as a plain process (`start`)."""
+class Restartable(Managed):
+    """A target that runs under a manager, has a `restart` command, or is a plain process."""
 
     restart: Argv | None = None
     start: Argv | None = None
@@ -29,18 +31,26 @@ class Restartable(Healer):
     def _one_way_to_restart(self) -> Self:
         if self.restart and self.start:
             raise mistake("use either restart (a service manager) or start, not both", "start")
+        if self.manager and self.start:
+            raise mistake("cannot be used for a target that its manager starts", "start")
         if self.pid_file and not self.start:
             raise mistake("is only read when the target has `start`", "pidFile")
         if self.pid_file and self.each:
             raise mistake("names one process, so it cannot be used with `each`", "pidFile")
         return self
 
+    @property
+    def can_restart(self) -> bool:
+        return bool(self.restart or self.start or self.manager)
+
     def actions(self) -> frozenset[str]:
-        return frozenset({ActionType.RESTART_SERVICE} if self.restart or self.start else ())
+        return frozenset({ActionType.RESTART_SERVICE} if self.can_restart else ())
 
     def describe(self, step: Step) -> str:
         if self.restart:
             return f"run `{shlex.join(self.restart)}`"
+        if self.manager:
+            return self.manager.describe()
         old = f"the process in {self.pid_file}" if self.pid_file else "the old process"
         return f"stop {old}, then start `{shlex.join(self.start or ())}`"
 
@@ -56,6 +66,8 @@ class Restartable(Healer):
     def restart_now(self, job: Job) -> Applied:
         if self.restart:
             return Applied(self.run(job, self.restart))
+        if self.manager:
+            return self.restart_managed(job)
         from lazarus_tasks.healers import processes
 
         assert self.start
@@ -78,6 +90,8 @@ class Restartable(Healer):
         return Applied(f"{stopped}started `{shlex.join(self.start)}` as pid {pid}", {"pid": pid})
 
     def verify(self, job: Job) -> Reading:
+        if self.manager:
+            return self.verify_managed(job)
         reading = self.health_for(job)
         # After a restart, a green probe may be the answer of an older process that holds the port.
         if job.action == ActionType.RESTART_SERVICE or reading.fault is Fault.PRESENT:
@@ -104,7 +118,10 @@ class Restartable(Healer):
         return Reading.present(said, final=True)
 
     def main_pid(self, state_dir: Path) -> int | None:
-        """Of a plain process that runs now."""
+        """Of the process that runs now, if it is on this machine."""
+        if self.manager:
+            with suppress(ManagerError):
+                return self.manager.state(state_dir).pid
         if not self.start:
             return None
         from lazarus_tasks.healers import processes

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any
 
 from lazarus_tasks.healers import Fault, Healer
+from lazarus_tasks.healers.managers.listings import share_listings
 from lazarus_tasks.healers.restartable import Restartable
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.outage import guards
@@ -50,7 +51,7 @@ class Watcher:
         kinds: Collection[str] | None = None,
     ) -> None:
         self._services, self._kinds = services, kinds
-        self._threads = ThreadPoolExecutor(_MOST_AT_ONCE, "watch")
+        self._threads = ThreadPoolExecutor(_MOST_AT_ONCE, "watch", share_listings)
         self._findings = Findings(services, publish)
         self._silence = Silence(services, self._findings)
         self._failing: dict[str, datetime] = {}

@@ -78,12 +78,12 @@ class Agent(Declaration):
         return ErrorType.AGENT_CRASH
 
     def can_probe(self) -> bool:
-        return bool(self.probe or self.opencode)
+        return bool(self.opencode) or super().can_probe()
 
-    def health(self, state_dir: Path) -> Reading:
+    def own_health(self, state_dir: Path) -> Reading | None:
         if self.opencode and not self.probe:
             return Opencode(self.opencode, state_dir, _HEALTH_TIMEOUT).health()
-        return super().health(state_dir)
+        return super().own_health(state_dir)
 
     def check(self, job: Job) -> Reading:
         try:

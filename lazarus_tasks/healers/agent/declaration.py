@@ -91,7 +91,7 @@ class Declaration(Restartable):
 
     def way(self, action: str) -> Way | None:
         """The operator's command comes first, then a directive, then opencode's file and API."""
-        if action == ActionType.AGENT_RESTART and (self.restart or self.start):
+        if action == ActionType.AGENT_RESTART and self.can_restart:
             return "restart"
         if action == ActionType.AGENT_RELOAD and self.reload:
             return "reload"

@@ -37,6 +37,8 @@ class Restart(_Unseen):
         return self.target.restart_now(self.job)
 
     def verify(self) -> Reading:
+        if self.target.manager:
+            return self.target.verify_managed(self.job)
         if exited := self.target.exited(self.job):
             return exited
         if self.target.opencode and not self.target.probe:

@@ -25,6 +25,34 @@ autorestart=false
 startsecs=0
 """
 
+_ON_A_SOCKET = """
+[supervisord]
+nodaemon=true
+childlogdir=%(here)s
+[unix_http_server]
+file=%(here)s/s.sock
+username=ops
+password=letmein
+[rpcinterface:supervisor]
+supervisor.rpcinterface_factory=supervisor.rpcinterface:make_main_rpcinterface
+[supervisorctl]
+serverurl=unix://%(here)s/s.sock ; a comment
+username=ops
+password=letmein
+"""
+
+
+def supervisord(folder, run, **programs):
+    """Start one where `supervisorctl` finds it. Each program is the lines of its section."""
+    sections = "".join(f"[program:{name}]\n{lines}\n" for name, lines in programs.items())
+    (folder / "supervisord.conf").write_text(_ON_A_SOCKET + sections)
+    daemon = run(
+        [sys.executable, "-m", "supervisor.supervisord", "-c", folder / "supervisord.conf"]
+    )
+    log = folder / "supervisord.log"
+    wait_for(lambda: log.exists() and "supervisord started" in log.read_text(), 60)
+    return daemon
+
 
 def supervised(folder, run):
     """The declaration of a web server that supervisord has not started."""

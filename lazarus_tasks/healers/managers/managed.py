@@ -1,0 +1,80 @@
+"""A target that runs under a service manager, which one line of its declaration names."""
+
+import time
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
+
+from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
+from lazarus_tasks.healers.managers import verdict
+from lazarus_tasks.healers.managers.base import Manager, ManagerError, Phase, State
+from lazarus_tasks.healers.managers.memory import with_crash_loop
+from lazarus_tasks.healers.managers.supervisor import Supervisor
+from lazarus_tasks.healers.rungs import steps_before
+from lazarus_tasks.settings.base import mistake
+
+MANAGERS = ("supervisor",)
+
+
+class Managed(Healer):
+    supervisor: Supervisor | None = None
+
+    @model_validator(mode="after")
+    def _one_manager(self) -> Self:
+        named = [key for key in MANAGERS if getattr(self, key)]
+        if len(named) > 1:
+            raise mistake(f"cannot be used with `{named[0]}`; keep one manager", named[1])
+        if named and self.each:
+            raise mistake("names one thing to restart, so it cannot be used with `each`", named[0])
+        return self
+
+    @property
+    def manager(self) -> Manager | None:
+        return self.supervisor
+
+    def can_probe(self) -> bool:
+        return super().can_probe() or self.manager is not None
+
+    def own_health(self, state_dir: Path) -> Reading | None:
+        """What the target itself answers, or None if it has no probe."""
+        return super().health(state_dir) if self.probe else None
+
+    def health(self, state_dir: Path) -> Reading:
+        if not self.manager:
+            return self.own_health(state_dir) or super().health(state_dir)
+        try:
+            state = self.managed_state(state_dir)
+        except ManagerError as error:
+            return Reading.leave_alone(str(error))
+        return verdict.health(state, partial(self.own_health, state_dir), self.ready_within)
+
+    def managed_state(self, state_dir: Path) -> State:
+        """Raises ManagerError."""
+        assert self.manager
+        return with_crash_loop(self.manager.state(state_dir), state_dir, time.time())
+
+    def restart_managed(self, job: Job) -> Applied:
+        assert self.manager
+        state = self.managed_state(job.state_dir)
+        if state.phase is Phase.CRASH_LOOP and not steps_before(self, job):
+            said = verdict.said(state)
+            raise HealError(f"one more restart would change nothing: {said}", final=True)
+        if state.phase in (Phase.STOPPED, Phase.CHANGING) and not steps_before(self, job):
+            raise HealError(f"it was not restarted, because {state.detail}")
+        return Applied(self.manager.restart(job.step.timeout or self.timeout))
+
+    def verify_managed(self, job: Job) -> Reading:
+        try:
+            state = self.managed_state(job.state_dir)
+        except ManagerError as error:
+            return Reading.leave_alone(str(error))
+        return verdict.after_restart(state, partial(self.own_health, job.state_dir))
+
+    def problems(self) -> list[str]:
+        try:
+            missing = self.manager.missing_permissions() if self.manager else []
+        except ManagerError as error:
+            missing = [str(error)]
+        return super().problems() + missing

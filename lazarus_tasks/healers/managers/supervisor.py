@@ -1,0 +1,261 @@
+"""supervisord, through its XML-RPC interface."""
+
+import configparser
+import os
+import re
+import shutil
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from lazarus_tasks.healers.managers import http
+from lazarus_tasks.healers.managers.base import (
+    CRASHES,
+    CRASHES_WITHIN,
+    STABLE_AFTER,
+    Exit,
+    Manager,
+    ManagerError,
+    Phase,
+    State,
+    last_lines,
+)
+from lazarus_tasks.healers.managers.listings import listed_as_well
+from lazarus_tasks.settings.addresses import without_login
+from lazarus_tasks.settings.base import LocalPath
+
+_BAD_NAME, _SPAWN_ERROR, _ALREADY_STARTED, _NOT_RUNNING = 10, 50, 60, 70
+_TAIL = 32 * 1024
+_PHASES = {
+    "RUNNING": (Phase.RUNNING, "{} runs under supervisord"),
+    "STARTING": (Phase.CHANGING, "supervisord is starting {}"),
+    "BACKOFF": (Phase.CHANGING, "supervisord is about to start {} again"),
+    "STOPPING": (Phase.CHANGING, "supervisord is stopping {}"),
+    "STOPPED": (Phase.STOPPED, "{} was stopped in supervisord, or never started"),
+    "EXITED": (Phase.FAILED, "{} has ended, and supervisord does not start it again"),
+    "FATAL": (Phase.FAILED, "supervisord has given up starting {}"),
+}
+_LOG_LINE = (
+    r"(?m)^(?P<at>\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d),\d+ \w+ "
+    r"(?P<what>success|exited|stopped|gave up): {} "
+    r"(?:\(exit status (?P<code>\d+)|\(terminated by (?P<signal>\w+))?"
+)
+
+
+class _Fault(ManagerError):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+
+    def call(self, method: str, *arguments: Any, seconds: float) -> Any:
+        from xml.parsers.expat import ExpatError
+        from xmlrpc import client as xmlrpc
+
+        who = f"supervisord at {without_login(self.url)}"
+        login = {"auth": (self.username, self.password or "")} if self.username else {}
+        try:
+            status, body = http.request(
+                http.client_for(self.url),
+                who,
+                "POST",
+                "/RPC2",
+                seconds,
+                content=xmlrpc.dumps(arguments, f"supervisor.{method}"),
+                headers={"Content-Type": "text/xml"},
+                **login,
+            )
+        except http.Denied as error:
+            hint = "set `chown` and `chmod` under [unix_http_server] to let it in"
+            raise ManagerError(f"{error}; {hint}", final=True) from None
+        if status == 401:
+            hint = "give the target's `supervisor` the right username and password"
+            raise ManagerError(f"{who} refuses the login; {hint}", final=True)
+        try:
+            # supervisord sends a log's control characters, which XML does not allow.
+            return xmlrpc.loads(re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b"", body))[0][0]
+        except xmlrpc.Fault as fault:
+            raise _Fault(fault.faultCode, f"{who} answered {fault.faultString}") from None
+        except (ExpatError, xmlrpc.ResponseError, IndexError):
+            raise ManagerError(f"{who} answered {status}, and not in XML-RPC") from None
+
+
+def find_config(folder: Path) -> Path | None:
+    """The file that `supervisorctl` would read if it were run in the folder."""
+    prefix = Path(shutil.which("supervisorctl") or sys.executable).parent.parent
+    places = (
+        prefix / "etc",
+        prefix,
+        folder,
+        folder / "etc",
+        Path("/etc"),
+        Path("/etc/supervisor"),
+    )
+    return next((f for place in places if os.path.exists(f := place / "supervisord.conf")), None)  # noqa: PTH110
+
+
+def server_in(config: Path | None) -> Server:
+    default = "http://localhost:9001"
+    if config is None:
+        return Server(default)
+    parser = configparser.RawConfigParser(inline_comment_prefixes=(";", "#"), strict=False)
+    names = {"here": str(config.absolute().parent)} | {f"ENV_{k}": v for k, v in os.environ.items()}
+    try:
+        parser.read_string(config.read_text(encoding="utf-8"))
+        section = parser["supervisorctl"]
+        url, username, password = (
+            section[key] % names if key in section else None
+            for key in ("serverurl", "username", "password")
+        )
+    except (OSError, configparser.Error, KeyError, ValueError, TypeError) as error:
+        # A parser's error quotes the line, which may hold the password.
+        why = error.strerror if isinstance(error, OSError) else "no usable [supervisorctl] section"
+        raise ManagerError(f"{config}: {why}; give the target's `supervisor` a url") from None
+    if url and url.startswith("unix://"):
+        url = f"unix://{config.absolute().parent / Path(url.removeprefix('unix://')).expanduser()}"
+    return Server(url or default, username, password)
+
+
+def name_of(info: dict[str, Any]) -> str:
+    """As `supervisorctl status` prints it."""
+    return str(info["name"] if info["name"] == info["group"] else f"{info['group']}:{info['name']}")
+
+
+class Supervisor(Manager):
+    # `web`, or `group:web`. A star would make supervisord act on the whole group.
+    program: Annotated[str, Field(pattern=r"^[^\s:*]+(:[^\s:*]+)?$")]
+    config: LocalPath | None = None
+    url: Annotated[str, Field(pattern=r"^(https?|unix)://\S+$")] | None = None
+    username: str | None = None
+    password: str | None = Field(default=None, repr=False)
+    # Where `supervisorctl` is imagined to run.
+    cwd: LocalPath = Field(default=Path(), validate_default=True)
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"program": value}
+
+    @cached_property
+    def server(self) -> Server:
+        found = Server(self.url) if self.url else server_in(self.config or find_config(self.cwd))
+        return Server(found.url, self.username or found.username, self.password or found.password)
+
+    def describe(self) -> str:
+        where = f" at {without_login(self.url)}" if self.url else ""
+        return f"have supervisord{where} restart {self.program}"
+
+    def state(self, state_dir: Path) -> State:
+        if well := listed_as_well(self.server, self.program, self._list_well):
+            return well
+        info = self._call("getProcessInfo", self.program)
+        if info["statename"] not in _PHASES:
+            raise ManagerError(f"supervisord does not know the state of {self.program}")
+        phase, detail = _PHASES[info["statename"]]
+        uptime = timedelta(seconds=max(info["now"] - info["start"], 0)) if info["pid"] else None
+        if phase is Phase.STOPPED or (uptime and uptime >= STABLE_AFTER):
+            return State(phase, detail.format(self.program), uptime, _local_pid(info))
+        crashes, last = self._recent_crashes(info)
+        if info["statename"] == "EXITED" and info["now"] - info["stop"] < 2:
+            # Even with `autorestart`, it is EXITED until supervisord's next round, a second later.
+            phase, detail = Phase.CHANGING, "{} has just ended"
+        if crashes >= CRASHES and phase is not Phase.FAILED and info["statename"] != "STOPPING":
+            phase, detail = Phase.CRASH_LOOP, "{} keeps crashing, and supervisord keeps starting it"
+        said = detail.format(self.program)
+        if info["statename"] == "FATAL" and info["spawnerr"]:
+            said = f"{said} ({info['spawnerr']})"
+        return State(phase, said, uptime, _local_pid(info), last)
+
+    def restart(self, within: timedelta) -> str:
+        for method, wait, harmless in (
+            ("stopProcess", True, {_NOT_RUNNING}),
+            # Why a start failed is for the proof to tell.
+            ("startProcess", False, {_ALREADY_STARTED, _SPAWN_ERROR}),
+        ):
+            try:
+                self.server.call(method, self.program, wait, seconds=within.total_seconds())
+            except _Fault as fault:
+                if fault.code not in harmless:
+                    raise
+        return f"supervisord restarted {self.program}"
+
+    def logs(self, lines: int = 20) -> str:
+        tails = (
+            self._call(f"tailProcess{stream}Log", self.program, 0, _TAIL)
+            for stream in ("Stdout", "Stderr")
+        )
+        # A first line that is cut in two could hold half a secret, which would not be recognised.
+        whole = (text.partition("\n")[2] if cut else text for text, _, cut in tails)
+        return "\n".join(last_lines(text, lines) for text in whole if text.strip())
+
+    def missing_permissions(self) -> list[str]:
+        # Whoever may ask supervisord may also command it.
+        self._call("getProcessInfo", self.program)
+        return []
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        try:
+            return self.server.call(method, *arguments, seconds=self.timeout.total_seconds())
+        except _Fault as fault:
+            if fault.code != _BAD_NAME:
+                raise
+            hint = "name it as `supervisorctl status` does"
+            raise ManagerError(f"supervisord has no program {self.program}; {hint}") from None
+
+    def _list_well(self) -> dict[str, State]:
+        return {
+            name_of(info): State(Phase.RUNNING, _PHASES["RUNNING"][1].format(name_of(info)), uptime)
+            for info in self._call("getAllProcessInfo")
+            if (uptime := timedelta(seconds=info["now"] - info["start"])) >= STABLE_AFTER
+            and info["statename"] == "RUNNING"
+        }
+
+    def _recent_crashes(self, info: dict[str, Any]) -> tuple[int, Exit | None]:
+        """Only supervisord's own log tells a crash from a restart, or names the signal."""
+        log = ""
+        with suppress(_Fault):
+            log = self._call("readLog", -_TAIL, 0)
+        crashes, last = crashes_in(log, info["name"])
+        if last is None and info["statename"] == "EXITED":
+            last = Exit(info["exitstatus"])
+        return crashes, last
+
+
+def crashes_in(log: str, name: str) -> tuple[int, Exit | None]:
+    """How often it lately ended after a good start, and how it last ended.
+
+    Starts that fail at once are not counted, since supervisord soon gives those up by itself.
+    """
+    crashes: list[datetime] = []
+    last, started, at = None, False, datetime.min  # noqa: DTZ901
+    for line in re.finditer(_LOG_LINE.format(re.escape(name)), log):
+        at = datetime.fromisoformat(line["at"])
+        if line["what"] in ("stopped", "gave up"):
+            crashes = []
+            last = last if line["what"] == "gave up" else None
+        elif line["what"] == "exited":
+            last = Exit(int(line["code"]) if line["code"] else None, line["signal"])
+            crashes += [at] * started
+        started = line["what"] == "success"
+    return sum(at - crash <= CRASHES_WITHIN for crash in crashes), last
+
+
+def _local_pid(info: dict[str, Any]) -> int | None:
+    """supervisord may be on another machine or in a container, where pids mean other processes."""
+    import psutil
+
+    with suppress(psutil.Error):
+        if info["pid"] and abs(psutil.Process(info["pid"]).create_time() - info["start"]) < 3:
+            return int(info["pid"])
+    return None
