@@ -18,8 +18,22 @@ KEPT_OUTPUT = 64 * 1024
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LOG_FLOOD = 64 * 1024 * 1024
 _LOG_ROTATION = 8 * 1024 * 1024
-# What would let a target approve actions, or read and forge Lazarus's records.
-_PRIVATE = ("LAZARUS_OPERATOR_TOKEN", "LAZARUS_MONGO_URL", "LAZARUS_REDIS_URL", "_MP_FORK_")
+# What would let a program approve actions, or read and forge Lazarus's records.
+_PRIVATE = (
+    *("LAZARUS_OPERATOR_TOKEN", "LAZARUS_HOST_TOKEN", "LAZARUS_FLOWER_PASSWORD"),
+    *("LAZARUS_MONGO_URL", "LAZARUS_REDIS_URL"),
+)
+# Celery sets these in our workers. They would mislead a target that runs Celery itself.
+_CELERYS = ("CELERY_LOG_", "_MP_FORK_", "FORKED_BY_MULTIPROCESSING", "celery_dummy_proxy")
+# What honcho, systemd or supervisord told Lazarus about its own process.
+_LAUNCHERS = frozenset(
+    """PORT HONCHO_PROCESS_NAME SUPERVISOR_ENABLED SUPERVISOR_PROCESS_NAME SUPERVISOR_GROUP_NAME
+    NOTIFY_SOCKET INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID WATCHDOG_PID WATCHDOG_USEC
+    LISTEN_PID LISTEN_FDS LISTEN_FDNAMES STATE_DIRECTORY CACHE_DIRECTORY RUNTIME_DIRECTORY
+    LOGS_DIRECTORY CONFIGURATION_DIRECTORY CREDENTIALS_DIRECTORY""".split()  # noqa: SIM905
+)
+# These configure the client inside an application, and hold no secret.
+_FOR_CLIENTS = ("LAZARUS_URL", "LAZARUS_ENVIRONMENT", "LAZARUS_SPOOL_DIR")
 
 OnOutput = Callable[[int, bytes], None]
 
@@ -49,8 +63,19 @@ class Finished:
         return f"{ending}: {output}" if output else ending
 
 
+def script_environment() -> dict[str, str]:
+    """For a script that the user runs through us: as from their shell, less our own keys."""
+    withheld = _PRIVATE + _CELERYS
+    return {name: value for name, value in os.environ.items() if not name.startswith(withheld)}
+
+
 def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_PRIVATE)}
+    """For a service or a tool: nothing that was meant for Lazarus itself, and then `extra`."""
+    inherited = {
+        name: value
+        for name, value in script_environment().items()
+        if name in _FOR_CLIENTS or not (name.startswith("LAZARUS_") or name in _LAUNCHERS)
+    }
     return inherited | dict(extra or {})
 
 

@@ -27,6 +27,25 @@ def test_a_command_gets_no_key_to_lazarus(monkeypatch):
     assert ("LAZARUS_URL" in names, "LAZARUS_OPERATOR_TOKEN" in names) == (True, False)
 
 
+@pytest.mark.parametrize(
+    "name, script_gets_it",
+    [
+        ("LAZARUS_INGEST_TOKEN", True),
+        ("LAZARUS_WEBHOOK_URL", True),
+        ("PORT", True),
+        ("NOTIFY_SOCKET", True),
+        ("LAZARUS_FLOWER_PASSWORD", False),
+        ("CELERY_LOG_LEVEL", False),
+        ("FORKED_BY_MULTIPROCESSING", False),
+    ],
+)
+def test_what_was_meant_for_lazarus_is_passed_on_only_by_name(monkeypatch, name, script_gets_it):
+    monkeypatch.setenv(name, "ours")
+    assert name not in python("import os; print(*os.environ)").stdout.split()
+    assert process.child_environment({name: "declared"})[name] == "declared"
+    assert (name in process.script_environment()) is script_gets_it
+
+
 def test_a_logged_command_that_is_done_before_we_look_still_has_its_output(tmp_path, monkeypatch):
     start = process.subprocess.Popen
 

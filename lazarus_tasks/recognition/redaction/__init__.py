@@ -1,12 +1,12 @@
 """Take secrets out of text and JSON data, and leave the rest readable."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import islice
 from typing import Any, TypeVar, cast
 
-from lazarus_tasks.recognition.redaction import named, shaped
+from lazarus_tasks.recognition.redaction import cards, named, shaped
 
 __all__ = ["MARKER", "redact"]
 
@@ -15,6 +15,11 @@ MARKER = "[REDACTED]"
 # Past this many characters read, the rest counts as secret.
 _READING_BUDGET = 2_000_000_000
 _MAX_ROUNDS = 8
+# A terminal's colour code, raw or as JSON, repr, rsyslog and shells spell it.
+_COLOUR = r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e)|#033)\[[0-9;]{0,32}m"
+_FINDERS = {named.TRIGGER: named.find, cards.TRIGGER: cards.find}
+_TRIGGERS = (*(trigger for trigger, _ in shaped.RULES), *_FINDERS, _COLOUR)
+_COLOURED = len(_TRIGGERS) - 1
 
 T = TypeVar("T")
 Span = tuple[int, int]
@@ -43,10 +48,26 @@ def _walk(value: Any, patterns: tuple[str, ...], secret_name: str | None) -> Any
     if isinstance(value, list | tuple):
         items = [
             _walk(item, patterns, secret_name or _label_before(value, index))
-            for index, item in enumerate(value)
+            for index, item in enumerate(_command(value))
         ]
         return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, int) and 10**13 < value < 10**16 and cards.is_card(str(value)):
+        return MARKER
     return MARKER if secret_name and value is not None and not isinstance(value, bool) else value
+
+
+def _command(items: Sequence[Any]) -> Sequence[Any]:
+    """In an argument list, only the program's name tells that `-p` brings a password."""
+    if not all(isinstance(item, str) for item in items) or not any(i[:1] == "-" for i in items):
+        return items
+    line = " ".join(re.sub(r"""[\s'"]""", "_", item) for item in items)
+    spans = [found.span(1) for _, rule in shaped.COMMANDS for found in re.finditer(rule, line)]
+    cleaned, offset = [], 0
+    for item in items:
+        starts = [start - offset for start, _ in spans if 0 <= start - offset < len(item)]
+        cleaned.append(item[: min(starts)] + MARKER if starts else item)
+        offset += len(item) + 1
+    return cleaned
 
 
 def _if_secret(name: object) -> str | None:
@@ -67,6 +88,12 @@ def _text(text: str, patterns: tuple[str, ...]) -> str:
         hits = _triggers()(text.encode(errors="replace"))
         if not hits and not patterns:
             return text
+        if hits and _COLOURED in hits:
+            hits.remove(_COLOURED)
+            # Colour codes part a name from its value. They are dropped only to hide a secret.
+            plain = re.sub(_COLOUR, "", text)
+            if not re.search(_COLOUR, plain) and (cleaned := _text(plain, patterns)) != plain:
+                return cleaned
         spans = [span for hit in hits or () for span in _built_in(hit, text)]
         for pattern in patterns:
             spans += _users(pattern, text)
@@ -82,15 +109,15 @@ def _triggers() -> Callable[[bytes], list[int] | None]:
     import re2
 
     triggers = re2.Set.SearchSet()
-    for trigger in (*(trigger for trigger, _ in shaped.RULES), named.TRIGGER):
+    for trigger in _TRIGGERS:
         triggers.Add(trigger)
     triggers.Compile()
     return cast(Callable[[bytes], list[int] | None], triggers.Match)
 
 
 def _built_in(rule: int, text: str) -> Iterator[Span]:
-    if rule == len(shaped.RULES):
-        return named.find(text)
+    if rule >= len(shaped.RULES):
+        return _FINDERS[_TRIGGERS[rule]](text)
     return (found.span(1) for found in re.finditer(shaped.RULES[rule][1], text, re.ASCII))
 
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 
-_STEMS = "pass|pwd|secret|token|key|auth|cookie|credential|sessid|sessionid|sid"
-TRIGGER = rf"""(?i)(?:{_STEMS})[\w.-]*(?:[\\"'\]]*[ \t]*[=:>]|["'],|%3D|%22)|--[\w-]*(?:{_STEMS})"""
+_STEMS = "pass|pwd|secret|token|key|auth|cookie|credential|sessid|sessionid|sid|cvv|cvc"
+TRIGGER = (
+    rf"""(?i)(?:{_STEMS})[\w.-]*(?:[\\"'\]]*[ \t]*[=:>]|["'][,;]|%3D|%22)|--[\w-]*(?:{_STEMS})"""
+)
 
 
 class Kind(Enum):
@@ -21,13 +23,13 @@ _KEYS = (
     "|client|shared|session|service|hmac|ssh|admin|openai|anthropic|stripe|integration"
 )
 _NAMES = (
-    (Kind.PASSWORD, r"(?:password|passwd|pass_?phrase|passcode|_pwd|[a-z]_pass|secret)s?"),
+    (Kind.PASSWORD, r"(?:password|passwd|pass_?phrase|passcode|_pwd|[a-z]_pass|secret|_cv[vc])s?"),
     (Kind.AUTHORIZATION, r"authorization"),
     (Kind.COOKIE, r"cookies?"),
     (
         Kind.TOKEN,
         rf"token|_(?:access|refresh|auth|api)_tokens|(?:_(?:{_KEYS})|api)"
-        r"_?keys?|credentials?|_auth|_pass|phpsessid|jsessionid|connect_sid",
+        r"_?keys?|credentials?|_auth|_pass|phpsessid|jsessionid|_sessionid|connect_sid",
     ),
 )
 # What follows the telling word may say that the value is only about the secret.
@@ -53,7 +55,9 @@ _NOTHING = frozenset({"none", "null", "nil", "undefined", "true", "false", "[fil
 # Every attempt starts at the beginning of a word and cannot backtrack into it.
 _ASSIGNMENT = (
     r"(?<![\w.-])(?P<name>(?i:(?:api|access|secret|private|license) (?=key))?[\w.-]++)(?:"
-    r"""(?P<sign>(?:\\{0,3}["']\]?)?(?:: ?(?:str|string)(?= ?=))?"""
+    # PHP's print_r, var_dump and serialize.
+    r"""(?P<php>"?(?::[\w":\\]{1,128})?\] ?=>\s{0,64}+(?:string\(\d{1,8}\) )?|";s:\d{1,8}:)"""
+    r"""|(?P<sign>(?:\\{0,3}["']\]?)?(?:: ?(?:str|string)(?= ?=))?"""
     r"""[ \t]{0,32}(?:=>|:=|={1,3}|:(?!:))"""
     r"|%3D|%22%3A(?:%22)?)(?P<gap>[ \t]*+)"
     r"|(?P<tag>>)"
@@ -61,7 +65,7 @@ _ASSIGNMENT = (
     r"|(?P<flag> )(?!-))"
 )
 _QUOTED = (
-    r"\[?(?:[bruf]{1,2}|SecretStr\()?(?:"
+    r"(?:\[\]string\{|\[)?(?:[bruf]{1,2}|SecretStr\()?(?:"
     r'"""((?:[^"]|"(?!""))*+)'
     r'|\\{1,3}"((?:[^\\\n]|\\(?!\\{0,2}"))*+)'
     r'|"((?:[^"\\\n]|\\.)*+)'
@@ -73,6 +77,8 @@ _BARE = r"""(?:[^\s"'&;,\\]|[&;,](?![\w.-]{1,64}[=:]|[\s"']|$)|["'](?=\w)|\\(?![
 _COOKIES = r"""\[?((?:[^\s=;"']{1,256}+=(?:"[^\s";]*+"|[^\s;"']*+)(?:; ?)?)++)"""
 _SCHEME = r"(?i:\[?(?:bearer|basic|token|bot|negotiate|ntlm|api-?key) +)"
 _PARAMETERS = r"""(?:Digest|OAuth|AWS4-[\w-]++) ((?:\w++=(?:"[^"\n]*+"|[^\s,"']*+)(?:, ?)?)++)"""
+# print_r writes a value bare, to the end of its line or to the next key.
+_PRINTED = r"(?!Array\b|\[)(?:[^\s\\]|\\(?!n)| (?![ \[)]))++"
 _PLACEHOLDER = (
     r"\$[A-Z_]+|\$\{\{? ?[\w.]+ ?\}?\}|\{\{ ?[\w.]+ ?\}\}|\{[A-Za-z_.]+\}|%s|\*+|<[a-z _-]+>"
 )
@@ -146,6 +152,8 @@ def _value(text: str, found: re.Match[str], kind: Kind) -> tuple[int, int] | Non
             return None
         scheme = re.compile(_SCHEME).match(text, start, end)
         return scheme.end() if scheme else start, end
+    if found["php"] and (line := re.compile(_PRINTED).match(text, start)):
+        return line.span()
     if re.compile(_CODE).match(text, start):
         return None
     if kind is Kind.COOKIE and (cookies := re.compile(_COOKIES).match(text, start)):

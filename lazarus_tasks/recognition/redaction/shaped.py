@@ -21,7 +21,26 @@ _PREFIXED = (
     r"SG\.[\w-]{16,32}\.[\w-]{16}",
     r"AGE-SECRET-KEY-1\w{16}",
 )
-_ARGUMENT = r"""((?<=')[^'\n]++|(?<=")[^"\n]++|[^\s'"]++)"""
+_ARGUMENT = r"""((?<=')[^'\n]++|(?<=")(?:[^"\\\n]|\\(?!"))++|(?:[^\s'"\\]|\\(?!"))++)"""
+# Between two arguments: a space in a command line, or a comma and quotes in a printed list.
+_NEXT = r"""(?:\\?['"],)?(?: |(?<=,))(?:\\?['"])?"""
+
+COMMANDS = (
+    (
+        r"curl",
+        rf"""\bcurl\b[^\n]{{0,512}}?{_NEXT}(?:-u|--user)(?:{_NEXT}|=?['"]?)"""
+        r"""[^\s:]{0,128}:([^\s'"]++)""",
+    ),
+    (
+        r"""(?:mysql|maria).*[ '"]-p""",
+        rf"""\b(?:mysql|maria)[^\n]{{0,256}}?(?: -p['"]?|{_NEXT}-p(?!\\?['"])){_ARGUMENT}""",
+    ),
+    (
+        r"""sshpass|(?:docker|podman)\W+login|redis-cli|mongo.*[ '"]-p""",
+        rf"\b(?:(?:sshpass|(?:docker|podman){_NEXT}login|mongo(?:sh|dump|restore|export|import))"
+        rf"\b[^\n]{{0,256}}?{_NEXT}-p|redis-cli\b[^\n]{{0,256}}?{_NEXT}-a){_NEXT}{_ARGUMENT}",
+    ),
+)
 
 RULES = (
     ("|".join(_PREFIXED), rf"{_START}((?:{'|'.join(_PREFIXED)})[\w-]*+)"),
@@ -56,20 +75,29 @@ RULES = (
         r"(?i:[?&;](?:key|code|sig|[\w-]{0,16}signature))=([\w%+/=.~-]{16,}+)",
     ),
     (
-        r"hooks\.slack\.com|/api/webhooks/|webhook\.office\.com",
-        r"(?:hooks\.slack\.com/\w{1,16}|/api/webhooks/\d{1,24}|office\.com/webhookb2)/([\w/@-]{8,}+)",
+        r"hooks\.slack\.com|/api/webhooks/|/webhookb2/",
+        r"(?:hooks\.slack\.com/\w{1,16}|/api/webhooks/\d{1,24}|/webhookb2)/([\w/@-]{8,}+)",
     ),
     (r"\d{8}:AA", r"\d{8}:(AA[\w-]{30,}+)"),
+    # An HTTP client's error names the host and the path apart.
     (
-        r"curl",
-        r"""\bcurl\b[^\n]{0,512}? (?:-u|--user)[ =]?['"]?[^\s:]{0,128}:([^\s'"]++)""",
+        r"/T[A-Z0-9]+/[AB0-9]",
+        r"/(?:services|workflows|triggers)/(T[A-Z0-9]{2,16}/[A-Z0-9]{2,24}/[\w/]{8,}+)",
     ),
-    (r"(?:mysql|maria).* -p", rf"""\b(?:mysql|maria)[^\n]{{0,256}}? -p['"]?{_ARGUMENT}"""),
+    *COMMANDS,
+    (r"<Cookie |<Morsel: ", r"<(?:Cookie|Morsel:) [^\s=]{1,256}=([^\s;>]++)"),
+    (r"Cookie\(", r"""Cookie\((?:version=\w{1,4}, )?name='[^']{1,256}', value='([^'\n]++)"""),
     (
-        r"sshpass|(?:docker|podman) login|redis-cli|mongo.* -p ",
-        r"\b(?:(?:sshpass|(?:docker|podman) login|mongo(?:sh|dump|restore))\b[^\n]{0,256}? -p"
-        rf"""|redis-cli\b[^\n]{{0,256}}? -a) ['"]?{_ARGUMENT}""",
+        r"""(?i)auth['"]?[ =:]*[(\[]b?['"]""",
+        r"""(?i:auth)['"]?[ =:]{0,3}[(\[]b?['"][^'"\n]{0,256}+['"], ?b?['"]"""
+        rf"""{_ARGUMENT}['"][)\]]""",
     ),
+    # The values of a failed statement, in SQLAlchemy's and PostgreSQL's words. Any may be a secret.
+    (
+        r"\[parameters: ",
+        r"\[parameters: ([(\[{](?![)\]}]\])(?:[^\]\n]|\](?!\s\(Back|\\n|\r?\n|$))*+)",
+    ),
+    (r"(?i)parameters: \$1 = ", r"(?i:parameters): (\$1 = [^\n]*+)"),
     (
         r"""(?i)(?:identified by|password) ['"]""",
         r"""(?i:identified by|(?<![-\w])password) ['"](?![\s,:+)])([^'"\n]{1,256})['"]""",

@@ -57,6 +57,25 @@ PLACES = [
     "mysql -u root -p§ shop",
     "redis-cli -h cache -a § ping",
     "CREATE USER bob IDENTIFIED BY '§'",
+    "Command '['mysqldump', '-p§']' returned non-zero exit status 2.",
+    '["/usr/bin/mysql","-u","root","-p§","shop"]',
+    "['redis-cli', '-a', '§', 'ping']",
+    "['sshpass', '-p', '§', 'ssh', 'db']",
+    "['docker', 'login', '-u', 'ci', '-p', '§']",
+    "['curl', '-u', 'admin:§', 'localhost']",
+    'http.Header{"Accept":[]string{"*/*"}, "X-Api-Key":[]string{"§"}}',
+    'http.Header{"Authorization":[]string{"Bearer §"}}',
+    "Array\n(\n    [user] => bob\n    [password] => §\n)",
+    "Array ( [password] => § [user] => bob )",
+    "Db Object ( [password:Db:private] => § )",
+    '["password"]=>\n  string(9) "§"',
+    'a:1:{s:8:"password";s:9:"§";}',
+    "<RequestsCookieJar[<Cookie sessionid=§ for shop.example.com/>]>",
+    "<Cookie _shop=§ for shop.example.com/>",
+    "Cookie(version=0, name='sid', value='§', port=None)",
+    "requests.get(url, auth=('app', '§'), timeout=3)",
+    "{'auth': ('app', '§')}",
+    'HTTPBasicAuth("app", "§")',
 ]
 
 
@@ -92,6 +111,16 @@ def test_only_the_secret_goes(place):
         ("Cookie: §\nHost: a", "sid=abc; theme=dark"),
         ("Authorization: Digest §", 'username="bob", response="6629fae4"'),
         ("Authorization: Splunk §", RANDOM),
+        ("Max retries exceeded with url: /services/§ (Caused by", f"T01AB/B02CD/{RANDOM}"),
+        ("Max retries exceeded with url: /webhookb2/§ (Caused by", f"a1@b2/Incoming/{RANDOM}"),
+        ("[SQL: INSERT INTO u VALUES (?, ?)]\n[parameters: §]\n(Background", "('bob', 'a]b')"),
+        ("[parameters: §] (Background on this error", "[{'pw': 'a'}, {'pw': 'b'}]"),
+        ("[parameters: §]", "{'name_1': 'x'}"),
+        ("DETAIL:  parameters: §\nnext", "$1 = 'bob', $2 = 'x'"),
+        ("[password] => §\n)", "two words"),
+        ("card § declined.", "4242424242424242"),
+        ("card §.", "5555 5555 5555 4444"),
+        ("pan=§&cvv=§", "3782-822463-10005"),
     ],
 )
 def test_awkward_secrets(place, secret):
@@ -134,11 +163,36 @@ def test_awkward_secrets(place, secret):
         "if token == None:\n    pass",
         'headers = {"Authorization": f"Bearer {token}"}',
         "password: ${DB_PASSWORD}",
+        "order 4242424242424241 at 1767614400000006, 0.4242424242424242 s, id a4242424242424242",
+        "['mysql', '-p', 'shop'] ['mkdir', '-p', 'out']",
+        "[SQL: SELECT 1]\n[parameters: ()]",
+        "\x1b[31mfailed\x1b[0m: \x1b[36mmax_tokens\x1b[0m=4096",
         "task-scheduler-configuration disk-pressure-eviction-manager",
     ],
 )
 def test_what_is_no_secret_stays_readable(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize("escape", ["\x1b", r"\u001b", r"\x1b", "#033"])
+@pytest.mark.parametrize(
+    "line", ["^[36mpassword^[0m=^[35mhunter2^[0m n=1", "^[1;31mpassword=^[0mhunter2 n=1"]
+)
+def test_colour_codes_hide_no_secret(line, escape):
+    assert redact(line.replace("^", escape)) == f"password={MARKER} n=1"
+
+
+@pytest.mark.parametrize(
+    "value, expected",
+    [
+        (["mysqldump", "-ptwo words", "shop"], ["mysqldump", f"-p{MARKER}", "shop"]),
+        (["redis-cli", "-a", "it's", "ping"], ["redis-cli", "-a", MARKER, "ping"]),
+        (["mkdir", "-p", "out"], ["mkdir", "-p", "out"]),
+        ({"card": 4242424242424242, "n": 42}, {"card": MARKER, "n": 42}),
+    ],
+)
+def test_arguments_and_numbers_in_data(value, expected):
+    assert redact(value) == expected
 
 
 def test_nested_data():
@@ -178,7 +232,11 @@ def test_own_patterns(pattern, text, expected):
 
 
 @pytest.mark.parametrize(
-    "piece", ["password=", "token: a ", "://a:", "eyJaaaaaaaa", 'secret="\\', "<token>", PEM[:32]]
+    "piece",
+    [
+        *("password=", "token: a ", "://a:", "eyJaaaaaaaa", 'secret="\\', "<token>", PEM[:32]),
+        *("[parameters: (", "'mysql', ", "\x1b[", "[token] => ", "auth=('", "4242 "),
+    ],
 )
 def test_a_secret_is_found_after_much_that_looks_like_one(piece):
     assert "hunter2" not in redact(piece * (100_000 // len(piece)) + "\n@ password=hunter2")
