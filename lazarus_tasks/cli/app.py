@@ -1,5 +1,6 @@
 """The Typer app and the options that commands share."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,13 +18,25 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
+
+def _for_the_whole_process(data_dir: Path | None) -> Path | None:
+    """Script repair finds the data directory through the environment."""
+    if data_dir:
+        os.environ["LAZARUS_DATA_DIR"] = str(data_dir.absolute())
+    return data_dir
+
+
 Config = Annotated[
     Path | None,
     typer.Option("--config", "-c", help="Default: lazarus.yaml here or in a folder above."),
 ]
 DataDir = Annotated[
     Path | None,
-    typer.Option(envvar="LAZARUS_DATA_DIR", help="Default: .lazarus/ beside the configuration."),
+    typer.Option(
+        envvar="LAZARUS_DATA_DIR",
+        callback=_for_the_whole_process,
+        help="Default: .lazarus/ beside the configuration.",
+    ),
 ]
 Url = Annotated[
     str | None,

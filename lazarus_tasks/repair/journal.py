@@ -11,17 +11,33 @@ from typing import Any
 
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.recognition.redaction import redact
-from lazarus_tasks.settings.home import write_private
+from lazarus_tasks.settings.home import Home, write_private
 from lazarus_tasks.settings.schema import Settings
 
 FOLDER = ".lazarus-history"
 Entry = dict[str, Any]
 
 
+def location(settings: Settings) -> Path:
+    """Beside the configuration, or in the data directory where that place is read-only."""
+    beside = settings.folder / FOLDER
+    return beside if _can_write(beside) else Home.find(None, settings.file).path / FOLDER
+
+
+def problem(settings: Settings) -> str | None:
+    if _can_write(top := location(settings)):
+        return None
+    return f"{top} cannot be written; set LAZARUS_DATA_DIR to a folder that this user may write"
+
+
+def _can_write(path: Path) -> bool:
+    return os.access(next(p for p in (path, *path.parents) if os.access(p, os.F_OK)), os.W_OK)
+
+
 def folder(settings: Settings, *below: str) -> Path:
     """Made on first use, and invisible to git."""
-    top = settings.folder / FOLDER
-    top.mkdir(exist_ok=True, mode=0o700)
+    top = location(settings)
+    top.mkdir(parents=True, exist_ok=True, mode=0o700)
     if not (top / ".gitignore").exists():
         (top / ".gitignore").write_text("*\n")
     top.joinpath(*below).mkdir(exist_ok=True, mode=0o700)
@@ -70,7 +86,7 @@ def recovery_metrics(settings: Settings, since: datetime) -> dict[str, Any]:
 
 def entries(settings: Settings) -> Iterator[Entry]:
     """Newest first. Files that are no record of a run are passed over."""
-    paths = sorted((settings.folder / FOLDER).glob("*.json"), reverse=True)
+    paths = sorted(location(settings).glob("*.json"), reverse=True)
     ours = (_read(path) for path in paths if len(path.stem) == 26)
     yield from filter(None, ours)
     # The original script tool's ids do not sort by time, and its text was never redacted.

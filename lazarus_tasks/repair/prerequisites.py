@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.repair import journal
 from lazarus_tasks.repair.agent import command as agent
 from lazarus_tasks.repair.run.script import Script, declared
 from lazarus_tasks.settings.schema import Settings
@@ -12,6 +13,8 @@ from lazarus_tasks.settings.schema import Settings
 def check(settings: Settings) -> list[tuple[bool, str]]:
     """(ok, sentence) for git, gh, the coding agent and each declared script."""
     findings = [_program("git", "install it to get fixes as branches")]
+    if unwritable := journal.problem(settings):
+        findings.append((False, f"No script can be repaired: {unwritable}."))
     if settings.git.create_pr:
         findings.append(_program("gh", "install it for pull requests, or set git.createPr: false"))
     try:

@@ -14,7 +14,7 @@ from lazarus_tasks.settings.schema import Settings
 
 def spent(settings: Settings, day: date) -> float:
     try:
-        return _total((settings.folder / journal.FOLDER / "spending" / str(day)).read_text())
+        return _total((journal.location(settings) / "spending" / str(day)).read_text())
     except FileNotFoundError:
         return 0.0
 

@@ -29,7 +29,7 @@ def remember(project: Project, fault: str, patch: Patch, explanation: str) -> Pa
 
 def recall(project: Project, fault: str) -> Known | None:
     """The patch that mended this fault before, if it still fits the files."""
-    path = project.settings.folder / journal.FOLDER / "patches" / f"{fault}.json"
+    path = journal.location(project.settings) / "patches" / f"{fault}.json"
     patch = []
     try:
         record = json.loads(path.read_bytes())

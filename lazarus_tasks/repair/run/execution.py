@@ -30,7 +30,7 @@ class Run:
 
 def environment(*, repairing: bool) -> dict[str, str]:
     # Python holds back output that goes to a pipe, and would lose it on a timeout.
-    inherited = {"PYTHONUNBUFFERED": "1"} | process.child_environment()
+    inherited = {"PYTHONUNBUFFERED": "1"} | process.script_environment()
     # Bytecode is dated to the second, so a patch of equal length could run stale code.
     return inherited | ({REPAIRING: "1", "PYTHONDONTWRITEBYTECODE": "1"} if repairing else {})
 
