@@ -1,7 +1,7 @@
 # How libraries word their errors. docs/recognition.md explains each key; `lazarus validate` runs
 # the examples. Confidence: 0.95 a cause in itself, 0.9 a library's own words, 0.8 common words,
 # below 0.7 a symptom that anything more telling outranks. A signature named *-loose only finds the
-# right words near each other, so its remedy waits for a person.
+# right words near each other, so its remedy waits for a person. The folder signatures/ has more.
 signatures:
   # Browsers
   - id: SIG-001
@@ -380,7 +380,7 @@ signatures:
     patterns:
       - '(\b|_)out[ _-]of[ _-]memory\b|(^|[^+\w])OutOfMemory(Error|Exception)?\b|\b_?(Array)?MemoryError\b|InsufficientMemoryException|\bENOMEM\b|(Cannot|can.t|could not) allocate memory|std::bad_alloc|memory allocation of \d+ bytes failed|Array buffer allocation failed|Unable to allocate [\d.]+ [KMGT]iB'
       - '\bOOM[ -]?Killed\b|oom-kill|killed by the OOM|OOM when allocating|Reached heap limit|Ineffective mark-compacts|ERR_WORKER_OUT_OF_MEMORY|GC overhead limit exceeded|insufficient memory (for|to continue)|not enough memory|Allowed memory size of \d+ bytes exhausted|Memory quota (vastly )?exceeded|paging file is too small|(failed|unable) to allocate (\S+ ){0,3}(memory|bytes)|memory (allocation (failed|failure|error)|exhausted)|\bmemory limit (of \S+ ?\w* )?(was |has been )?(exceeded|reached)|exceed(ed|s|ing) (the |its |allowed |available |physical )*memory( limit)?\b|(insufficient|not enough|ran out of) (\w+ )?(memory|RAM|heap)\b|Java heap space|Could not reserve enough space for|OutOfDirectMemoryError|\b(E_OUTOFMEMORY|0x8007000E|SQLITE_NOMEM|MemoryExhausted)\b|\bOOM (error|killer)|Fatal (process |JavaScript )?OOM|Runtime\.OutOfMemory'
-    unless: 'OOMKilled\W{1,4}false|\b(no|not( an?)?) out of memory|static TLS block'
+    unless: 'OOMKilled\W{1,4}false|\b(no|not( an?)?) out of memory|static TLS block|unable to create (new )?native thread'
     examples:
       - 'FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory'
       - MemoryError
@@ -599,6 +599,8 @@ signatures:
       - 'Temporary failure in name resolution|Name or service not known|nodename nor servname|getaddrinfo failed|No address associated with hostname|NameResolutionError|\bgaierror\b|no such host|UnknownHostException|Could not resolve host|remote name could not be resolved|could not translate host name|lookup \S+.*(server misbehaving|i/o timeout)|DNS resolution failed'
       - '\b(ECONNREFUSED|ECONNRESET|ETIMEDOUT)\b|Connection ?Refused|actively refused it|connection reset( by peer|\W*$)|ConnectionResetError|forcibly closed by the remote host|socket hang up|\bconnect(ion)? timed out|Connect ?Timeout ?(Error|Exception)|dial tcp .*i/o timeout|TLS handshake timeout|connected party did not properly respond|Failed to establish a new connection|All connection attempts failed'
       - 'Unable to connect\. Is the computer|Was there a typo in the url or port|FailedToOpenSocket|Unable to connect to the remote server|Cannot connect to host|Couldn.t connect to server|Failed to connect to \S+ port|failed to connect to all addresses|Could not connect to the endpoint URL|Communications link failure|APIConnectionError|(^|: )fetch failed|close 1006|UND_ERR_(SOCKET|CONNECT_TIMEOUT)|socket disconnected before secure|Remote end closed connection|(Temporary failure resolving|Unable to resolve host|Failed to resolve) |UnresolvedAddressException|network connection was lost|connection appears to be offline|cluster is partitioned'
+    # A client that hangs up is no fault.
+    unless: 'ClientAbortException|ClientDisconnect|AsyncRequestNotUsable|client (has )?(prematurely )?(closed|disconnected|aborted|hung up|went away|reset)|(from|to|by) (the )?client\b|reading client|client request (body|headers|line)|during processing of request from|Error processing request\W*$|request aborted|uwsgi_response_write|TLS handshake error from|Aborted connection \d+ to db'
     examples:
       - 'getaddrinfo EAI_AGAIN api.example.com'
       - 'OSError: [Errno 101] Network is unreachable'

@@ -14,6 +14,7 @@ from lazarus_tasks.model.event import Match
 from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.recognition.traces import chain, is_prose, without_colour
 from lazarus_tasks.settings.policy import Signature
+from lazarus_tasks.settings.signatures import NewerSignature, ShippedSignature
 
 # A signature below this names a symptom, such as a refused connection. Anything more telling
 # in the same event outranks it, even a wrapper.
@@ -105,6 +106,13 @@ class Library:
         readings = sorted(self._readings(message, stack_trace), reverse=True)
         if not readings:
             return None
+        signatures = [self._signatures[-reading[1]] for reading in readings]
+        if not all(isinstance(signature, ShippedSignature) for signature in signatures):
+            readings = [
+                reading
+                for reading, signature in zip(readings, signatures, strict=True)
+                if not isinstance(signature, NewerSignature)
+            ]
         rank, position, number, text = readings[0]
         best = self._signatures[-position]
         doubtful = rank[1] == _FRAMES or any(

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from lazarus_tasks.model.enums import squash
 from lazarus_tasks.model.text import decode
 from lazarus_tasks.settings.error_types import declared_types
 from lazarus_tasks.settings.schema import Settings, place_of
+from lazarus_tasks.settings.signatures import NewerSignature, ShippedSignature
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries the files inside the package; a checkout has them beside it.
@@ -70,12 +72,18 @@ def unset_variables(config: Path | None) -> list[str]:
 
 @cache
 def _shipped_text() -> list[tuple[Path, str]]:
-    paths = (SHIPPED / name for name in ("default.yaml", *_COMPANIONS))
+    newer = sorted(SHIPPED.glob("signatures/*.yaml"), reverse=True)
+    paths = (*newer, *(SHIPPED / name for name in ("default.yaml", *_COMPANIONS)))
     return [(path, path.read_text(encoding="utf-8")) for path in paths]
 
 
-def _shipped() -> list[_Layer]:
-    return [_parse(text, f"config/{path.name}") for path, text in _shipped_text()]
+def _shipped() -> Iterator[_Layer]:
+    for path, text in _shipped_text():
+        layer = _parse(text, f"config/{path.relative_to(SHIPPED).as_posix()}")
+        if written := layer.values.get("signatures"):
+            kind = ShippedSignature if path.parent == SHIPPED else NewerSignature
+            layer.values["signatures"] = [kind.model_validate(item) for item in written]
+        yield layer
 
 
 def _read(path: Path) -> _Layer:
@@ -181,11 +189,15 @@ def _lay(below: _Layer, above: _Layer) -> _Layer:
     old, new = below.values.get("signatures"), above.values.get("signatures")
     if isinstance(old, list) and isinstance(new, list):
         replaced = [item.get("id") for item in new if isinstance(item, dict)]
-        kept = [i for i, item in enumerate(old) if item.get("id") not in replaced]
+        kept = [i for i, item in enumerate(old) if _id_of(item) not in replaced]
         result.values["signatures"] = [*new, *(old[i] for i in kept)]
         for position, index in enumerate(kept, len(new)):
             result.places["signatures", str(position)] = below.places["signatures", str(index)]
     return result
+
+
+def _id_of(signature: object) -> object:
+    return signature.get("id") if isinstance(signature, dict) else getattr(signature, "id", None)
 
 
 def _explain(detail: ErrorDetails, layer: _Layer) -> str:

@@ -27,8 +27,9 @@ from lazarus_tasks.settings.base import (
 )
 from lazarus_tasks.settings.error_types import ErrorTypes, SafetyRules
 from lazarus_tasks.settings.notifications import Notifications
-from lazarus_tasks.settings.policy import Ladders, Signature
+from lazarus_tasks.settings.policy import Ladders
 from lazarus_tasks.settings.scripts import ScriptSettings
+from lazarus_tasks.settings.signatures import Signatures
 from lazarus_tasks.settings.target import Mode, Target, is_instance_name
 
 
@@ -93,7 +94,7 @@ class Settings(ScriptSettings):
     logging: Logging = Field(default_factory=Logging)
     operators: dict[str, pipeline.Operator] = Field(default_factory=dict)
     error_types: ErrorTypes = Field(default_factory=dict)
-    signatures: list[Signature]
+    signatures: Signatures
     safety_rules: SafetyRules
     ladders: Ladders
     groups: dict[str, pipeline.Group] = Field(default_factory=dict)

@@ -61,6 +61,12 @@ _BEYOND_CODE = {
     ErrorType.SESSION_EXPIRED: "expired or refused credentials",
     ErrorType.PERMISSION_DENIED: "a missing permission",
     ErrorType.DISK_FULL: "a full disk",
+    ErrorType.SERVICE_HUNG: "a service that does not answer",
+    ErrorType.POOL_EXHAUSTED: "a pool with no free connection",
+    ErrorType.CONNECTIONS_FULL: "a server with no free connection",
+    ErrorType.RESOURCE_EXHAUSTED: "a limit of the system",
+    ErrorType.CERTIFICATE_EXPIRED: "an expired certificate",
+    ErrorType.MODEL_UNAVAILABLE: "a model that is not available",
 }
 
 

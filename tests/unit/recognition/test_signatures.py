@@ -41,7 +41,8 @@ def test_every_shipped_signature_has_examples_that_hold(shipped, library):
 
 def test_every_type_is_covered_but_those_that_lazarus_itself_concludes(shipped):
     uncovered = set(ErrorType) - {signature.type for signature in shipped}
-    assert uncovered == {"unknown", "impossible_state", "contradiction", "cascade_failure"}
+    concluded = {"impossible_state", "contradiction", "cascade_failure", "bad_release"}
+    assert uncovered == {"unknown", *concluded}
 
 
 def test_a_loose_reading_never_heals_by_itself(shipped):
@@ -200,3 +201,26 @@ PIECES = [
 def test_the_short_cut_for_prose_agrees_with_the_reader_of_traces(text):
     if is_prose(text):
         assert [(link.lines, link.frames) for link in chain(text)] == [([text], [])]
+
+
+def test_every_shipped_signature_would_be_valid_as_a_users_own(shipped):
+    for signature in shipped:
+        Signature.model_validate(signature.model_dump())
+
+
+def test_a_users_signature_keeps_its_errors_from_the_newer_ones(shipped):
+    library = Library([own("Unable to acquire JDBC", confidence=0.5), *shipped])
+    cause = "Caused by: Connection is not available, request timed out after 30000ms"
+    assert library.match("Unable to acquire JDBC Connection", cause).signature == "own"
+    assert library.match("The query failed", cause).type == "pool_exhausted"
+
+
+@pytest.mark.parametrize("defaults", [1, 2])
+def test_more_errors_of_an_older_type_heal_only_with_the_newer_defaults(tmp_path, defaults):
+    library = Library(settings_from(tmp_path, {"defaults": defaults}).signatures)
+
+    def heals(message):
+        return library.get(library.match(message).signature).auto_heal_safe
+
+    assert heals("MySQL server has gone away") is (defaults == 2)
+    assert heals("could not connect to server: Connection refused")
