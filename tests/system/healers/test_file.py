@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from lazarus_tasks.healers import Fault
-from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.model.base import LazarusError, utcnow
 from lazarus_tasks.repair.files import Access, replace_keeping
-from lazarus_tasks.repair.validity import problem_with
+from tests.support import tool
 from tests.system.healers.support import Patient
 
 SCHEMA = {"required": ["port"], "properties": {"port": {"type": "integer"}}}
@@ -94,41 +94,93 @@ def test_a_broken_schema_does_not_condemn_the_file(tmp_path):
     assert repair(it).outcome == "failed" and (tmp_path / "app.json").read_text() == "{}"
 
 
-@pytest.mark.parametrize("format", GOOD)
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_on_windows_is_sound(format, encoding):
-    data = (GOOD[format] % 1).replace("\n", "\r\n").encode(encoding)
-    assert problem_with(data, format, SCHEMA) is None
-
-
-@pytest.mark.parametrize(
-    ("format", "text", "problem"),
-    [
-        ("jsonc", '{"u": "a//b,]", /* c */ "port": 1, // d\n}', None),
-        ("jsonc", '{"port": 1} /* open', "not valid JSONC"),
-        ("json", '{"port": 1,}', "line 1 column 12"),
-        ("json", "[" * 100_000, "nested too deeply"),
-        ("yaml", "port: 1\nkey: !secret db\n80: 2026-01-05\n---\n", None),
-        ("yaml", "port: [", "not valid YAML"),
-        ("yaml", "port: hunter2", "at $.port: expected type integer"),
-        ("toml", " \n", "is empty"),
-        ("toml", "\0\0\0", "not valid TOML"),
-    ],
-    ids=lambda value: str(value)[:20],
-)
-def test_what_is_wrong_with_a_file(format, text, problem):
-    found = problem_with(text.encode(), format, SCHEMA)
-    assert found is None if problem is None else problem in found and "hunter2" not in found
-
-
-def test_a_schema_may_refer_to_its_neighbours_but_nothing_is_fetched(tmp_path):
-    (tmp_path / "main.json").write_text('{"$ref": "part.json"}')
-    (tmp_path / "part.json").write_text('{"type": "array"}')
-    assert "expected type array" in problem_with(b"{}", "json", tmp_path / "main.json")
-    with pytest.raises(LazarusError, match="fetches nothing"):
-        problem_with(b"{}", "json", {"$ref": (tmp_path / "part.json").as_uri()})
-
-
 def test_a_folder_is_not_replaced(tmp_path):
     with pytest.raises(LazarusError, match="not a regular file"):
         replace_keeping(tmp_path, b"", tmp_path / "kept")
+
+
+@pytest.mark.parametrize(
+    "name, edit, said",
+    [
+        ("app.yaml", "port: 9090\t# note\n", "to PyYAML"),
+        ("app.json", '{"port": 9090} // note', "has comments"),
+    ],
+)
+def test_a_file_that_readers_disagree_on_is_left_to_a_person(tmp_path, name, edit, said):
+    (path := tmp_path / name).write_text('{"port": 1}')
+    it = file(tmp_path, name)
+    it.healer.tend(it.state_dir)
+    path.write_text(edit)
+    tried = it.attempt("CONFIG_REPAIR", "config_error", {"now": utcnow()})
+    assert (tried.outcome, tried.final, path.read_text()) == ("failed", True, edit)
+    assert said in tried.said
+
+
+def test_a_disputed_file_is_well_until_its_owner_complains_of_it(tmp_path):
+    (tmp_path / "app.yaml").write_text("port: 9090\t# note\n")
+    it = file(tmp_path, "app.yaml")
+    # This report is older than the file.
+    assert it.well() and repair(it).outcome == "not_needed"
+
+
+def test_a_file_that_broke_after_it_was_found_healthy_is_not_saved(tmp_path):
+    (path := tmp_path / "app.conf").write_text("good")
+    it = Patient(tmp_path, kind="file", path="app.conf", validator=["grep", "good", "app.conf"])
+    for text in ("good", "bad"):
+        path.write_text(text)
+        it.healer.tend(it.state_dir)
+    assert repair(it).outcome == "verified" and path.read_text() == "good"
+
+
+@pytest.mark.parametrize(
+    "validator", [["absent-program"], ["sh", "-c", "absent-program"], ["sleep", "60"]]
+)
+def test_a_validator_that_gives_no_verdict_condemns_nothing(tmp_path, validator):
+    (tmp_path / "app.conf").write_text("new")
+    (tmp_path / "app.conf.bak").write_text("old")
+    it = Patient(tmp_path, kind="file", path="app.conf", validator=validator, timeout="200ms")
+    assert it.health().fault is Fault.CANNOT_TELL
+    assert "left alone" in repair(it).said and (tmp_path / "app.conf").read_text() == "new"
+
+
+def test_a_validator_overrules_our_readers(tmp_path):
+    (tmp_path / "app.yaml").write_text("{% if x %}\nport: {{ port }}\n{% endif %}")
+    assert Patient(tmp_path, kind="file", path="app.yaml", validator=["true"]).well()
+
+
+NGINX = "pid nginx.pid;\nevents { worker_connections %d; }\n"
+
+
+@pytest.fixture
+def nginx(tmp_path):
+    command = [tool("nginx"), "-p", str(tmp_path), "-e", "stderr", "-c", "nginx.conf"]
+    declared = {"validator": [*command, "-t"], "reload": [*command, "-s", "reload"]}
+    (tmp_path / "nginx.conf").write_text(NGINX % 64)
+    it = Patient(tmp_path, kind="file", path="nginx.conf", **declared)
+    it.healer.tend(it.state_dir)
+    return it
+
+
+def test_nginx_judges_its_own_file_and_gets_it_back_even_while_stopped(tmp_path, nginx):
+    (path := tmp_path / "nginx.conf").write_text(NGINX % 128)
+    assert nginx.well()
+    nginx.healer.tend(nginx.state_dir)
+    path.write_text(NGINX.replace(";", "") % 256)
+    assert "[emerg]" in nginx.health().evidence
+    tried = repair(nginx)
+    assert (tried.outcome, path.read_text()) == ("verified", NGINX % 128)
+    assert "it was not reloaded" in tried.said and "-t` accepts" in tried.said
+
+
+def test_each_version_is_tried_and_the_edit_stays_if_none_passes(tmp_path, nginx):
+    path, part = tmp_path / "nginx.conf", tmp_path / "part.conf"
+    part.touch()
+    path.write_text(NGINX % 1024 + "include part.conf;\n")
+    nginx.healer.tend(nginx.state_dir)
+    part.write_text("nonsense;")
+    path.write_text(edit := NGINX % 2048 + "include part.conf;\n")
+    assert "with its last good copy, " in repair(nginx).said and path.read_text() == edit
+    Path(f"{path}.bak").write_text(NGINX % 512)
+    tried = repair(nginx)
+    assert (tried.outcome, path.read_text()) == ("verified", NGINX % 512)
+    assert Path(tried.said.partition("kept as ")[2].partition(";")[0]).read_text() == edit
