@@ -9,10 +9,24 @@ from websockets.sync.client import connect
 
 from lazarus_tasks.healers.processes import launched
 from tests.stack import QUICK, Stack
-from tests.support import wait_for
+from tests.support import free_port, tool, wait_for
 from tests.system.healers.chromium import Chromium, Shop, declaration
 from tests.system.healers.programs import agent_that_writes, decisions, mongod, supervised
 from tests.system.healers.support import end, start
+
+
+def nginx(folder):
+    port, command = free_port(), [tool("nginx"), "-p", str(folder), "-e", "stderr"]
+    command += ["-c", "nginx.conf"]
+    paths = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    site = f"access_log off; server {{ listen 127.0.0.1:{port}; return 200; }}"
+    site += "".join(f"{name}_temp_path nginx-temp;" for name in paths)
+    (folder / "nginx.conf").write_text(f"daemon off; pid nginx.pid; events {{}} http {{ {site} }}")
+    probe = {"http": f"http://127.0.0.1:{port}/"}
+    return {
+        "nginx-conf": {"kind": "file", "path": "nginx.conf", "validator": [*command, "-t"]},
+        "nginx": {"kind": "service", "start": command, "probe": probe, "dependsOn": "nginx-conf"},
+    }
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +53,7 @@ def world(tmp_path_factory):
             "scraper": browser | {"directives": True},
             "web": supervised(folder, run),
             "app-config": {"kind": "file", "path": "app.yaml"},
+            **nginx(folder),
             "orders-db": mongod(folder),
             "decisions": decisions(folder),
         }
@@ -119,6 +134,21 @@ def test_a_repaired_file_can_be_rolled_back_unless_it_was_edited(world):
     undone = stack.cli("rollback", repair["id"])
     assert undone.returncode == 0, undone.stdout + undone.stderr
     assert file.read_text() == "port: ["
+
+
+def test_nginx_is_started_only_once_its_file_is_mended(world):
+    stack, file = world.stack, world.folder / "nginx.conf"
+    wait_for(lambda: list(stack.data_dir.glob("targets/nginx-conf/last-good-" + "?" * 12)))
+    good = file.read_text()
+    file.write_text(good.replace("listen", "lisen"))
+    stack.report(component="nginx", type="service_down")
+    stack.incident(component="nginx", status="RESOLVED")
+    done = [a for a in reversed(stack.history()) if a["target"].startswith("nginx")]
+    assert [(attempt["actionType"], attempt["outcome"]) for attempt in done] == [
+        ("CONFIG_REPAIR", "verified"),
+        ("RESTART_SERVICE", "verified"),
+    ]
+    assert file.read_text() == good
 
 
 def test_mongod_is_started_only_after_approval(world):
