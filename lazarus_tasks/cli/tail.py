@@ -1,10 +1,17 @@
 """`lazarus tail`."""
 
-from typing import Annotated
+import logging
+from typing import Annotated, Any
 
 import typer
 
 from lazarus_tasks.cli.app import Config, DataDir, Url, app
+from lazarus_tasks.cli.output import complain, say
+
+
+class _Terminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        (complain if record.levelno >= logging.WARNING else say)(record.getMessage())
 
 
 @app.command()
@@ -31,15 +38,15 @@ def tail(
     config: Config = None,
 ) -> None:
     """Follow log files and report their errors."""
-    from lazarus_tasks.cli.following.loop import follow
-    from lazarus_tasks.cli.following.outbox import Outbox
-    from lazarus_tasks.cli.following.selection import Selection
-    from lazarus_tasks.cli.following.sources import open_sources, state_folder
-    from lazarus_tasks.cli.remote import Remote
+    from lazarus_tasks.cli.remote import Remote, Unreachable, object_in
     from lazarus_tasks.model.enums import Severity
     from lazarus_tasks.settings.home import Home, find_config
     from lazarus_tasks.settings.load import load
     from lazarus_tasks.sources.events import MAX_NAME
+    from lazarus_tasks.sources.tail.loop import follow
+    from lazarus_tasks.sources.tail.outbox import Outbox, Undelivered
+    from lazarus_tasks.sources.tail.selection import Selection
+    from lazarus_tasks.sources.tail.sources import open_sources, state_folder
 
     try:
         least = Severity.read(min_severity)
@@ -53,6 +60,22 @@ def tail(
     found = find_config(config)
     selection = Selection(load(found), least, names)
     folder = state_folder(Home.find(data_dir, found), url)
-    outbox = Outbox(folder / "spool", lambda: Remote.find(url, data_dir, config))
+
+    def post(events: list[dict[str, Any]]) -> tuple[int, dict[str, Any]]:
+        try:
+            # Found each time: `lazarus up` may start later, or come back on another port.
+            answer = Remote.find(url, data_dir, config).request("POST", "/ingest", events)
+        except Unreachable as error:
+            raise Undelivered(str(error)) from None
+        return answer.status_code, object_in(answer) or {}
+
+    log = logging.getLogger("lazarus_tasks.sources.tail")
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [_Terminal()], False
+    outbox = Outbox(folder / "spool", post)
     sources = open_sources(files, folder, from_start=from_start, once=once)
-    raise typer.Exit(0 if follow(sources, selection, outbox) else 1)
+    delivered = follow(sources, selection, outbox)
+    say(f"{outbox.sent} sent, {outbox.rejected} rejected, {selection.unreadable} unreadable.")
+    if outbox.waiting:
+        complain(f"Events wait in {outbox.spool.folder}. The next `lazarus tail` sends them.")
+    raise typer.Exit(0 if delivered else 1)

@@ -13,7 +13,7 @@ from ._directives import Handler, Listener
 from ._encode import as_text, encode, headline, trace
 from ._http import Server, log
 from ._sender import EXIT_WAIT, Sender
-from ._spool import Spool
+from ._spool import Spool, folder_for
 
 
 @contextmanager
@@ -41,7 +41,7 @@ class Client:
         address = url or os.environ.get("LAZARUS_URL") or "http://localhost:7734"
         secret = os.environ.get("LAZARUS_INGEST_TOKEN", "") if token is None else token
         self._server = Server(address.strip().rstrip("/"), secret.strip())
-        self._spool = Spool(spool_dir, self._server.url)
+        self._spool = Spool(folder_for(spool_dir, self._server.url))
         self._identity = {
             "component": component,
             "instance": socket.gethostname() if instance is None else instance,

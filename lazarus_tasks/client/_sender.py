@@ -201,7 +201,8 @@ class Sender:
 
     def _write(self, batch: list[bytes]) -> bool:
         try:
-            self._drop(self._spool.write(batch), "the spool is full")
+            self._spool.write(batch)
+            self._drop(self._spool.trim(), "the spool is full")
         except OSError as error:
             self._warn(
                 "Cannot spool events (%s); set LAZARUS_SPOOL_DIR to a writable folder", error

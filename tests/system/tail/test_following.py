@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from lazarus_tasks.cli.following.files import FollowedFile
 from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.sources.tail.files import FollowedFile
 from tests.support import wait_for
 from tests.unit.sources.logs.samples import PYTHON, docker, lines
 

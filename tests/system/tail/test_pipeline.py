@@ -11,7 +11,7 @@ def test_a_log_written_before_the_server_starts_becomes_incidents_counted_once(t
     command = [*LAZARUS, "tail", "--from-start", "cart.log"]
     with subprocess.Popen(command, cwd=tmp_path, env=stack.env) as tail:
         try:
-            wait_for(lambda: list(stack.data_dir.glob("tail/*/spool/*.json")))
+            wait_for(lambda: list(stack.data_dir.glob("tail/*/spool/*.jsonl")))
             log.rename(tmp_path / "cart.log.1")
             log.write_text("ERROR:shop:[Errno 28] No space left on device\n")
             with stack:

@@ -109,6 +109,19 @@ def test_input_that_the_server_refuses_is_spooled_redacted(server, tmp_path, sta
     assert not spooled.exists()
 
 
+def test_the_first_releases_spool_is_sent_first_and_a_damaged_file_is_kept(server, tmp_path):
+    server.status = 503
+    lazarus(*server.tail, "-", input="ERROR newer\n")
+    (folder,) = tmp_path.glob("data/tail/*/spool")
+    older = '[["a.log:1", {"message": "one", "id": "1"}], ["a.log:2", {"message": "two"}]]'
+    (folder / "01KE6Z0000AAAAAAAAAAAAAAAA.json").write_text(older)
+    (folder / "01KE6Z0000BBBBBBBBBBBBBBBB.json").write_text(older[:30])
+    server.status = 202
+    assert "is damaged" in lazarus(*server.tail, "-", input="").stderr
+    assert heard(server.events) == ["one", "two", "newer"]
+    assert [path.read_text() for path in folder.iterdir()] == [older[:30]]
+
+
 def test_an_outage_with_a_truncation_in_it_loses_nothing(server, start, tmp_path):
     log = tmp_path / "cart.log"
     server.status = 503

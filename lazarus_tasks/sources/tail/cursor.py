@@ -12,9 +12,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from lazarus_tasks.cli.following.feed import Feed, Item
 from lazarus_tasks.sources.logs.lines import codec_of
 from lazarus_tasks.sources.logs.stream import CHUNK, GZIP
+from lazarus_tasks.sources.tail.feed import Feed, Item
 
 _HEAD = 1024
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)

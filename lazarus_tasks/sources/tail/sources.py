@@ -4,10 +4,10 @@ import stat
 from hashlib import sha256
 from pathlib import Path
 
-from lazarus_tasks.cli.following.files import FollowedFile
-from lazarus_tasks.cli.following.pipes import FollowedPipe
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.settings.home import Home
+from lazarus_tasks.sources.tail.files import FollowedFile
+from lazarus_tasks.sources.tail.pipes import FollowedPipe
 
 Source = FollowedFile | FollowedPipe
 

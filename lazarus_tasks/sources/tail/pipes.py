@@ -4,9 +4,9 @@ import queue
 import threading
 from contextlib import suppress
 
-from lazarus_tasks.cli.following.feed import Feed, Item
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.sources.logs.stream import Damaged, chunks
+from lazarus_tasks.sources.tail.feed import Feed, Item
 
 _READ_AHEAD = 64
 

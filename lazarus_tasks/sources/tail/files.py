@@ -1,6 +1,7 @@
 """Following one path through rotation, truncation and restarts."""
 
 import fcntl
+import logging
 import os
 import re
 import time
@@ -11,11 +12,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from lazarus_tasks.cli.following.cursor import Bookmark, Content, Cursor
-from lazarus_tasks.cli.following.feed import Item
-from lazarus_tasks.cli.output import complain
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.settings.home import write_private
+from lazarus_tasks.sources.tail.cursor import Bookmark, Content, Cursor
+from lazarus_tasks.sources.tail.feed import Item
+
+log = logging.getLogger(__name__)
 
 # A program goes on writing to a renamed file until it is told to reopen its log. In seconds.
 _ROTATION_GRACE = 30
@@ -109,7 +111,7 @@ class FollowedFile:
         except OSError as error:
             if self._problem != str(error):
                 self._problem = str(error)
-                complain(f"{self.name}: {error.strerror}. Waiting until it can be read.")
+                log.warning("%s: %s. Waiting until it can be read.", self.name, error.strerror)
             return None
         self._problem = ""
         for cursor in self._rotated:
@@ -159,7 +161,9 @@ class FollowedFile:
         for mark in bookmarks:
             if not (found := _find(mark, candidates)):
                 if mark is bookmarks[-1]:
-                    complain(f"{self.name} was replaced after line {mark.line - 1}; starting over.")
+                    log.warning(
+                        "%s was replaced after line %s; starting over.", self.name, mark.line - 1
+                    )
                 continue
             path, cursor = found
             candidates.remove(path)

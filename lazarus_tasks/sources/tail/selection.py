@@ -1,17 +1,19 @@
 """Which records are reported, and as what."""
 
+import logging
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import NamedTuple
 
-from lazarus_tasks.cli.following.feed import Item
-from lazarus_tasks.cli.output import complain
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import Severity
 from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.sources.events import BadEvent, read_event
 from lazarus_tasks.sources.logs.record import RawEvent, Unreadable
+from lazarus_tasks.sources.tail.feed import Item
+
+log = logging.getLogger(__name__)
 
 
 class Report(NamedTuple):
@@ -57,4 +59,4 @@ class Selection:
     def _name(self, where: str, reason: str, excerpt: str) -> None:
         self.unreadable += 1
         said = f"{reason}: {excerpt}" if excerpt else reason
-        complain(f"{where}: unreadable: {redact(said, self.settings.security.patterns)}")
+        log.warning("%s: unreadable: %s", where, redact(said, self.settings.security.patterns))

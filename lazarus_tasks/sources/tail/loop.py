@@ -1,13 +1,15 @@
 """Read, send or spool, and only then remember the place."""
 
+import logging
 import signal
 import time
 
-from lazarus_tasks.cli.following.outbox import Outbox
-from lazarus_tasks.cli.following.selection import Selection
-from lazarus_tasks.cli.following.sources import Source
-from lazarus_tasks.cli.output import complain, say
 from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.sources.tail.outbox import Outbox
+from lazarus_tasks.sources.tail.selection import Selection
+from lazarus_tasks.sources.tail.sources import Source
+
+log = logging.getLogger(__name__)
 
 _POLL = 0.1
 _SAVE_EVERY = 1.0
@@ -23,16 +25,13 @@ def follow(sources: list[Source], selection: Selection, outbox: Outbox) -> bool:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-    say(f"Reading {', '.join(source.name for source in sources)}.")
+    log.info("Reading %s.", ", ".join(source.name for source in sources))
     try:
         _run(sources, selection, outbox, signals)
     except OSError as error:
         raise LazarusError(
             f"{error}. Put that right and start again: files resume where they stopped."
         ) from None
-    say(f"{outbox.sent} sent, {outbox.rejected} rejected, {selection.unreadable} unreadable.")
-    if outbox.waiting:
-        complain(f"Events wait in {outbox.spool}. The next `lazarus tail` sends them.")
     return bool(signals) or not (outbox.waiting or outbox.rejected)
 
 
