@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
+from unicodedata import normalize
 
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.recognition import masking
@@ -52,12 +53,14 @@ def fingerprint(event: Event, fields: Sequence[str]) -> str:
         else:
             parts.append(getattr(event, field))
     parts.append(hint and _DEFAULT.sub("", hint).strip("\n"))
-    recipe = "\0".join(parts).encode(errors="replace")
+    recipe = normalize("NFC", "\0".join(parts)).encode(errors="replace")
     return "v1:" + blake2b(recipe, digest_size=8).hexdigest()
 
 
 def gist(message: str) -> str:
     """All that a fingerprint takes from a message."""
+    # An accent may be a character of its own, as in file names on macOS.
+    message = normalize("NFC", message)
     if "\n" not in message:
         return template(message)
     # Many senders put the whole trace into the message.
@@ -72,7 +75,7 @@ def _trace(text: str, whole: bool = False) -> str:
 @lru_cache(maxsize=256)
 def _summary(text: str, whole: bool) -> str:
     """What each error of the chain says, and the application's own frames nearest to the root."""
-    links = sorted(chain(text), key=lambda link: -link.depth)[:_LINKS]
+    links = sorted(chain(normalize("NFC", text)), key=lambda link: -link.depth)[:_LINKS]
     frames = [frame for link in links for frame in link.frames]
     said = [line for link in links for line in link.lines]
     if frames or not whole:

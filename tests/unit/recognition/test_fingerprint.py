@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from unicodedata import normalize
 
 import pytest
 from hypothesis import given, settings
@@ -176,3 +177,11 @@ def test_any_text_has_a_fingerprint_whatever_came_before(text):
 def test_both_ends_of_a_huge_message_count():
     middle = " filler" * 100_000
     assert len({of(f"{start}{middle} {end}") for start in "xy" for end in "xy"}) == 4
+
+
+def test_accents_give_one_fingerprint_however_they_are_composed():
+    def written(form):
+        message, stack = "no user josé7 at café-2", "Error: thé\n    at prépare (/a/crème.js:1:1)"
+        return of(normalize(form, message), stack_trace=normalize(form, stack))
+
+    assert written("NFD") == written("NFC")
