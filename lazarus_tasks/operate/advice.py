@@ -4,6 +4,7 @@ from lazarus_tasks.outage import ladders
 from lazarus_tasks.recognition.signatures import Library
 from lazarus_tasks.settings.load import unset_variables
 from lazarus_tasks.settings.schema import Settings
+from lazarus_tasks.sources.matching import matches_by_type_alone
 
 
 def mistakes(settings: Settings) -> list[str]:
@@ -33,6 +34,11 @@ def warnings(settings: Settings) -> list[str]:
             found.append(f"{place}: {name} declares no remedy, so its faults only go to a person")
         elif target.kind == "service" and not target.can_probe():
             found.append(f"{place}: {name} has no probe: it is restarted unchecked and unverified")
+        if settings.defaults < 2 and matches_by_type_alone(target):
+            found.append(
+                f"{place}: {name} matches by type, but only errors of the component {name}; "
+                'for those of any component, add `component: "*"` to `match` or set `defaults: 2`'
+            )
         if target.group and target.group not in settings.groups:
             found.append(
                 f"{place}: the group {target.group} is not declared, so it allows 1 at once"

@@ -19,7 +19,9 @@ class Matcher:
         self._order = {name: position for position, name in enumerate(settings.targets)}
         for target in settings.targets.values():
             components = target.match.component or [target.name]
-            if any(char in name for name in components for char in "*?["):
+            if self._takes_any_component(target) or any(
+                char in name for name in components for char in "*?["
+            ):
                 self._patterned.append(target)
             else:
                 for name in components:
@@ -28,10 +30,19 @@ class Matcher:
     def select(self, report: Event | Signal) -> str | None:
         """`name`, or `name/instance` for a declaration with `each`."""
         candidates = [*self._named.get(report.component.lower(), ()), *self._patterned]
+        if isinstance(report, Signal):
+            # It has no error type, so only its component can tie it to such a target.
+            own = report.component.lower()
+            candidates = [
+                t for t in candidates if not self._takes_any_component(t) or t.name.lower() == own
+            ]
         fitting = [(t, name) for t in candidates if (name := _name_if_fits(t, report))]
         if len(fitting) > 1:
             fitting.sort(key=lambda pair: self._rank(pair[0], report))
         return fitting[0][1] if fitting else None
+
+    def _takes_any_component(self, target: Target) -> bool:
+        return self._settings.defaults >= 2 and matches_by_type_alone(target)
 
     def _rank(self, target: Target, report: Event | Signal) -> tuple[bool, int, bool, int]:
         if isinstance(report, Event):
@@ -40,8 +51,13 @@ class Matcher:
             useful = target.heartbeat is not None
         match = target.match
         keys = sum(map(bool, (match.instance, match.environment, match.type))) + len(match.context)
+        keys += not self._takes_any_component(target)
         patterned = any(target is other for other in self._patterned)
         return not useful, -keys, patterned, self._order[target.name]
+
+
+def matches_by_type_alone(target: Target) -> bool:
+    return bool(target.match.type and not target.match.component)
 
 
 def _fits(value: object, patterns: list[str]) -> bool:
