@@ -1,39 +1,36 @@
 """Text as people really save it, and as a terminal may safely show it."""
 
 import codecs
+import json
+import logging
 import re
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\)|\([A-Z])")
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+
+# It warns of replaced characters whenever the text is empty.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def encoding_of(head: bytes) -> str:
-    """The codec for a file that starts with these bytes."""
-    for bom, encoding in _BOMS:
-        if head.startswith(bom):
-            return encoding
-    pairs = len(head[:200]) // 2
-    even, odd = head[0:200:2].count(0), head[1:200:2].count(0)
-    if pairs and odd > pairs * 0.6 and not even:
-        return "utf-16-le"
-    if pairs and even > pairs * 0.6 and not odd:
-        return "utf-16-be"
-    return "utf-8"
+    """The Unicode codec of a file that starts so. It needs no BOM, so it can begin anywhere."""
+    marked = _decoding().EncodingDetector.strip_byte_order_mark(head)[1]
+    return codecs.lookup(marked or json.detect_encoding(head)).name
 
 
-def decode(data: bytes) -> str:
-    encoding = encoding_of(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return data.decode("cp1252" if encoding == "utf-8" else encoding, errors="replace")
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """`encoding` is that of the whole file, when the data is only a part of it."""
+    encodings = [encoding or encoding_of(data), "cp1252", "latin-1"]
+    return str(_decoding().UnicodeDammit(data, encodings).unicode_markup)
+
+
+@cache
+def _decoding() -> ModuleType:
+    """Slow to import, and most commands read no file."""
+    return import_module("bs4.dammit")
 
 
 def uncoloured(text: str) -> str:

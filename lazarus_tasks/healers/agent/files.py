@@ -1,6 +1,5 @@
 """An agent's entry in opencode.json, or in the file of the oh-my-opencode-theseus plugin."""
 
-import codecs
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,7 @@ class ConfigFile:
         self.path = path
         try:
             raw = path.read_bytes()
-            self._encoding = _exact_encoding(raw)
+            self._encoding = encoding_of(raw)
             text = raw.decode(self._encoding, errors="surrogateescape")
             self._mark = "\ufeff" if text.startswith("\ufeff") else ""
             self._text = text.removeprefix("\ufeff")
@@ -94,11 +93,3 @@ def _at(data: Any, *keys: str) -> Any:
     for key in keys:
         data = data.get(key) if isinstance(data, dict) else None
     return data
-
-
-def _exact_encoding(raw: bytes) -> str:
-    """A codec that treats the byte order mark as a character, and so writes back the same one."""
-    encoding = encoding_of(raw).removesuffix("-sig")
-    if encoding in ("utf-16", "utf-32"):
-        return f"{encoding}-le" if raw.startswith(codecs.BOM_LE) else f"{encoding}-be"
-    return encoding

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lazarus_tasks.model.text import encoding_of
+from lazarus_tasks.model.text import decode, encoding_of
 
 MAX_LINE = 1 << 20
-_WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
+# NULs fill the gap that a writer leaves when its file is truncated under it.
+_HOLE = re.compile(rb"\A\0{4,}")
 
 
 class Line(NamedTuple):
@@ -21,11 +22,7 @@ class Line(NamedTuple):
 
 
 def codec_of(head: bytes) -> str:
-    """A codec that needs no BOM, so that reading can begin anywhere in the file."""
-    name = encoding_of(head)
-    if name in ("utf-16", "utf-32"):
-        return name + ("-le" if head.startswith(codecs.BOM_LE) else "-be")
-    return name.removesuffix("-sig")
+    return encoding_of(_HOLE.sub(b"", head))
 
 
 class Splitter:
@@ -64,13 +61,7 @@ class Splitter:
         self._rest = bytearray(rest)
 
     def _line(self, piece: bytes, codec: str, whole: bool) -> Line:
-        try:
-            text = piece.decode(codec)
-        except UnicodeDecodeError:
-            if codec == "utf-8":
-                text = piece.decode(codec, "surrogateescape").translate(_WINDOWS)
-            else:
-                text = piece.decode(codec, "replace")
+        text = decode(piece, codec)
         line = Line(text, self.number, self.offset, self.offset + len(piece), whole)
         self.offset = line.end
         self.number += whole
