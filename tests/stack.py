@@ -37,7 +37,7 @@ class Stack:
         self.config = write_config(self.folder, config)
         self.data_dir = self.folder / ".lazarus"
         self.log = self.folder / "up.log"
-        self.env = clean_environment(**(env or {}))
+        self.env = clean_environment(**{"LAZARUS_SETTLE_TIME": "300ms", **(env or {})})
         self._flags = [] if flower else ["--no-flower"]
         self._extras = []
         self.process = None

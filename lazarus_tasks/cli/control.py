@@ -185,6 +185,13 @@ def resume(
 
 
 @app.command()
+def reload(url: Url = None, data_dir: DataDir = None, json: Json = False) -> None:
+    """Put the configuration in force now, even where it removes or loosens something."""
+    done = connect(url, data_dir).call("POST", "/api/reload")
+    _report(done, json, f"The configuration is in force in all {len(done['inForce'])} parts.")
+
+
+@app.command()
 def reset(target: Target, url: Url = None, data_dir: DataDir = None, json: Json = False) -> None:
     """Close a target's breakers, restore its budget, and trust its remedies again."""
     done = connect(url, data_dir).call("POST", "/api/reset", {"target": target})

@@ -61,6 +61,8 @@ def up(
         say(f"  Data      {node.home.path}")
         if not seen:
             say("  Secrets   are not logged: see `lazarus console` and `lazarus status --json`")
+        if held := node.live.problem or node.live.waiting:
+            say(held, "yellow")
         if not count:
             say("Errors are grouped and listed, but nothing is healed until you declare a target.")
 

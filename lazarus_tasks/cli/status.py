@@ -138,6 +138,8 @@ def _print_health(shown: Any) -> None:
     say(f"Lazarus at {shown['url']} is {shown['status']}.", f"bold {STYLES[shown['status']]}")
     for problem in filter(None, (*shown["problems"], shown["configProblem"])):
         say(f"  {problem}", "red")
+    if waiting := shown.get("configWaiting"):
+        say(f"  {waiting}", "yellow")
     for channel in shown.get("failingChannels", ()):
         began = f"Notices began to fail {when(channel['since'])}"
         say(f"  {began}, and {channel['waiting']:,} wait. {channel['error']}", "red")
@@ -171,18 +173,25 @@ def _print_targets(targets: list[Any]) -> None:
     if not targets:
         return say("\nNo target is declared, so nothing is healed. `lazarus init` shows how.")
     say()
-    health = {"gone": "ok", "present": "failed", "cannot tell": "cannot tell"}
     rows = (
         (
             target["name"],
             target["kind"],
-            health[target["probe"]["fault"]] if target["probe"] else "not watched",
+            _reading(target["probe"]),
             f"{target['budget']['used']}/{target['budget']['max']}",
             "; ".join(_remarks(target)),
         )
         for target in targets
     )
     return print_table(("Target", "Kind", "Probe", "Budget used", "Remarks"), rows)
+
+
+def _reading(probe: Any) -> str:
+    if not probe:
+        return "not watched"
+    if probe.get("stale"):
+        return f"stale, from {when(probe['at'])}"
+    return {"gone": "ok", "present": "failed"}.get(probe["fault"], "cannot tell")
 
 
 def _remarks(target: Any) -> list[str]:

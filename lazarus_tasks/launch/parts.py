@@ -88,6 +88,8 @@ def serve(node: Node, listener: socket.socket) -> None:
     )
     server: uvicorn.Server = uvicorn.Server(config)
     _keep_announcing(node, "server")
+    deputy = Watchdog(node.services, deputy=True)
+    threading.Thread(target=_keep_doing, args=[deputy.look], daemon=True).start()
     server.run([listener])
 
 
@@ -179,11 +181,10 @@ def flower(node: Node, address: str, port: int, login: str) -> None:
 
 def _keep_announcing(node: Node, role: str) -> str:
     """Returns the name under which this process says that it is alive."""
-    name, presence = worker_name([role], os.getpid()), node.services.store.presence
+    name = worker_name([role], os.getpid())
 
     def announce() -> None:
-        with suppress(*STORE_ERRORS):
-            presence.announce(name, {"roles": [role]})
+        node.announce(name, {"roles": [role]})
 
     threading.Thread(target=_keep_doing, args=[announce], daemon=True).start()
     return name

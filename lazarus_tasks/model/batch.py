@@ -39,6 +39,7 @@ class Pile:
     key: str
     severity: Severity
     count: int
+    # Each is a digest of the sender's names, a space, and the id that it gave.
     sender_ids: list[str]
     last_received: datetime
     reporters: list[Reporter]

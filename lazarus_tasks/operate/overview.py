@@ -1,20 +1,23 @@
 """How things stand: health, targets, and what waits for a person."""
 
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.base import spell, utcnow
 from lazarus_tasks.model.enums import ActionStatus, IncidentStatus
 from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.outage import breaker, guards, planning
-from lazarus_tasks.settings.target import worker_command
+from lazarus_tasks.settings.target import Target, worker_command
 from lazarus_tasks.stages.base import Services, heal_queue, queue_of
 from lazarus_tasks.stages.notify import delivery
 from lazarus_tasks.store.connection import STORE_ERRORS
 
 Json = dict[str, Any]
 RATE_PERIOD = timedelta(hours=24)
+# Longer than a probe that hangs takes to give up.
+_STALE_AFTER = timedelta(seconds=15)
+_MOST_SKEW = 0.25
 _STAGES = {
     "ingestion": {"lazarus.critical": "intake", "lazarus.dedup": "pipeline"},
     "detection": {"lazarus.detect": "pipeline"},
@@ -86,7 +89,7 @@ def targets(services: Services) -> list[Json]:
                 "host": target.host,
                 "mode": "observe" if planning.observes(settings, target) else "act",
                 "hasWorker": queue_of(target) in served,
-                "probe": probes.get(name) if target.watch else None,
+                "probe": _reading(probes.get(name), target, now),
                 "lastHeartbeat": beats.get(name),
                 "breakers": by_target.get(name, {}),
                 "budget": {
@@ -105,12 +108,24 @@ def targets(services: Services) -> list[Json]:
     return shown
 
 
+def _reading(probe: Json | None, target: Target, now: datetime) -> Json | None:
+    if not (probe and target.watch):
+        return None
+    age = now - datetime.fromisoformat(probe["at"])
+    slowest = target.probe.timeout if target.probe else timedelta()
+    if age <= 2 * target.watch + slowest + _STALE_AFTER:
+        return probe | {"stale": False}
+    evidence = f"nothing has probed it for {spell(age)}; back then: {probe['evidence']}"
+    return probe | {"stale": True, "fault": "cannot tell", "evidence": evidence}
+
+
 def status(services: Services) -> Json:
     """What can still be known while a store is away is still shown."""
     store = services.store
     shown: Json = health(services) | {
         "mode": services.settings.mode,
         "configProblem": services.live.problem,
+        "configWaiting": services.live.waiting,
     }
     if shown["components"]["storage"] != "healthy":
         return shown
@@ -161,5 +176,21 @@ def _workers(services: Services, problems: list[str]) -> dict[str, str]:
         if member.get("problem"):
             problems.append(member["problem"])
             components["ingestion"] = "degraded"
+    problems += _skewed_clocks(members)
+    problems += filter(None, [services.store.presence.refusal()])
     problems[:] = dict.fromkeys(problems)
     return components
+
+
+def _skewed_clocks(members: list[Json]) -> list[str]:
+    skews = {
+        member.get("host") or member["name"].partition("@")[2]: member["skew"]
+        for member in members
+        if abs(member.get("skew", 0)) > _MOST_SKEW
+    }
+    return [
+        f"The clock of {machine} is {spell(timedelta(seconds=abs(skew)))} "
+        f"{'ahead of' if skew > 0 else 'behind'} Redis's, so its countdowns and leases are off. "
+        "Synchronise both with NTP."
+        for machine, skew in skews.items()
+    ]

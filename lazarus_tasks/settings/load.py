@@ -27,6 +27,8 @@ _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 # Text that is copied from a web page has no-break spaces where YAML needs plain ones.
 _HARD_SPACES = re.compile(r"^[ \xa0-]+(?:[\w.-]+:\xa0+)?|^[\w.-]+:\xa0+", re.MULTILINE)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# What each file holds, weakest first.
+Texts = dict[str, str]
 
 
 class ConfigError(LazarusError):
@@ -47,10 +49,14 @@ def files_of(config: Path | None) -> list[Path]:
     return [*(path for path in beside if path != config and path.is_file()), config]
 
 
-def load(config: Path | None) -> Settings:
-    """With no file, the shipped defaults."""
+def read_texts(config: Path | None) -> Texts:
+    return {str(path): _read(path) for path in files_of(config)}
+
+
+def load(config: Path | None, texts: Texts | None = None) -> Settings:
+    """With no file, the shipped defaults. `texts` stand in for what the files hold now."""
     merged = _Layer()
-    own = [_read(path) for path in files_of(config)]
+    own = [_parse(text, name) for name, text in (texts or read_texts(config)).items()]
     for layer in (*_shipped(), *own):
         merged = _lay(merged, layer)
     folder = config.absolute().parent if config else Path.cwd()
@@ -66,7 +72,7 @@ def load(config: Path | None) -> Settings:
 
 def unset_variables(config: Path | None) -> list[str]:
     """Those that were left as written. The values are searched, so a comment does not count."""
-    values = repr([_read(path).values for path in files_of(config)])
+    values = repr([_parse(text, name).values for name, text in read_texts(config).items()])
     return sorted({use[1] for use in _VARIABLE.finditer(values) if use[1] not in os.environ})
 
 
@@ -86,9 +92,9 @@ def _shipped() -> Iterator[_Layer]:
         yield layer
 
 
-def _read(path: Path) -> _Layer:
+def _read(path: Path) -> str:
     try:
-        return _parse(decode(path.read_bytes()), str(path))
+        return decode(path.read_bytes())
     except OSError as error:
         raise ConfigError(
             f"{path}: cannot be read ({error.strerror}). Check the path, or run `lazarus init`."
@@ -103,8 +109,13 @@ def _parse(text: str, name: str) -> _Layer:
             _HARD_SPACES.sub(lambda run: run[0].replace("\xa0", " "), text.removesuffix("\x1a"))
         )
         node = loader.get_single_node()
-        if node is None:
+        if node is None and text.strip() and name.endswith(_COMPANIONS):
             return layer
+        if node is None:
+            raise ConfigError(
+                f"{name}:1: is empty, as a failed save would leave it. Restore it, or write "
+                "`{}` in it if you want only the defaults."
+            )
         _note_places(node, (), name, layer.places)
         values = _expand(loader.construct_document(node))
     except yaml.MarkedYAMLError as error:

@@ -21,6 +21,7 @@ from lazarus_tasks.settings.base import (
     LocalPath,
     Names,
     Pattern,
+    Seconds,
     Section,
     mistake,
     nearest,
@@ -81,6 +82,7 @@ class Settings(ScriptSettings):
     mode: Mode
     # Which release's defaults the operator has agreed to, so that an upgrade grants no autonomy.
     defaults: Annotated[int, Field(ge=1, le=2)]
+    settle_time: Seconds
     server: pipeline.Server
     ingestion: pipeline.Ingestion
     detection: pipeline.Detection
@@ -122,6 +124,11 @@ class Settings(ScriptSettings):
     def place(self, *keys: str | int) -> str:
         """`file:line` of a key, or of the nearest section above it."""
         return place_of(self._places, keys)
+
+    def is_written(self, *keys: str) -> bool:
+        """Does this very key stand in one of the user's files?"""
+        place = self._places.get(tuple(map(squash, keys)))
+        return place is not None and not place.startswith("config/")
 
     def target(self, name: str | None) -> Target | None:
         """The declaration behind `name` or `name/instance`."""

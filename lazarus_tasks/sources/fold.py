@@ -30,13 +30,14 @@ class Fold:
     def add(self, report: Understood, now: datetime) -> str:
         """The id under which the report can be found again."""
         fault, own = report.fault, report.particulars
-        if own.id in self._sender_ids:
+        sent = own.id and f"{fault.common.sender} {own.id}"
+        if sent in self._sender_ids:
             return own.id
         folded = self._folded.get((fault.key, fault.priority)) or self._begin(report, now)
         pile = folded.pile
         if own.id:
-            self._sender_ids.add(own.id)
-            pile.sender_ids.append(own.id)
+            self._sender_ids.add(sent)
+            pile.sender_ids.append(sent)
         pile.count += 1
         pile.last_received = now
         if report is not folded.latest:

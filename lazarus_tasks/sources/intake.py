@@ -48,6 +48,8 @@ class _Common:
     redacted: dict[str, Any]
     reporter: Reporter
     hint: str
+    # Stands for whoever sent it: an id is a repeat only from the same sender.
+    sender: str
     targets: dict[ErrorType, str | None] = field(default_factory=dict)
     # Its context and tags, redacted once a sample needs them.
     details: dict[str, Any] | None = None
@@ -159,7 +161,8 @@ class Intake:
         agent, task = event.detail("agentName")[:100], insanity.task_of(event.context)
         reporter = (redacted["instance"], agent and clean(agent), task and clean(task))
         hint = event.fingerprint if target else _hashed(event.fingerprint)
-        return _Common(event, redacted, reporter, hint)
+        sender = _hashed(repr([redacted[name] for name in _NAMES]))[:12]
+        return _Common(event, redacted, reporter, hint, sender)
 
     def _work_out(self, common: _Common, own: Particulars, target: str | None) -> Understood | None:
         message, stack = redact(own.message, self._patterns), common.redacted["stack_trace"]

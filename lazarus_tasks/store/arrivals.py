@@ -16,11 +16,24 @@ from lazarus_tasks.store.draining import DRAINS
 
 # Past this many faults or bytes, a batch takes long enough to hold up a more urgent one.
 _FULL_FAULTS, _FULL_BYTES = 400, 2 * 1024 * 1024
+_DISPLACED = "lazarus:displaced-id:"
 
 _ADD = f"""
 local now, keep, limit, receipt = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4]
 if receipt ~= '' and redis.call('EXISTS', receipt) == 1 then return {{}} end
 if limit > 0 and tonumber(redis.call('GET', '{BYTES}') or 0) > limit then return 0 end
+-- An id leads to its latest report. A sender that loses it to another gets a key of its own.
+local function is_resent(event, where)
+  local sender, id = string.match(event, '^(%x+) (.*)$')
+  local was = redis.call('GET', '{EVENT}' .. id)
+  if was then
+    local other = string.match(was, '^%S+ %S+ (%x+)$') or sender
+    if other == sender or redis.call('EXISTS', '{_DISPLACED}' .. event) == 1 then return true end
+    redis.call('SET', '{_DISPLACED}' .. other .. ' ' .. id, 1, 'PX', keep)
+  end
+  redis.call('SET', '{EVENT}' .. id, where .. ' ' .. sender, 'PX', keep)
+  return false
+end
 local opened, at = {{}}, 5
 while at <= #ARGV do
   local lane, id, part, faults = ARGV[at], ARGV[at + 1], ARGV[at + 2], cjson.decode(ARGV[at + 3])
@@ -42,9 +55,7 @@ while at <= #ARGV do
     end
     local where = key .. ' ' .. id
     for _, event in ipairs(fault[3]) do
-      if not redis.call('SET', '{EVENT}' .. event, where, 'NX', 'PX', keep) then
-        resent[#resent + 1] = event
-      end
+      if is_resent(event, where) then resent[#resent + 1] = event end
     end
     redis.call('SET', '{EVENT}' .. fault[2], where, 'NX', 'PX', keep)
   end

@@ -6,7 +6,7 @@ second one, whose wakeup comes a little later.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -106,6 +106,13 @@ class Taken(Waiting):
     def batch(self) -> Batch:
         return Batch.model_validate_json(self.fields[b"data"])
 
+    def pieces(self) -> list["Taken"]:
+        """After dedup: each group alone, then the rest. They have no id, so none ends the batch."""
+        whole = self.batch()
+        parts = [Batch(groups=[group]) for group in whole.groups]
+        parts.append(whole.model_copy(update={"groups": []}))
+        return [replace(self, id="", fields={b"data": as_stored(part)}) for part in parts]
+
 
 class Batches:
     def __init__(self, redis: Redis) -> None:
@@ -176,7 +183,7 @@ class Batches:
     def _whereabouts(self, event_id: str) -> list[str]:
         """The key of its fault, and the batch that it came in."""
         found: Any = self._redis.get(EVENT + event_id) or b" "
-        return list(found.decode().split(" "))
+        return list(found.decode().split(" ")[:2])
 
     def count(self, counters: Mapping[str, int]) -> None:
         write_anyway(self._redis, *(("HINCRBY", _COUNTERS, *pair) for pair in counters.items()))

@@ -23,6 +23,7 @@ from lazarus_tasks.store.journals import AuditTrail, DeadLetters
 from lazarus_tasks.store.neighbours import Neighbours
 from lazarus_tasks.store.outbox import Outbox
 from lazarus_tasks.store.presence import Presence
+from lazarus_tasks.store.refusals import CheckedDatabase
 from lazarus_tasks.store.search import Search
 from lazarus_tasks.store.states import Breakers, States
 from lazarus_tasks.store.statistics import Statistics
@@ -81,7 +82,9 @@ class Store:
         except (ValueError, OSError, PyMongoError) as error:
             raise LazarusError(f"The address of Redis or MongoDB cannot be used: {error}") from None
         named = settings.storage.mongodb.database if settings.storage.mongodb else None
-        self.db: Database[dict[str, Any]] = self._mongo.get_default_database(named or "lazarus")
+        self.db: Database[dict[str, Any]] = CheckedDatabase(
+            self._mongo, self._mongo.get_default_database(named or "lazarus").name
+        )
         self.arrivals = Arrivals(self.redis, from_loop)
         self.batches = Batches(self.redis)
         self.states = States(self.redis)

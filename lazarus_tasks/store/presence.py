@@ -22,6 +22,7 @@ _HEARTBEATS = "lazarus:heartbeats"
 _STEADY = "lazarus:steady"
 _ROSTER = "lazarus:roster"
 _TOLD = "lazarus:told-down"
+_RELOAD = "lazarus:reloaded"
 _REFUSAL = "lazarus:refused-write"
 # A part that has been away for longer is no longer missed.
 _MISSED_FOR = 86_400
@@ -88,6 +89,14 @@ class Presence:
     def told_down(self) -> set[str]:
         found: Any = self._redis.smembers(_TOLD)
         return {part.decode() for part in found}
+
+    def note_reload(self) -> float:
+        write_anyway(self._redis, ("SET", _RELOAD, now := self.now(), "EX", _MISSED_FOR))
+        return now
+
+    def since_reload(self) -> float:
+        """In seconds, so that no two clocks are compared."""
+        return self.now() - float(self._redis.get(_RELOAD) or "-inf")
 
     def note_refusal(self, why: str) -> None:
         write_anyway(self._redis, ("SET", _REFUSAL, why, "EX", 60))

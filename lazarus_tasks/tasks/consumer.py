@@ -28,6 +28,7 @@ from lazarus_tasks.store.presence import ANNOUNCE_EVERY
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.retry import complain_rarely, retry_until_stored
 from lazarus_tasks.tasks.transport import ROUNDS, bury_junk
+from lazarus_tasks.watch.watchdog import Watchdog
 
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _MOST_RETURNS = 3
@@ -46,6 +47,8 @@ class IntakeConsumer(_Consumer):  # type: ignore[misc]
         self.wanted: list[str] = list(self.app.amqp.queues.consume_from)
         self.neighbour: str | None = None
         self._timer_entry: Any = None
+        # A deployment may run no HTTP server, which otherwise would miss the scheduler.
+        self._deputy = Watchdog(self.node.services, deputy=True)
         self._events_due = 0.0
         # A page of advice at each lost connection, about a setting that the app has chosen.
         warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
@@ -106,8 +109,7 @@ class IntakeConsumer(_Consumer):  # type: ignore[misc]
     def _announce(self) -> None:
         queues = [q for q in self.wanted if not (self.neighbour and q == SHARED_QUEUE)]
         facts = {"roles": self.roles, "queues": queues, "host": self.node.host}
-        with suppress(*STORE_ERRORS):
-            self._store.presence.announce(self.hostname, facts | {"problem": self.neighbour})
+        self.node.announce(self.hostname, facts | {"problem": self.neighbour})
 
     def _keep_house(self) -> None:
         with suppress(*STORE_ERRORS):
@@ -115,6 +117,8 @@ class IntakeConsumer(_Consumer):  # type: ignore[misc]
                 self._mind_neighbour(self._store.neighbours.problem())
             if self.neighbour:
                 self._store.neighbours.rescue_reports(RESCUED)
+            if "pipeline" in self.roles:
+                self._deputy.look()
         self._announce()
 
     def _mind_neighbour(self, problem: str | None) -> None:

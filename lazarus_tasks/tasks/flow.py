@@ -5,6 +5,7 @@ ingest > dedup > detect > classify > (approve) > heal, with the sweep behind the
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from celery import Celery, Task
@@ -19,7 +20,9 @@ from lazarus_tasks.stages.classify import classify
 from lazarus_tasks.stages.dedup import dedup
 from lazarus_tasks.stages.detect import detect
 from lazarus_tasks.stages.heal import heal
+from lazarus_tasks.store.batches import Taken
 from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
+from lazarus_tasks.store.refusals import WriteRefused
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import publish
 from lazarus_tasks.tasks.queues import BATCH_STAGES
@@ -48,7 +51,28 @@ def run_stage(services: Services, stage: str, batch_id: str) -> list[Wakeup]:
     except STORE_ERRORS:
         batches.forgive(batch_id)
         raise
+    except WriteRefused:
+        return _salvage(services, taken)
     return [*wakeups, Wakeup(NEXT[stage], batch_id, taken.priority)] if NEXT[stage] else wakeups
+
+
+def _salvage(services: Services, taken: Taken) -> list[Wakeup]:
+    """What MongoDB refuses becomes a dead letter, and takes no other fault with it."""
+    wakeups = []
+    for number, piece in enumerate(taken.pieces()):
+        try:
+            wakeups += classify(services, piece, "")
+        except WriteRefused as error:
+            ingest.dead_letter(services, [(f"{taken.id}:{number}", str(error), piece.raw()[0])])
+            _tell_of_refusal(services, error)
+    services.store.batches.delete(taken.id)
+    return wakeups
+
+
+def _tell_of_refusal(services: Services, error: WriteRefused) -> None:
+    complain_rarely(str(error))
+    with suppress(*STORE_ERRORS):
+        services.store.presence.note_refusal(services.intake.clean(str(error)))
 
 
 def take_in(services: Services, body: str, task_id: str) -> list[Wakeup]:
@@ -73,6 +97,8 @@ def register(app: Celery, node: Node) -> None:
                 publish(app, run(node.services, *ids))
             except NotFound:
                 pass
+            except WriteRefused as error:
+                _tell_of_refusal(node.services, error)
             except STORE_ERRORS as error:
                 complain_rarely(f"{failed_store(error)} is away, so work waits: {error}")
 

@@ -1,15 +1,18 @@
 """What one Lazarus process is: its configuration, its host, and its connections."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from lazarus_tasks.operate.reloading import StoredFacts
 from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.settings import logs
 from lazarus_tasks.settings.home import Home, find_config
 from lazarus_tasks.settings.live import LiveSettings
 from lazarus_tasks.stages.base import Services, log
+from lazarus_tasks.store.connection import STORE_ERRORS, Store
 
 
 @dataclass
@@ -24,7 +27,10 @@ class Node:
         cls, config: Path | None = None, data_dir: Path | None = None, host: str | None = None
     ) -> Self:
         config = find_config(config)
-        return cls(LiveSettings(config), Home.find(data_dir, config), host)
+        home = Home.find(data_dir, config)
+        node = cls(LiveSettings(config, home), home, host)
+        node.live.stores = StoredFacts(node._open_store)
+        return node
 
     @property
     def services(self) -> Services:
@@ -32,6 +38,18 @@ class Node:
         if (pid := os.getpid()) not in self._services:
             self._services[pid] = Services(self.live, self.home, self.host)
         return self._services[pid]
+
+    def _open_store(self) -> Store | None:
+        """A process that only forks others opens none, and follows what they decide."""
+        services = self._services.get(os.getpid())
+        return services.store if services else None
+
+    def announce(self, name: str, facts: dict[str, Any]) -> None:
+        """Say that this process is alive, and whether it has its files in force."""
+        self.live.get()
+        config = {"configProblem": self.live.problem, "configWaiting": self.live.waiting}
+        with suppress(*STORE_ERRORS):
+            self.services.store.presence.announce(name, facts | self._clean(config))
 
     def become(self, part: str) -> None:
         """Log under this name, and report Lazarus's own faults to Sentry if it has a DSN."""

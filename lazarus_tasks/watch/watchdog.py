@@ -15,10 +15,13 @@ from lazarus_tasks.notify.failure import Undelivered
 from lazarus_tasks.stages import notify
 from lazarus_tasks.stages.base import Services, heal_queue, log
 from lazarus_tasks.store.connection import STORE_ERRORS
-from lazarus_tasks.watch.downtime import Downtime
+from lazarus_tasks.store.presence import parts_of
+from lazarus_tasks.watch import stranded
+from lazarus_tasks.watch.downtime import Downtime, News
 
 _PING_EVERY = timedelta(seconds=30)
 _TRIES = 20
+_ON_HOST = "worker on "
 _MEANWHILE = {
     "Redis": "No report is taken in, and nothing is healed.",
     "MongoDB": "Reports wait in Redis, and nothing is healed.",
@@ -36,50 +39,93 @@ def roles_alive(services: Services) -> dict[str, bool]:
 
 
 class Watchdog:
-    def __init__(self, services: Services) -> None:
+    """The scheduler's looks after every part. A deputy looks only after the scheduler."""
+
+    def __init__(self, services: Services, *, deputy: bool = False) -> None:
+        self._deputy = deputy
         self._services, self._outages = services, Downtime(utcnow())
         # One thread a channel: its notices keep their order, and wait for no other channel.
         self._senders: dict[str, ThreadPoolExecutor] = defaultdict(partial(ThreadPoolExecutor, 1))
         self._pinger = ThreadPoolExecutor(1)
         self._next_ping = utcnow()
         self._config_problem: str | None = None
-        self._outbox_was_due = self._has_served = False
+        self._config_waiting: str | None = None
+        self._outbox_was_due = False
+        self._vanished: set[str] = set()
 
     def look(self) -> None:
         """Called every few seconds."""
         problems, now = self._problems(), utcnow()
-        for title, body in self._outages.see(problems, now):
-            self._tell(title, body)
+        for news in self._outages.see(problems, now):
+            if self._is_first(news):
+                self._tell(news.title, news.body)
+        if self._deputy:
+            return
         self._mind_configuration()
-        if not any(problems.values()):
+        # A host that is down has had its page, and the rest of Lazarus still works.
+        if not any(why for part, why in problems.items() if not part.startswith(_ON_HOST)):
             self._ping(now)
         if not (problems["Redis"] or problems["MongoDB"]):
             self._mind_outbox()
 
     def _problems(self) -> dict[str, str | None]:
         """A part is left out when nothing can be known of it."""
-        store = self._services.store
-        stores = {"Redis": store.redis_problem(), "MongoDB": store.mongo_problem()}
-        problems = {name: why and f"{why}\n{_MEANWHILE[name]}" for name, why in stores.items()}
+        store, problems = self._services.store, {}
+        if not self._deputy:
+            stores = {"Redis": store.redis_problem(), "MongoDB": store.mongo_problem()}
+            problems = {name: why and f"{why}\n{_MEANWHILE[name]}" for name, why in stores.items()}
         with suppress(*STORE_ERRORS):
-            alive = {} if stores["Redis"] else roles_alive(self._services)
-            # The heal worker usually sends the notices too, and one death is one page.
-            if not alive.get("heal"):
-                alive.pop("notify", None)
-            for role, up in alive.items():
-                advice = f"Its work waits. See its log, or start `lazarus worker {role}`."
-                problems[f"{role} worker"] = None if up else advice
-            if not stores["Redis"]:
-                problems |= self._server_problem()
+            if not problems.get("Redis"):
+                problems |= self._absences()
+                self._outages.inherit(store.presence.told_down())
         return problems
 
-    def _server_problem(self) -> dict[str, str | None]:
-        """A deployment that never ran a server does not miss one."""
-        members = self._services.store.presence.members()
-        serves = any("server" in member["roles"] for member in members)
-        self._has_served |= serves
-        advice = "No report comes in by HTTP. See its log, or start `lazarus serve`."
-        return {"HTTP server": None if serves else advice} if self._has_served else {}
+    def _absences(self) -> dict[str, str | None]:
+        presence = self._services.store.presence
+        here = {part for member in presence.members() for part in parts_of(member)}
+        advice = (
+            "Nothing is probed, and overdue work is not taken up. See its log, or start "
+            "`lazarus scheduler`."
+        )
+        problems = {"scheduler": None if "scheduler" in here else advice}
+        if self._deputy:
+            return problems
+        alive = roles_alive(self._services)
+        # The heal worker usually sends the notices too, and one death is one page.
+        if not alive["heal"]:
+            del alive["notify"]
+        for role, up in alive.items():
+            advice = f"Its work waits. See its log, or start `lazarus worker {role}`."
+            problems[f"{role} worker"] = None if up else advice
+        # Only what has run before is missed.
+        known = presence.roster()
+        if "server" in known:
+            advice = "No report comes in by HTTP. See its log, or start `lazarus serve`."
+            problems["HTTP server"] = None if "server" in here else advice
+        for host, names in self._targets_by_host().items():
+            if f"host {host}" in known:
+                more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+                advice = (
+                    f"Nothing probes or heals {', '.join(names[:10])}{more}. See whether {host} "
+                    "is up, and whether Lazarus runs there."
+                )
+                problems[f"{_ON_HOST}{host}"] = None if f"host {host}" in here else advice
+        problems["writing to MongoDB"] = presence.refusal()
+        return problems
+
+    def _targets_by_host(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for target in self._services.settings.targets.values():
+            if target.host:
+                names[target.host].append(target.name)
+        return names
+
+    def _is_first(self, news: News) -> bool:
+        """Several watchdogs may see the same thing. Without Redis, each of them tells."""
+        with suppress(*STORE_ERRORS):
+            if news.part != "Redis":
+                return self._services.store.presence.first_to_tell(news.part, down=news.down)
+        return True
 
     def _mind_configuration(self) -> None:
         self._services.live.get()
@@ -88,12 +134,20 @@ class Watchdog:
         if problem and problem != before:
             self._tell("Lazarus refused its new configuration", problem)
         elif before and not problem:
-            self._tell("Lazarus's configuration is good again", "It is now in force.")
+            body = self._services.live.waiting or "It is now in force."
+            self._tell("Lazarus's configuration is good again", body)
+        if (waiting := self._services.live.waiting) and waiting != self._config_waiting:
+            log.warning("%s", waiting)
+        self._config_waiting = waiting
 
     def _mind_outbox(self) -> None:
         """Pages must go out even while every heal worker is busy or dead."""
         services = self._services
         with suppress(*STORE_ERRORS):
+            # Twice in a row: another process may have seen a new channel a moment sooner.
+            before, self._vanished = self._vanished, stranded.vanished_channels(services)
+            for name in before & self._vanished:
+                stranded.readdress(services, name)
             # If it lacks the channels' variables, the notices would be addressed to nobody.
             if any(each.reaches_person for each in channels.active(services.settings).values()):
                 due = notify.is_due(services)

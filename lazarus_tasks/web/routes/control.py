@@ -13,7 +13,7 @@ from pydantic import AwareDatetime, Field
 from lazarus_tasks.model.base import spell, utcnow
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
-from lazarus_tasks.operate import control, inspection
+from lazarus_tasks.operate import control, inspection, reloading
 from lazarus_tasks.outage import approvals
 from lazarus_tasks.outage.inputs import Conflict, Inputs, Invalid
 from lazarus_tasks.settings.policy import action_name
@@ -25,6 +25,7 @@ from lazarus_tasks.web.shapes import ERRORS, Body, Length, LengthOrZero, Name, N
 
 router = APIRouter(prefix="/api", tags=["operating"], responses=ERRORS)
 _INSPECTION_PATIENCE = 30
+_RELOAD_PATIENCE = 15
 
 
 class Why(Body):
@@ -163,6 +164,24 @@ def pause(by: Acting, body: Why | None = None) -> Json:
 @router.post("/resume")
 def resume(by: Acting, body: AnyTarget | None = None) -> Json:
     return Json({"lifted": by.resume(body.target if body else None)})
+
+
+@router.post("/reload")
+def reload(by: Acting) -> Json:
+    """Put each part's configuration files in force as they are now. 409 if a part refuses them."""
+    store, deadline = by.services.store, time.monotonic() + _RELOAD_PATIENCE
+    keep = by.services.settings.retention.history
+    store.audit.add(utcnow(), by.name, "reload", "the configuration", "", keep)
+    # A part may just have looked at its files, and does not look again at once.
+    answered_from = store.presence.note_reload() + 1
+    while (found := reloading.outcome(store, answered_from))["behind"]:
+        if time.monotonic() > deadline:
+            late = ", ".join(found["behind"])
+            return refusal(503, f"The change is not yet in force in {late}.", **found)
+        time.sleep(0.2)
+    if found["refused"]:
+        return refusal(409, "\n".join(dict.fromkeys(found["refused"].values())), **found)
+    return Json(found)
 
 
 @router.post("/reset")

@@ -74,7 +74,7 @@ UP, DOWN, UNKNOWN = {"Redis": None}, {"Redis": "refused"}, {}
 )
 def test_an_outage_is_told_once_and_not_while_starting(looks, told):
     outages = Downtime(T0)
-    news = [(s, title) for s, seen in looks.items() for title, _ in outages.see(seen, at(s))]
+    news = [(s, each.title) for s, seen in looks.items() for each in outages.see(seen, at(s))]
     assert news == [(second, f"Lazarus's Redis is {word}") for second, word in told]
 
 
