@@ -8,6 +8,7 @@ browser: celery -q -A workers.browser worker -c 2 -n browser-$$@%h --without-gos
 agent: celery -q -A workers.agent worker -c 2 -n agent-$$@%h --without-gossip --without-mingle
 file: celery -q -A workers.file worker -c 2 -n file-$$@%h --without-gossip --without-mingle
 database: celery -q -A workers.database worker -c 2 -n database-$$@%h --without-gossip --without-mingle
+celery: celery -q -A workers.celery worker -c 2 -n celery-$$@%h --without-gossip --without-mingle
 decision: celery -q -A workers.decision worker -c 2 -n decision-$$@%h --without-gossip --without-mingle
 script: celery -q -A workers.script worker -c 2 -n script-$$@%h --without-gossip --without-mingle
 flower: lazarus flower

@@ -103,6 +103,10 @@ services:
     <<: *lazarus
     command: [celery, -q, -A, workers.database, worker, -c, "2", -n, "database@%h", --without-gossip, --without-mingle]
 
+  celery:
+    <<: *lazarus
+    command: [celery, -q, -A, workers.celery, worker, -c, "2", -n, "celery@%h", --without-gossip, --without-mingle]
+
   decision:
     <<: *lazarus
     command: [celery, -q, -A, workers.decision, worker, -c, "2", -n, "decision@%h", --without-gossip, --without-mingle]

@@ -6,6 +6,7 @@ can be copied into an application as it is.
 
 from ._client import Client
 from ._directives import Directive
+from ._failed_tasks import keep_failed_tasks
 from ._hooks import LoggingHandler, report_task_failures
 
-__all__ = ["Client", "Directive", "LoggingHandler", "report_task_failures"]
+__all__ = ["Client", "Directive", "LoggingHandler", "keep_failed_tasks", "report_task_failures"]

@@ -19,6 +19,7 @@ _GUARDS = {
     *("budget", "maxRetries", "autoApproveTimeout", "circuitBreaker", "groups", "group"),
     *("match", "each", "dependsOn", "failAfter", "proof", "limits", "silences", "ignore"),
     *("operators", "hosts", "security", "enabled", "events", "team"),
+    *("retryTasks", "stalledAfter", "longestTask"),
     *("idempotent", "apply", "autoMerge", "allowedFiles", "protected"),
 }
 _KEYED = {"slack", "discord", "email", "webhook", "githubIssues"}

@@ -154,7 +154,7 @@ class Settings(ScriptSettings):
                 if needed not in self.targets:
                     hint = nearest(needed, list(self.targets))
                     raise mistake(f"{needed} is no target; {hint}", "targets", name, "dependsOn")
-            if target.watch and not target.can_probe():
+            if target.watch and not target.can_watch():
                 raise mistake("needs a probe to watch with", "targets", name, "watch")
             if target.watch and target.each:
                 raise mistake("cannot be used with `each`", "targets", name, "watch")

@@ -167,6 +167,9 @@ class Target(Section):
     def can_probe(self) -> bool:
         return self.probe is not None
 
+    def can_watch(self) -> bool:
+        return self.can_probe()
+
 
 def is_instance_name(name: str) -> bool:
     """It reaches the operator's commands in their environment, so it must be a plain name."""

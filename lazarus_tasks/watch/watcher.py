@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any
 
 from lazarus_tasks.healers import Fault, Healer
+from lazarus_tasks.healers.celery import CeleryWorker
 from lazarus_tasks.healers.managers.listings import share_listings
 from lazarus_tasks.healers.restartable import Restartable
 from lazarus_tasks.model.base import utcnow
@@ -21,6 +22,7 @@ from lazarus_tasks.outage import guards
 from lazarus_tasks.outage.reports import PROBE_HINT
 from lazarus_tasks.stages.base import Services, Wakeup, log
 from lazarus_tasks.store.connection import STORE_ERRORS
+from lazarus_tasks.watch import celery_workers
 from lazarus_tasks.watch.exits import sleep_unless_it_ends
 from lazarus_tasks.watch.failures import Failures, together
 from lazarus_tasks.watch.findings import Findings
@@ -57,6 +59,7 @@ class Watcher:
         self._failing: dict[str, datetime] = {}
         self._unnoted: dict[str, dict[str, Any]] = {}
         self._noting = threading.Lock()
+        self._celery: dict[str, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
         _allow_open_files()
@@ -65,6 +68,8 @@ class Watcher:
             for name in self._services.settings.targets:
                 if (name not in following or following[name].done()) and self._mine(name):
                     following[name] = asyncio.create_task(self._follow(name))
+                if name not in self._celery and self._my_celery(name):
+                    self._celery[name] = asyncio.create_task(self._follow_celery(name))
             await self._safely(self._keep_house)
             await asyncio.sleep(1)
 
@@ -95,6 +100,19 @@ class Watcher:
             due = max((time.monotonic() if ended else due) + every, time.monotonic())
             ended = await sleep_unless_it_ends(seen.pid, due - time.monotonic())
         self._failing.pop(name, None)
+
+    def _my_celery(self, name: str) -> CeleryWorker | None:
+        target = self._services.settings.targets.get(name)
+        if not isinstance(target, CeleryWorker) or target.host != self._services.host:
+            return None
+        return target if self._kinds is None or target.kind in self._kinds else None
+
+    async def _follow_celery(self, name: str) -> None:
+        watch = celery_workers.CeleryWatch(self._services, self._findings)
+        while target := self._my_celery(name):
+            await self._safely(partial(watch.look, target))
+            await asyncio.sleep((target.watch or celery_workers.EVERY).total_seconds())
+        del self._celery[name]
 
     async def _safely(self, work: Callable[[], None]) -> None:
         try:
