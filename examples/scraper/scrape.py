@@ -13,7 +13,8 @@ with sync_playwright() as playwright:
         try:
             browser = playwright.chromium.connect_over_cdp(address)
             # Lazarus saves the cookies of this context, and not those of `new_context()`.
-            page = browser.contexts[0].new_page()
+            context = browser.contexts[0]
+            page = context.pages[0] if context.pages else context.new_page()
             while True:
                 page.goto(sys.argv[1])
                 print(page.title(), flush=True)

@@ -49,6 +49,8 @@ class Browser(Declaration):
             reading = self.look(job.state_dir)
         else:
             reading = with_answer(job, self.health_for(job))
+        if job.action == ActionType.SESSION_RESTORE and self._login_is_unproven(job):
+            return reading.blind_to("its login")
         # One crash is often reported twice: by the probe, and by the application as a disconnect.
         if reading.fault is Fault.GONE and (job.answer or job.action == ActionType.CHROME_RESPAWN):
             marks.put(job.state_dir, "renewed")
@@ -69,16 +71,22 @@ class Browser(Declaration):
             raise HealError(_STILL_HUNG, final=True)
         try:
             with self.connected(job.state_dir) as browser:
-                broken = [] if self.owner == "app" else self.broken(tabs.survey(browser))
-                revived = self._revive(browser, broken)
+                revived = "" if self.owner == "app" else self._revive(job, browser)
         except HealError as error:
             raise HealError(str(error), final=True) from None
         if self.asks:
             return self.ask(job, job.action, {"wsEndpoint": browser.endpoint})
         return Applied(f"connected{revived}", {"wsEndpoint": browser.endpoint})
 
-    def _revive(self, browser: cdp.Connection, broken: list[tabs.Tab]) -> str:
-        said = ""
+    def _revive(self, job: Job, browser: cdp.Connection) -> str:
+        open_tabs = tabs.survey(browser)
+        broken, said = self.broken(open_tabs), ""
+        if not self.leaves_tabs(job.state_dir):
+            # A browser with a window ends with its last tab.
+            if broken and broken == open_tabs:
+                tabs.open_blank(browser)
+            tabs.close(browser, broken)
+            return "".join(f"; closed the {tab.state} tab at {shown(tab.url)}" for tab in broken)
         for was, tab in zip(broken, tabs.freed(browser, broken), strict=True):
             url = was.url if self.may_load(was.url) else tabs.BLANK
             done = "loaded it again" if url == was.url else "left it blank: it is not under reopen"
@@ -116,9 +124,13 @@ class Browser(Declaration):
         assert self.profile and self.debug_port
         record = job.state_dir / "process.json"
         old = self.processes(job.state_dir)
-        if profile.taken(self.debug_port) and not profile.listener(old, self.debug_port):
-            problem = f"another program has port {self.debug_port}; choose a free debugPort"
-            raise HealError(problem, final=True)
+        # A browser that was just killed no longer shows its files, but may still hold its port.
+        deadline = time.monotonic() + _STOP_WITHIN
+        while profile.taken(self.debug_port) and not profile.listener(old, self.debug_port):
+            if time.monotonic() > deadline:
+                problem = f"another program has port {self.debug_port}; choose a free debugPort"
+                raise HealError(problem, final=True)
+            time.sleep(0.05)
         processes.stop(old, _STOP_WITHIN)
         profile.unlock(self.profile)
         env = self.environment(job)
@@ -170,30 +182,84 @@ class Browser(Declaration):
         return self._has_saved(job) and self._saved(job).lost_from(self._session_now(job.state_dir))
 
     def _restore(self, job: Job) -> Applied | Ask:
-        vault, seconds = self.vault(job.state_dir), self.ready_within.total_seconds()
-        respawned, saved = self._has_saved(job) and vault.awaits_restore(), self._saved(job)
-        if not respawned and not self._lost_something(job):
-            if self.asks:
-                return self.ask(job, job.action, {})
-            raise HealError("no saved session is better than this one; log in again", final=True)
-        urls = list(filter(self.may_load, saved.urls))
+        marks.clear(job.state_dir, "unproven")
+        respawned = self._has_saved(job) and self.vault(job.state_dir).awaits_restore()
+        if respawned or self._lost_something(job):
+            said = self._put_back(job, respawned)
+        elif self.login:
+            said = self._log_in(job, self._login_pages(job))
+        elif self.asks:
+            return self.ask(job, job.action, {})
+        else:
+            raise HealError(
+                "no saved session is better than this one; log in again, or declare `login`",
+                final=True,
+            )
+        if self.directives and respawned:
+            return self.ask(job, ActionType.CDP_RECONNECT, {"wsEndpoint": self._await_browser(job)})
+        return Applied(said)
+
+    def _put_back(self, job: Job, respawned: bool) -> str:
+        saved, seconds = self._saved(job), self.ready_within.total_seconds()
+        urls, stay = list(filter(self.may_load, saved.urls)), self.leaves_tabs(job.state_dir)
         needed = saved if respawned else saved.still_needed(self._session_now(job.state_dir))
         with self.connected(job.state_dir) as browser:
             contents = needed.put_back(browser, overwrite=respawned, seconds=seconds)
-            failures = session.reopen(browser, urls, seconds)
-        vault.restored(saved)
+            failures = (tabs.reopen if stay else tabs.try_pages)(browser, urls, seconds)
+        self.vault(job.state_dir).restored(saved)
         if failures:
-            raise HealError(f"restored {contents}, but {'; '.join(failures[:5])}", final=True)
-        if self.directives and respawned:
-            return self.ask(job, ActionType.CDP_RECONNECT, {"wsEndpoint": browser.endpoint})
+            said = f"restored {contents}, but {_listed(failures)}"
+            if not self.login:
+                raise HealError(said, final=True)
+            return f"{said}; {self._log_in(job, list(failures), failures, reopen=stay)}"
         left = len(saved.urls) - len(urls)
         closed = f"; {left} not under reopen stayed closed" if left else ""
-        return Applied(f"restored {contents} and {len(urls)} tabs{closed}")
+        pages = f"and {len(urls)} tabs" if stay else f"and checked {len(urls)} pages"
+        return f"restored {contents} {pages}{closed}"
+
+    def _login_pages(self, job: Job) -> list[str]:
+        """Its tabs may be at the login form by now, so the addresses under `reopen` count too."""
+        named = [pattern for pattern in self.reopen if "*" not in pattern]
+        pages = [*named, *filter(self.may_load, self._saved(job).urls)]
+        return [] if self.owner == "app" else pages
+
+    def _log_in(
+        self, job: Job, pages: list[str], failed: dict[str, str] | None = None, reopen: bool = False
+    ) -> str:
+        """The proof is a page that failed before the command, and loads after it."""
+        assert self.login
+        seconds = self.ready_within.total_seconds()
+        if pages and failed is None:
+            with self.connected(job.state_dir) as browser:
+                failed = tabs.try_pages(browser, pages, seconds)
+        address = {"LAZARUS_CDP_URL": f"http://127.0.0.1:{self.debug_port}"}
+        runner = self.model_copy(update={"env": self.env | address}) if self.debug_port else self
+        try:
+            said = runner.run(job, self.login)
+        except HealError as error:
+            # Sites lock an account after a few wrong tries.
+            raise HealError(str(error), final=True) from None
+        if not failed:
+            marks.put(job.state_dir, "unproven")
+            return said
+        with self.connected(job.state_dir) as browser:
+            still = (tabs.reopen if reopen else tabs.try_pages)(browser, list(failed), seconds)
+        if not (mended := [url for url in failed if url not in still]):
+            raise HealError(f"{said}, but {_listed(still)}", final=True)
+        self.vault(job.state_dir).restored(self._session_now(job.state_dir))
+        return f"{said}, and {shown(mended[0])} loads again"
+
+    def _login_is_unproven(self, job: Job) -> bool:
+        return not (self.probe or job.answer) and marks.put_since(job.state_dir, "unproven", 0)
 
     def _session_now(self, state_dir: Path) -> session.Session:
         with self.connected(state_dir) as browser:
             earlier = self.vault(state_dir).read()
             return session.Session.capture(browser, tabs.survey(browser), earlier)
+
+
+def _listed(failures: dict[str, str]) -> str:
+    return "; ".join(list(failures.values())[:5])
 
 
 def _ending(job: Job) -> str:

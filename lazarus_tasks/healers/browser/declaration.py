@@ -38,6 +38,8 @@ class Declaration(Asking):
     reopen: Annotated[
         list[Annotated[str, AfterValidator(allowed.checked)]], BeforeValidator(listed)
     ] = Field(default_factory=list)
+    keep_tabs: bool | None = None
+    login: Argv | None = None
     ping_timeout: Interval = timedelta(seconds=3)
     save_every: Interval = timedelta(seconds=10)
 
@@ -89,9 +91,11 @@ class Declaration(Asking):
                 return f"run `{shlex.join(self.restart)}`"
             return "ask the application to start its browser again"
         if step.action == ActionType.SESSION_RESTORE:
+            login = self.login and f"if its session has expired, run `{shlex.join(self.login)}`"
             if self.owner == "app":
-                return "if its session has expired, ask the application to restore it"
-            return f"put back the saved cookies and localStorage, and reopen {pages}"
+                return login or "if its session has expired, ask the application to restore it"
+            restore = f"put back the saved cookies and localStorage, and reopen {pages}"
+            return f"{restore}; {login}" if login else restore
         if self.owner == "app":
             return "ask the application to reconnect"
         asking = "; ask the application to reconnect" if self.asks else ""
@@ -140,6 +144,10 @@ class Declaration(Asking):
     def may_load(self, url: str) -> bool:
         return allowed.allows(self.reopen, url)
 
+    def leaves_tabs(self, state_dir: Path) -> bool:
+        """An application opens its own tabs again, beside which ours would pile up."""
+        return not self.vault(state_dir).read().driven if self.keep_tabs is None else self.keep_tabs
+
     @contextmanager
     def connected(self, state_dir: Path, patience: float = 0) -> Iterator[cdp.Connection]:
         assert self.debug_port
@@ -180,7 +188,7 @@ class Declaration(Asking):
 
     def problems(self) -> list[str]:
         found = super().problems()
-        found += self.missing_programs(self.launch, self.restart)
+        found += self.missing_programs(self.launch, self.restart, self.login)
         if not self.launch or not self.profile:
             return list(dict.fromkeys(found))
         existing = next(f for f in (self.profile, *self.profile.parents) if f.exists())

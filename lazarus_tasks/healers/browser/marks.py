@@ -1,11 +1,11 @@
-"""When the browser was last found hung, and last renewed. Separate attempts share these."""
+"""When the browser was last found hung, renewed, or logged in unseen. Attempts share these."""
 
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-Mark = Literal["hung", "renewed"]
+Mark = Literal["hung", "renewed", "unproven"]
 
 
 def put(state_dir: Path, mark: Mark) -> None:

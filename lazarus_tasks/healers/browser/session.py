@@ -10,7 +10,6 @@ from typing import Any, Self
 
 from lazarus_tasks.healers.base import HealError
 from lazarus_tasks.healers.browser import tabs
-from lazarus_tasks.healers.browser.allowed import shown
 from lazarus_tasks.healers.browser.cdp import Connection, Refused, Silent
 from lazarus_tasks.settings.home import write_private
 
@@ -34,6 +33,8 @@ class Session:
     cookies: list[dict[str, Any]] = field(default_factory=list)
     storage: dict[str, dict[str, str]] = field(default_factory=dict)
     urls: list[str] = field(default_factory=list)
+    # An application was at work in the browser, and will open the tabs that it wants.
+    driven: bool = False
 
     @classmethod
     def capture(cls, browser: Connection, open_tabs: list[tabs.Tab], earlier: "Session") -> Self:
@@ -48,7 +49,8 @@ class Session:
                 storage.setdefault(origin, items)
         cookies = browser.call("Storage.getCookies")["cookies"]
         urls = [tab.url for tab in own if tab.url.startswith(("http:", "https:", "file:"))]
-        return cls(cookies, {origin: items for origin, items in storage.items() if items}, urls)
+        storage = {origin: items for origin, items in storage.items() if items}
+        return cls(cookies, storage, urls, any(tab.driven for tab in open_tabs))
 
     def live_cookies(self) -> list[dict[str, Any]]:
         return [c for c in self.cookies if c.get("session") or c["expires"] > time.time() + 1]
@@ -152,22 +154,6 @@ def _younger(file: Path, seconds: float) -> bool:
         return False
 
 
-def reopen(browser: Connection, urls: list[str], seconds: float) -> list[str]:
-    """Load each address, in a tab that has it already or is blank. Returns what went wrong."""
-    spare = [t for t in tabs.survey(browser) if t.state != "hung" and not t.private_context]
-    failures = []
-    for url in urls:
-        fitting = [tab for wanted in (url, tabs.BLANK) for tab in spare if tab.url == wanted]
-        tab = fitting[0] if fitting else tabs.open_blank(browser)
-        spare = [other for other in spare if other is not tab]
-        try:
-            if shown(reached := tabs.load(browser, tab, url, seconds)) != shown(url):
-                failures.append(f"{shown(url)} now leads to {shown(reached)}")
-        except HealError as error:
-            failures.append(str(error))
-    return failures
-
-
 def _storage_of(browser: Connection, tab: tabs.Tab) -> tuple[str, dict[str, str]] | None:
     if tab.state != "well" or not tab.url.startswith(("http:", "https:")):
         return None
@@ -186,8 +172,7 @@ def _write_storage(
     browser: Connection, storage: dict[str, dict[str, str]], overwrite: bool, seconds: float
 ) -> None:
     """Only a page of an origin can write its storage, so Lazarus serves the tab an empty one."""
-    tab = tabs.open_blank(browser)
-    try:
+    with tabs.scratch(browser) as tab:
         browser.send("Network.enable", tab.session)
         browser.send("Network.setBypassServiceWorker", tab.session, bypass=True)
         browser.result(browser.send("Fetch.enable", tab.session), "preparing a tab", seconds)
@@ -197,8 +182,6 @@ def _write_storage(
             writing = browser.send("Runtime.evaluate", tab.session, expression=script)
             if not browser.result(writing, "writing localStorage", seconds)["result"].get("value"):
                 raise HealError(f"the localStorage of {origin} could not be written")
-    finally:
-        browser.call("Target.closeTarget", targetId=tab.id)
 
 
 def _visit_offline(browser: Connection, tab: tabs.Tab, origin: str, seconds: float) -> None:

@@ -1,7 +1,9 @@
 """Look at tabs, and bring broken ones back."""
 
 import time
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,6 +22,8 @@ class Tab:
     state: Literal["well", "crashed", "hung"]
     # The browser context, if it is not the profile's own: an incognito window, or Playwright's.
     private_context: str | None = None
+    # Another client, such as Playwright, was attached to it.
+    driven: bool = False
 
 
 def survey(browser: Connection) -> list[Tab]:
@@ -49,16 +53,37 @@ def survey(browser: Connection) -> list[Tab]:
             page["url"],
             state(session, question),
             page["browserContextId"] if page.get("browserContextId") in private else None,
+            page["attached"],
         )
         for page, session, question in asked
     ]
 
 
-def open_blank(browser: Connection, private_context: str | None = None) -> Tab:
+def open_blank(browser: Connection, private_context: str | None = None, **how: bool) -> Tab:
     context = {"browserContextId": private_context} if private_context else {}
-    opening = browser.send("Target.createTarget", url=BLANK, **context)
+    opening = browser.send("Target.createTarget", url=BLANK, **context, **how)
     target = browser.result(opening, "opening a tab", max(browser.patience, 15))["targetId"]
     return Tab(target, browser.attach(target), BLANK, "well", private_context)
+
+
+@contextmanager
+def scratch(browser: Connection) -> Iterator[Tab]:
+    """A tab of our own. Being hidden, it is no page to other clients, and ends with our socket."""
+    tab = open_blank(browser, hidden=True, background=True)
+    try:
+        yield tab
+    finally:
+        close(browser, [tab])
+
+
+def close(browser: Connection, closing: list[Tab]) -> None:
+    for tab in closing:
+        # Its application may have closed it already.
+        with suppress(Refused):
+            browser.call("Target.closeTarget", targetId=tab.id)
+    # Tabs of one site can share a process, which stays stuck until the last of them has gone.
+    stuck = [tab.session for tab in closing if tab.state == "hung"]
+    browser.wait(lambda: all(browser.heard("Inspector.detached", session) for session in stuck))
 
 
 def load(browser: Connection, tab: Tab, url: str, seconds: float) -> str:
@@ -89,16 +114,42 @@ def _arrival(browser: Connection, tab: Tab, address: str, seconds: float) -> str
     raise HealError(f"{shown(address)} could not be loaded: the tab did not get there")
 
 
+def visit(browser: Connection, tab: Tab, url: str, seconds: float) -> str | None:
+    """What went wrong, such as a redirect to a login form."""
+    try:
+        reached = shown(load(browser, tab, url, seconds))
+    except HealError as error:
+        return str(error)
+    return None if reached == shown(url) else f"{shown(url)} now leads to {reached}"
+
+
+def try_pages(browser: Connection, urls: list[str], seconds: float) -> dict[str, str]:
+    """What went wrong, by address. No tab that is open is used, and none is left."""
+    failures = {}
+    for url in dict.fromkeys(urls):
+        with scratch(browser) as tab:
+            if failure := visit(browser, tab, url, seconds):
+                failures[url] = failure
+    return failures
+
+
+def reopen(browser: Connection, urls: list[str], seconds: float) -> dict[str, str]:
+    """As `try_pages`, but each address that works and has no tab gets one that stays."""
+    missing = Counter(urls) - Counter(tab.url for tab in survey(browser))
+    failures = try_pages(browser, [url for url in urls if url not in missing], seconds)
+    for url in missing.elements():
+        tab = open_blank(browser)
+        if failure := visit(browser, tab, url, seconds):
+            failures[url] = failure
+            close(browser, [tab])
+    return failures
+
+
 def freed(browser: Connection, broken: list[Tab]) -> list[Tab]:
     """A new tab in place of each.
 
     A hung tab cannot navigate, and neither can a crashed one while Playwright is attached to it.
     """
-    usable = []
-    for tab in broken:
-        usable.append(open_blank(browser, tab.private_context))
-        browser.call("Target.closeTarget", targetId=tab.id)
-    # Tabs of one site can share a process, which stays stuck until the last of them has gone.
-    closing = [tab.session for tab in broken if tab.state == "hung"]
-    browser.wait(lambda: all(browser.heard("Inspector.detached", session) for session in closing))
+    usable = [open_blank(browser, tab.private_context) for tab in broken]
+    close(browser, broken)
     return usable
