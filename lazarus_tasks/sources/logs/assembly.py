@@ -8,12 +8,15 @@ from datetime import datetime
 from lazarus_tasks.sources.logs.envelopes import Envelope
 from lazarus_tasks.sources.logs.formats import read_header
 from lazarus_tasks.sources.logs.formats.text import java_place, split_time
-from lazarus_tasks.sources.logs.levels import SERIOUS, worded
+from lazarus_tasks.sources.logs.levels import SERIOUS, at_least_crash, worded
 from lazarus_tasks.sources.logs.lines import Line
+from lazarus_tasks.sources.logs.prefixes import after_header, after_tag, prefix_of
 from lazarus_tasks.sources.logs.record import RawEvent, Record, Unreadable, joined
 from lazarus_tasks.sources.logs.traces import TRACEBACK, State, Trace, continues
 
 _MAX_LOOSE = 30
+# What people write around a log that they have saved: comments and Markdown's fences.
+_REMARK = re.compile(r"#(?!\d)|//|(?:```|~~~)[\w`~ -]*+$")
 _TROUBLE = re.compile(r"(?i)fail|error|exception|retry|could not|cannot|unable|timed out|ignor|:$")
 
 
@@ -28,6 +31,8 @@ class Entry:
     trace: Trace | None = None
     # Whether it began with a logger's header, not with bare output.
     headed: bool = False
+    # That header, which some loggers repeat before each line.
+    prefix: str = ""
     closed: bool = False
     # None after closing if it became part of an earlier entry.
     result: RawEvent | Unreadable | None = None
@@ -53,6 +58,8 @@ class Assembler:
     def feed(self, text: str, line: Line, envelope: Envelope, now: datetime) -> None:
         current = self.current
         trace = current.trace if current else None
+        if current and current.prefix and self._repeats_header(current, text, line):
+            return
         # Process managers put a time before each line of a trace.
         if current and trace and trace.state is not State.BODY:
             rest = split_time(text, now)[1]
@@ -62,18 +69,19 @@ class Assembler:
         if text[0] in " \t":
             self._bare(text, line, envelope)
         elif record := self._header(text, now):
-            self.start(record, line, envelope)
+            prefix = prefix_of(text, record)
+            self.start(record, line, envelope).prefix = prefix
         elif place := java_place(text, now):
             self.close()
             self._place = place
             self.current = self._enter(line, envelope, place)
-        else:
+        elif not _is_remark(text, envelope, trace):
             time, rest = split_time(text, now)
             envelope.time = envelope.time or time
             if rest.strip():
                 self._bare(rest, line, envelope)
 
-    def start(self, record: Record, line: Line, envelope: Envelope) -> None:
+    def start(self, record: Record, line: Line, envelope: Envelope) -> Entry:
         first = line
         if self._place and self.current and self.current.record is self._place and not record.time:
             record.time, record.context = self._place.time, self._place.context
@@ -84,6 +92,7 @@ class Assembler:
         if record.message.endswith(TRACEBACK):
             record.message = record.message.removesuffix(TRACEBACK)
             entry.trace = Trace.opened_by(TRACEBACK)
+        return entry
 
     def extend(self, texts: list[str], line: Line) -> None:
         """Add lines that are known to belong to the current entry."""
@@ -116,6 +125,27 @@ class Assembler:
             _finish(entry)
         self.current = self._lead = self._place = None
         self._loose = []
+
+    def _repeats_header(self, entry: Entry, text: str, line: Line) -> bool:
+        """Take a line that has the entry's header again, if it is part of that entry."""
+        record, trace = entry.record, entry.trace
+        assert record
+        tagged = after_tag(text, entry.prefix, record)
+        rest = after_header(text, entry.prefix, record, trace) if tagged is None else tagged
+        if rest is None:
+            return False
+        if not rest.strip():
+            pass
+        elif not (record.message or trace):
+            record.message = rest
+        elif rest == TRACEBACK and not trace:
+            entry.trace = Trace.opened_by(rest)
+        elif not (trace and (trace.claims(rest) or trace.expects(rest))):
+            if tagged is None and not continues(rest):
+                return False
+            self._absorb(entry, line).add(rest)
+        entry.last = line
+        return True
 
     def _header(self, text: str, now: datetime) -> Record | None:
         # V8's last words are a trace, though they begin like a level.
@@ -165,6 +195,12 @@ class Assembler:
         entry = Entry(line, line, envelope, record)
         self._queue.append(entry)
         return entry
+
+
+def _is_remark(text: str, envelope: Envelope, trace: Trace | None) -> bool:
+    if envelope.origin or envelope.time or (trace and trace.wants_source):
+        return False
+    return bool(_REMARK.match(text)) and not Trace.opened_by(text)
 
 
 def _may_run_on(entry: Entry) -> bool:
@@ -229,13 +265,14 @@ def _finish(entry: Entry) -> None:
         if not record.severity and trace.is_failure:
             critical = trace.is_fatal or envelope.severity == "CRITICAL"
             record.severity = "CRITICAL" if critical else "ERROR"
-    record.severity = record.severity or envelope.severity or worded(record.message)
+    severity = record.severity or envelope.severity or worded(record.message)
+    record.severity = at_least_crash(severity, record.message)
     entry.result = enveloped(record, envelope)
 
 
 def _add_trace(record: Record, trace: Trace, headed: bool) -> None:
     lines = trace.lines
-    if headed and not record.message and not trace.kind:
+    if headed and not record.message and not trace.kind and lines:
         # .NET's console logger: the scopes and then the message follow the header, indented.
         lines = [line.removeprefix(" " * 6) for line in lines if not line.startswith("      => ")]
         record.message = lines.pop(0) if lines and lines[0] != trace.summary else ""

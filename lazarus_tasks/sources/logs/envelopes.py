@@ -22,6 +22,15 @@ _RFC_5424 = re.compile(
     r"<(\d{1,3})>1 (\S++) (\S++) (\S++) (\S++) \S++ "
     r'(?:-|(?:\[(?:[^\]"]++|"(?:[^"\\]++|\\.)*+")*+\])++)(?: \ufeff?|$)'
 )
+# Names that are put before each line, to tell apart processes that share one output.
+_PROCESS = re.compile(
+    r"(\d{1,4}\|[\w.:@-]{1,60}) {0,60}\|(?: |$)"  # PM2
+    r"|\d\d:\d\d:\d\d ([\w-]{1,60}\.\d{1,3}) {1,60}\|(?: |$)"  # foreman, honcho
+    r"|\[(pod/[\w.-]{1,253}/[\w-]{1,63})\](?: |$)"  # kubectl logs --prefix
+    r"|\(([\w.:-]{1,80} pid=\d{1,10})(?:, ip=[\d.]{7,15})?\)(?: |$)"  # Ray, vLLM
+    r"|\[(rank\d{1,5})\]:(?: |$)"  # PyTorch
+)
+_HEROKU = re.compile(rf"({_ISO}\.\d{{6}}\+00:00) ((?:app|heroku)\[[\w.-]{{1,60}}\]):(?: |$)")
 _UPTIME = re.compile(r"\[ {0,6}\d{1,9}\.\d{6}\] ")
 _UNIT = re.compile(r"([\w@.-]{1,200})\.service: ")
 
@@ -50,6 +59,10 @@ def from_json(data: dict[str, Any], now: datetime) -> Envelope | None:
 
 
 def from_text(text: str, now: datetime) -> Envelope | None:
+    if found := _PROCESS.match(text):
+        return Envelope(text[found.end() :], found[found.lastindex or 0])
+    if found := _HEROKU.match(text):
+        return Envelope(text[found.end() :], found[2], moment(found[1], now))
     if found := _SYSLOG.match(text):
         priority, time, host, level, tag, pid = found.groups()
         # `TIME LEVEL logger: text` has the same shape.

@@ -56,6 +56,8 @@ class Record:
     stack: str = ""
     # Whether this format lets a message run on over lines that have no header.
     wraps: bool = True
+    # What the logger puts before each further line of the message, such as Rails's request id.
+    tag: str = ""
 
     def name(self, key: str, value: object) -> None:
         """Set the component, instance or the like, unless it is set or the value is no name."""

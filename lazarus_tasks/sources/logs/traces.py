@@ -19,6 +19,7 @@ class State(Enum):
     PRELUDE = auto()  # a runtime's report before it names the fatal error
     GO = auto()
     NPM = auto()
+    REPORT = auto()  # the last words of the JVM or V8, with # before each line
     ENDED = auto()
 
 
@@ -27,9 +28,12 @@ _EXCEPTION = (
     r"(?:Uncaught (?:\(in promise\) )?|\[)?(?:[\w$`]++\.)*+[\w$]++"
     r"(?:(?<=Error)|(?<=Exception)|(?<=Throwable)|(?<=Rejection))"
     r"(?:`\d\[[^\]]*+\]| \[[^\]]*+\]| \([^)]*+\))?(?::|$)"
+    r"|(?:[A-Z]\w*+::)++[A-Z]\w*+(?:: | \()|[A-Z]\w*+(?<=Error) \("
     r"|error: |E[A-Z]{3,14}: "
 )
 _FATAL = r"FATAL ERROR: |fatal error: |Fatal Python error: |Fatal error\. |panic\([^)]*+\): "
+_RUBY_PLACE = r"(?:\S++ \([\w.]++\) )?[^\s:]++:\d++:in [`']"
+_PHP_FRAME = r"#\d++ (?:/|[A-Z]:\\|phar:|\{main\}|\[internal function)"
 _BUN_LINE = r" {0,6}\d{1,7} \|(?: |$)"
 _OPENERS = re.compile(
     rf"(?P<python>{re.escape(TRACEBACK)}| {{2}}\+ Exception Group Traceback)"
@@ -43,6 +47,8 @@ _OPENERS = re.compile(
     r"|Bun (?:Canary )?v[\d.]++\S*+ \([0-9a-f]{7,}\))"
     r"|(?P<node>(?:node:|file:|/|[A-Z]:\\|\[eval\]|\[stdin\]|<anonymous_script>|undefined|internal/)"
     r"[^:]*+(?::[/\\][^:]*+)?:\d++$)"
+    r"|(?P<report># ++(?:A fatal error has been|There is insufficient memory|Fatal [a-zJ]))"
+    rf"|(?P<ruby>{_RUBY_PLACE}[^']*+': )"
     rf"|(?P<bun>{_BUN_LINE})|(?P<npm>npm (?:ERR!|error))|(?P<exception>{_EXCEPTION})"
 )
 _STATES = {
@@ -54,6 +60,7 @@ _STATES = {
     "node": State.NODE_SOURCE,
     "bun": State.BUN_SOURCE,
     "npm": State.NPM,
+    "report": State.REPORT,
 }
 _IS_EXCEPTION = re.compile(_EXCEPTION)
 _NAMED_BY = {
@@ -64,6 +71,7 @@ _NAMED_BY = {
 _IS_BUN_LINE = re.compile(_BUN_LINE)
 _CARET = re.compile(r"\s*+\^++$")
 _FRAME = re.compile(r"\s++(?:at \S|\.\.\. \d++ (?:more|common))|\}$")
+_OTHER_FRAME = re.compile(rf"\s*+(?:from )?{_RUBY_PLACE}|{_PHP_FRAME}")
 _PYTHON_RAISED = re.compile(r"(?: {2}\| )?(?![A-Z]++:)([A-Za-z_][\w.<>]*+(?:: |:?$))")
 _PYTHON_LINK = ("The above exception was the direct", "During handling of the above exception")
 _PYTHON_TOP = re.compile(r'[ |]++File "[^"]*+", line \d++, in (?:<module>|_run_module_as_main)')
@@ -78,6 +86,7 @@ _CONTINUES = re.compile(
     r'|#\d++ ++0x|Task trace:|Crash keys:|\[signal |"""$|Stack \(most recent|Extension modules: '
     r"|(?:Current t|T)hread 0x|oh no: Bun|To send a redacted crash|please file a GitHub"
     r"|note: run with `RUST|stack backtrace:|\[SQL: |\[parameters: |\(Background on this error"
+    r'|Stack trace:$|\[stacktrace\]$|\[previous exception\] |Next [\w\\]++: |"\}(?: \[\])?$'
 )
 
 
@@ -106,6 +115,8 @@ class Trace:
         trace.keep(line)
         if kind == "uncaught":
             trace.summary = line[found.end() :]
+        elif kind in ("ruby", "report"):
+            trace.summary = line[found.end() :] if kind == "ruby" else line.lstrip("# ")
         elif kind in ("fatal", "panic", "exception", "npm"):
             trace.summary = line
         return trace
@@ -124,7 +135,7 @@ class Trace:
 
     @property
     def is_fatal(self) -> bool:
-        return self.kind in ("fatal", "prelude")
+        return self.kind in ("fatal", "prelude", "report")
 
     @property
     def reached_top(self) -> bool:
@@ -146,7 +157,9 @@ class Trace:
             self.summary, self.state, self.framed = line[raised.start(1) :], State.BODY, True
         elif state in (State.NODE_SOURCE, State.BUN_SOURCE) and _CARET.match(line):
             self.state = State.AFTER_CARET
-        elif state is State.BUN_SOURCE and _IS_BUN_LINE.match(head):
+        elif (state is State.BUN_SOURCE and _IS_BUN_LINE.match(head)) or (
+            state is State.REPORT and head[0] == "#"
+        ):
             pass
         elif state in _NAMED_BY and _NAMED_BY[state].match(head):
             self.summary, self.state = line, State.BODY
@@ -176,7 +189,7 @@ class Trace:
         """Take a line for which `continues` is true."""
         head = line[:_PREFIX]
         self.keep(line)
-        if _FRAME.match(head):
+        if is_frame(head):
             self.framed = self.after_frame = True
         elif head.startswith(_PYTHON_LINK):
             self.state = State.PYTHON_CHAIN
@@ -196,11 +209,17 @@ class Trace:
             self._tail.append(line[:_LINE_LENGTH])
 
 
+def is_frame(line: str) -> bool:
+    head = line[:_PREFIX]
+    return bool(_FRAME.match(head) or _OTHER_FRAME.match(head))
+
+
 def continues(line: str) -> bool:
     head = line[:_PREFIX]
     return bool(
         head[0] in " \t"
         or _CONTINUES.match(head)
+        or _OTHER_FRAME.match(head)
         or head.startswith(_PYTHON_LINK)
         or _GOROUTINE.match(head)
         or _FOOTER.match(head)

@@ -11,11 +11,12 @@ from lazarus_tasks.sources.logs.formats import (
     mongod,
     opencode,
     own,
+    servers,
     text,
 )
 from lazarus_tasks.sources.logs.record import RawEvent, Record
 
-_HEADERS = (chromium.read, opencode.read, dotnet.read_console, logfmt.read, text.read)
+_HEADERS = (chromium.read, opencode.read, dotnet.read_console, logfmt.read, servers.read, text.read)
 
 
 def read_header(line: str, now: datetime) -> Record | None:

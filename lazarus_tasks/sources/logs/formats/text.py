@@ -32,7 +32,8 @@ _PROSE = re.compile(r"(?:^| )[A-Za-z]++ [a-z]++(?: |$)")
 _BRACKETS = re.compile(r"\[[^\]]*+\]")
 # What stands between the level and the message: threads, ids, a logger's name.
 _TRAILER = re.compile(
-    r"(?: ++\d++ ---| ++\d++#\d++:(?: \*\d++)?| *+\[(?!Err|Win)[^\]]*+\]| \([\w/ ]++\)(?=:))*+"
+    r"(?: ++\d++ ---| ++\d++#\d++:(?: \*\d++)?| *+\[(?!Err|Win)[^\]]*+\]| \([\w/ ]++\)(?=:)"
+    r"|(?<=\[std(?:err|out)\]) \([\w -]++\))*+"
     r"(?::([\w.-]++):(?! )"
     r"|[ |]++(?![\w.]*(?:Error|Exception)\b)([a-z][\w.$:<>-]*?)(?:: | ++[-:|] ))?"
     r"[\s:|]*+(?:- )?"

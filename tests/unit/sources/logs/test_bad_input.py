@@ -26,6 +26,7 @@ SAVED = {
     "blank lines": ("\n" + MIXED.replace("\n", "\n \n")).encode(),
     "no last line end": MIXED.rstrip().encode(),
     "hole from truncation": bytes(3 << 20) + MIXED.encode(),
+    "pasted into Markdown": f"# Errors: today\n// fatal: all\n```log\n{MIXED}```\n".encode(),
     "gzip": gzip.compress(MIXED.encode()),
     "two gzips": gzip.compress(MIXED[:99].encode()) + gzip.compress(MIXED[99:].encode()),
 }
@@ -83,7 +84,7 @@ def test_a_cut_off_array_gives_what_it_has():
 
 
 def test_a_title_above_an_array_does_not_swallow_it():
-    assert read('// export\n[\n  {\n    "message": "a"\n  }\n]\n')[1:] == [{"message": "a"}]
+    assert read('Export\n[\n  {\n    "message": "a"\n  }\n]\n')[1:] == [{"message": "a"}]
 
 
 def test_a_one_line_array_of_any_length():

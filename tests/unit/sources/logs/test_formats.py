@@ -116,7 +116,8 @@ def failures_of(*command):
         ),
         (
             "python",
-            "import concurrent.futures as f; f.ProcessPoolExecutor(1).submit(int, 'x').result()",
+            "import concurrent.futures as f\n"
+            "with f.ProcessPoolExecutor(1) as pool: pool.submit(int, 'x').result()",
             "ValueError: invalid literal",
             "_RemoteTraceback",
         ),
