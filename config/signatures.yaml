@@ -302,6 +302,8 @@ signatures:
     inFrames: false
     patterns:
       - '\bTask \S+ raised unexpected|MaxRetriesExceededError|WorkerLostError|TimeLimitExceeded|job stalled more than allowable|(^|: )(background |delegated )?task (\S+ |execution )?failed\b|TaskFailed(Error|Exception)'
+    # A client that hangs up is no fault.
+    unless: &hung-up 'ClientAbortException|ClientDisconnect|AsyncRequestNotUsable|client (has )?(prematurely )?(closed|disconnected|aborted|hung up|went away|reset)|(data|response|read|reading|write|writing) (from|to) (the )?client\b|connection to client lost|by (the )?client\b|reading client|client request (body|headers|line)|during processing of request from|Error processing request\W*$|request aborted|uwsgi_response_write|TLS handshake error from|Aborted connection \d+ to db'
     examples: ['Task shop.bill[1f2e] raised unexpected: KeyError(3)', 'Background task bg_12 failed']
     counterExamples: ['A task was canceled.', "Execution failed for task ':app:compileJava'."]
 
@@ -599,8 +601,7 @@ signatures:
       - 'Temporary failure in name resolution|Name or service not known|nodename nor servname|getaddrinfo failed|No address associated with hostname|NameResolutionError|\bgaierror\b|no such host|UnknownHostException|Could not resolve host|remote name could not be resolved|could not translate host name|lookup \S+.*(server misbehaving|i/o timeout)|DNS resolution failed'
       - '\b(ECONNREFUSED|ECONNRESET|ETIMEDOUT)\b|Connection ?Refused|actively refused it|connection reset( by peer|\W*$)|ConnectionResetError|forcibly closed by the remote host|socket hang up|\bconnect(ion)? timed out|Connect ?Timeout ?(Error|Exception)|dial tcp .*i/o timeout|TLS handshake timeout|connected party did not properly respond|Failed to establish a new connection|All connection attempts failed'
       - 'Unable to connect\. Is the computer|Was there a typo in the url or port|FailedToOpenSocket|Unable to connect to the remote server|Cannot connect to host|Couldn.t connect to server|Failed to connect to \S+ port|failed to connect to all addresses|Could not connect to the endpoint URL|Communications link failure|APIConnectionError|(^|: )fetch failed|close 1006|UND_ERR_(SOCKET|CONNECT_TIMEOUT)|socket disconnected before secure|Remote end closed connection|(Temporary failure resolving|Unable to resolve host|Failed to resolve) |UnresolvedAddressException|network connection was lost|connection appears to be offline|cluster is partitioned'
-    # A client that hangs up is no fault.
-    unless: 'ClientAbortException|ClientDisconnect|AsyncRequestNotUsable|client (has )?(prematurely )?(closed|disconnected|aborted|hung up|went away|reset)|(from|to|by) (the )?client\b|reading client|client request (body|headers|line)|during processing of request from|Error processing request\W*$|request aborted|uwsgi_response_write|TLS handshake error from|Aborted connection \d+ to db'
+    unless: *hung-up
     examples:
       - 'getaddrinfo EAI_AGAIN api.example.com'
       - 'OSError: [Errno 101] Network is unreachable'

@@ -22,6 +22,8 @@ signatures:
       # SQL Server, Npgsql, Oracle, Cassandra, Elasticsearch, Neo4j, ZooKeeper
       - 'network-related or instance-specific error|transport-level error has occurred|Communication link failure|Physical connection is not usable|connection is broken and recovery is not possible|Login timeout expired|TCP Provider: |Adaptive Server (connection failed|is unavailable)|DBPROCESS is dead|Exception while (reading from|writing to) stream|NpgsqlException.*Failed to connect'
       - '\bORA-(0311[34]|03135|12170|12514|12537|12541|01012|02396|17002|17008)\b|\bDP[IY]-(1010|1080|4011|6005)\b|No more data to read from socket|No(Host|Node|Hosts)Available|AllNodesFailedException|No (living connections|alive nodes found)|defunct connection|KeeperErrorCode = ConnectionLoss'
+      # WordPress, Drupal, Doctrine, CodeIgniter, Ecto, and what applications say in their own words
+      - 'Error establishing a (database|Redis) connection|DBAL\\Exception\\ConnectionLost|DBConnection\.ConnectionError|(unable to|could not|couldn.t|cannot|can.t|failed to) (re)?(connect to|reach|establish (a )?connection (to|with)) (the |your )?(\w+ )?(database|db|postgres\w*|mysql|redis|broker|rabbitmq|kafka|elasticsearch)\b|\bdatabase (connection (failed|error|lost)|is (unreachable|down|unavailable))'
     unless: &wrong-login 'authentication failed|Access denied for user|no pg_hba\.conf entry|(database|role) \S+ does not exist'
     examples:
       - 'psycopg2.OperationalError: server closed the connection unexpectedly'
@@ -32,6 +34,26 @@ signatures:
       - 'query orders: driver: bad connection'
       - 'A transport-level error has occurred when receiving results from the server.'
     counterExamples: ['PG::ConnectionBad: FATAL: database "shop" does not exist']
+
+  - id: mongo-no-server
+    name: MongoDB's driver finds no server
+    type: mongo_unreachable
+    severity: CRITICAL
+    confidence: 0.7
+    patterns:
+      # The older Node driver, and those of Ruby, PHP and Go
+      - 'no valid (seed servers|replicaset members)|no primary (server available|found in replicaset)|no mongos prox(y|ies)|server instance pool was destroyed|Mongo::Error::(NoServerAvailable|Socket(Timeout)?Error|ConnectionUnavailable)|MongoDB\\Driver\\Exception\\Connection(Timeout)?Exception|connection\(\S+\) (incomplete read|socket was unexpectedly closed)|InterruptedAtShutdown|ShutdownInProgress'
+    examples: ['Mongo::Error::NoServerAvailable: No primary server is available in cluster']
+    counterExamples: ['Mongo::Error::OperationFailure: E11000 duplicate key error']
+
+  - id: webdriver-silent
+    name: A browser's driver does not answer
+    type: cdp_disconnect
+    confidence: 0.68
+    patterns:
+      - 'WebDriverCurlException|Timed out receiving message from renderer|HTTP request to the remote WebDriver server .* timed out|Ferrum::(DeadBrowser|ProcessTimeout)Error|Increase the .protocolTimeout|Failed to decode response from marionette|Tried to run command without establishing a connection'
+    examples: ["Network.enable timed out. Increase the 'protocolTimeout' setting"]
+    counterExamples: ['Navigation timeout of 30000 ms exceeded']
 
   - id: socket-missing
     name: The socket of a local server is not there
@@ -75,8 +97,8 @@ signatures:
       - 'RemoteDisconnected|Connection (aborted|broken)\b|Server ?Disconnected|peer closed connection without sending|httpx\.(Connect|Read)Error|ClientConnectorError|Connect call failed|other side closed|ERR_HTTP2_GOAWAY_SESSION|server sent GOAWAY|http2: client connection lost|server closed idle connection|(Get|Post|Put|Patch|Delete) "\S+": (unexpected )?EOF|while waiting for connection \(Client\.Timeout|transport is closing|code = Unavailable|\b14 UNAVAILABLE|StatusCode(\.|=")UNAVAILABLE|StatusRuntimeException: UNAVAILABLE'
       # Apache HttpClient, OkHttp, Reactor Netty, .NET, Ruby, cURL
       - 'NoHttpResponseException|unexpected end of stream on|Connection prematurely closed|header parser received no bytes|java\.net\.ConnectException|The response ended prematurely|The underlying connection was closed|No such host is known|Net::OpenTimeout|Failed to open TCP connection|Faraday::ConnectionFailed|cURL error (6|7|52|56)\b|Empty reply from server|Resolving timed out|php_network_getaddresses'
-      - '\b(connect|connection) time-?out( expired| error|\W*$| after| of)|connection (to \S+ )?(was |has been )?(lost|dropped|closed unexpectedly|unexpectedly closed)\b|lost (the )?connection (to|with)'
-    unless: &hung-up 'ClientAbortException|ClientDisconnect|AsyncRequestNotUsable|client (has )?(prematurely )?(closed|disconnected|aborted|hung up|went away|reset)|(from|to|by) (the )?client\b|reading client|client request (body|headers|line)|during processing of request from|Error processing request\W*$|request aborted|uwsgi_response_write|TLS handshake error from|Aborted connection \d+ to db'
+      - '\b(connect|connection) time-?out( expired| error|\W*$| after| of)|connection (to \S+ )?(was |has been )?(lost|dropped|closed unexpectedly|unexpectedly closed)\b|lost (the )?connection (to|with)|(^|: )(Connection|Network) error\.?$'
+    unless: &hung-up 'ClientAbortException|ClientDisconnect|AsyncRequestNotUsable|client (has )?(prematurely )?(closed|disconnected|aborted|hung up|went away|reset)|(data|response|read|reading|write|writing) (from|to) (the )?client\b|connection to client lost|by (the )?client\b|reading client|client request (body|headers|line)|during processing of request from|Error processing request\W*$|request aborted|uwsgi_response_write|TLS handshake error from|Aborted connection \d+ to db'
     examples:
       - "ConnectionError: ('Connection aborted.', RemoteDisconnected())"
       - 'rpc error: code = Unavailable desc = transport is closing'

@@ -8,6 +8,8 @@ signatures:
     patterns:
       # gunicorn, uWSGI, Puma, Unicorn, Rack::Timeout, PHP-FPM, mod_wsgi, Celery
       - '(?-i:WORKER TIMEOUT)|HARAKIRI (ON|triggered)|uWSGI listen queue of socket .* full|Terminating timed out worker|worker=\d+ PID:\d+ timeout|Rack::Timeout::Request|execution timed out \([\d.]+ sec\), terminating|Timeout when reading response headers from daemon process|Daemon process deadlock timer expired|Timed out waiting for UP message'
+      # Every worker is taken, so that new requests get no answer
+      - 'server reached (pm\.)?max_children|server reached Max(RequestWorkers|Clients)|scoreboard is full|All threads \(\d+\) are currently busy|Request queue full \(configured max'
       # Go, the JVM, Vert.x, Tomcat, WebLogic, Python, Ruby, the kernel
       - 'all goroutines are asleep|Found (one|\d+) Java-level deadlock|deadlocked threads? (detected|found)|has been blocked for \d+ ?ms, time limit is|may be stuck \(configured threshold|\[STUCK\] ExecuteThread|No live threads left\. Deadlock|event loop (is |was |has been )?(blocked|stalled|unresponsive)|task \S+ blocked for more than \d+ seconds'
     examples:
@@ -36,7 +38,7 @@ signatures:
       # HTTP and gRPC clients
       - '\bRead ?time(d ?)?out|read operation timed out|Timeout on reading data from socket|(Headers|Body) ?Timeout ?Error|UND_ERR_(HEADERS|BODY)_TIMEOUT|ESOCKETTIMEDOUT|timeout of \d+ms exceeded|Timeout awaiting .(request|response|socket).|exceeded while awaiting headers|timeout awaiting response headers|\bread (tcp|unix) \S+ i/o timeout|(Get|Post|Put|Patch|Delete) "\S+": context deadline exceeded|code = DeadlineExceeded|\bDEADLINE_EXCEEDED\b|HttpTimeoutException|SocketTimeoutException: timeout|HttpClient\.Timeout of|Faraday::TimeoutError|Operation timed out after \d+ milliseconds with|\b504\W{1,3}(Server Error: )?Gateway Time-?out'
       # Caches and databases
-      - 'Timeout reading from|RedisCommandTimeoutException|RedisResponseTimeoutException|Timeout (performing [A-Z]+|awaiting response \()|Redis(Client)?::TimeoutError|Timeout during reading attempt'
+      - 'Timeout reading from|RedisCommandTimeoutException|RedisResponseTimeoutException|Redis(Client)?::TimeoutError|Timeout during reading attempt'
     unless: 'reading client|client timed out|from (the )?client\b|ClientAbortException'
     examples:
       - "HTTPConnectionPool(host='stock', port=8000): Read timed out. (read timeout=5)"
@@ -87,7 +89,7 @@ signatures:
     autoHealSafe: true
     confidence: 0.68
     patterns:
-      - 'NoClassDefFoundError: Could not initialize class|populate\(\) isn.t reentrant|CUDA error: (an illegal memory access|device-side assert|unspecified launch failure|unknown error)|Failed to initialize NVML: Unknown Error|Engine(Dead|Core\w*Dead)Error|Background loop has errored already|PoisonError|Stale (NFS )?file handle|\bESTALE\b|because we are in an error state|Producer is in (a )?fatal|this IndexWriter is closed|database has been invalidated because of a previous fatal error'
+      - 'NoClassDefFoundError: Could not initialize class|populate\(\) isn.t reentrant|CUDA error: (an illegal memory access|device-side assert|unspecified launch failure|unknown error)|Failed to initialize NVML: Unknown Error|PoisonError|Stale (NFS )?file handle|\bESTALE\b|because we are in an error state|Producer is in (a )?fatal|this IndexWriter is closed|database has been invalidated because of a previous fatal error'
     examples: ['java.lang.NoClassDefFoundError: Could not initialize class shop.Prices', 'RuntimeError: CUDA error: device-side assert triggered']
     counterExamples: ['java.lang.NoClassDefFoundError: org/slf4j/Logger']
 

@@ -13,6 +13,9 @@ from lazarus_tasks.settings.policy import Signature
 from tests.support import free_port, settings_from, tool
 from tests.unit.recognition.traces import TRACES, trace
 
+FEW_FILES = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)); "
+SERVER = "import httpx, socket; s = socket.create_server(('127.0.0.1', 0)); "
+
 
 @pytest.fixture(scope="module")
 def shipped(tmp_path_factory):
@@ -70,6 +73,9 @@ def test_the_root_cause_outranks_its_wrapper(library, runtime):
         ("connect ECONNREFUSED 127.0.0.1:8080", None, "network_partition"),
         ("Request timed out.", "  at f (/app/node_modules/openai/core.js:1:1)", "model_timeout"),
         ("Request timed out.", "  at f (/app/node_modules/got/core.js:1:1)", "unknown"),
+        ("could not receive data from client: Connection reset by peer", None, "unknown"),
+        ("ClientAbortException: java.io.IOException: Connection reset by peer", None, "unknown"),
+        ("cannot connect to client db: Connection refused", None, "network_partition"),
         # Code is no diagnosis.
         ("x", '  File "a.py", line 1, in f\n    except MemoryError:\nKeyError: 1', "unknown"),
         ("TypeError: x", "    at Object.ENOSPC (/app/errors.js:1:1)", "unknown"),
@@ -102,6 +108,24 @@ def test_readings(library, message, stack, expected):
         ),
         ("python", "import tomllib; tomllib.loads('a = ')", "config_error"),
         ("python", "import zipfile; zipfile.ZipFile(__file__)", "data_corruption"),
+        ("python", f"{FEW_FILES}[open(__file__) for _ in range(99)]", "resource_exhausted"),
+        ("python", f"{SERVER}socket.create_server(s.getsockname())", "port_in_use"),
+        (
+            "python",
+            f"{SERVER}httpx.get('http://%s:%d' % s.getsockname(), timeout=1, trust_env=False)",
+            "service_hung",
+        ),
+        (
+            "python",
+            "import asyncio; loop = asyncio.new_event_loop(); loop.close(); loop.call_soon(id)",
+            "bad_state",
+        ),
+        (
+            "python",
+            "import redis; pool = redis.BlockingConnectionPool(1, 0.01); pool.pool.get()\n"
+            "pool.get_connection()",
+            "pool_exhausted",
+        ),
         ("python", "{}[1] or MemoryError or 'permission denied'", "unknown"),
         (
             "python",
@@ -112,6 +136,11 @@ def test_readings(library, message, stack, expected):
         ("node", "require('fs').readFileSync('nothing.csv')", "missing_file"),
         ("node", "require('child_process').spawn('no-such-program')", "missing_dependency"),
         ("node", "require('net').connect(PORT, '127.0.0.1')", "network_partition"),
+        (
+            "node",
+            "for (const _ of 'ab') require('net').createServer().listen(PORT, '127.0.0.1')",
+            "port_in_use",
+        ),
         ("node", "null.x({ code: 'ENOSPC' })", "unknown"),
     ],
 )
