@@ -70,7 +70,11 @@ ladders:
   service_hung: [RESTART_SERVICE]
   bad_state: [RESTART_SERVICE]
   queue_stalled: [RESTART_SERVICE]
-  disk_full: [CLEAR_CACHE]
+  port_in_use: [RESTART_SERVICE]
+  stale_lock: [RESTART_SERVICE]
+  connections_full: [END_IDLE_TRANSACTIONS]
+  certificate_expired: [RENEW_CERTIFICATE]
+  disk_full: [CLEAR_CACHE, TRIM_LOGS]
   cdp_disconnect:
     - {do: CDP_RECONNECT, attempts: 1}
     - [CHROME_RESPAWN, SESSION_RESTORE]

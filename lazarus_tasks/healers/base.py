@@ -7,20 +7,34 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+import psutil
+from pydantic import BeforeValidator, Field
 
 from lazarus_tasks import process
-from lazarus_tasks.healers import probes
+from lazarus_tasks.healers import limits, logs, probes
+from lazarus_tasks.healers.evidence import LOG_TAIL, Collection
 from lazarus_tasks.healers.reading import Fault, Reading
 from lazarus_tasks.model.base import LazarusError, spell
+from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.remedy import HealingResult
+from lazarus_tasks.settings.base import Argv, LocalPath, listed
 from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.settings.target import Target
 
+if TYPE_CHECKING:
+    from lazarus_tasks.healers.managers.base import Usage
+
 __all__ = ["Applied", "Ask", "Fault", "HealError", "Healer", "Job", "Reading"]
+
+_MOST_LOGS = 5
+# A target that fails half of its probes passes this many in a row once in 256 times.
+_CONVINCING = 8
 
 
 class HealError(LazarusError):
@@ -53,6 +67,8 @@ class Job:
     answer: HealingResult | None = None
     # Told the pid of each command, so that the target stays held while an orphaned one runs.
     on_command: Callable[[int], None] | None = None
+    # Told what each command wrote: at most its last 64 kB, and not yet redacted.
+    on_output: Callable[[str], None] | None = None
 
     @property
     def action(self) -> str:
@@ -85,23 +101,88 @@ class Ask:
 class Healer(Target):
     """An attempt calls check, snapshot, apply and verify in turn, and rollback if it failed."""
 
+    # Only ever read: as evidence, and for why a start failed.
+    logs: Annotated[list[LocalPath], BeforeValidator(listed)] = Field(default_factory=list)
+    stack_dump: Argv | None = None
+
     def health(self, state_dir: Path) -> Reading:
         """Is the target well? `watch`, `dependsOn` and `lazarus test` ask this."""
         if self.probe is None:
             return Reading.cannot_tell("the target has no probe")
-        env = process.child_environment(self.env) if self.probe.command else {}
+        env = process.child_environment(self.env) if self._probe_commands() else {}
         return probes.look(self.probe, self.cwd, env)
 
     def health_for(self, job: Job) -> Reading:
-        return self.as_instance(job.instance).health(job.state_dir)
+        """One passed probe does not clear a target that fails now and then."""
+        one = self.as_instance(job.instance)
+        reading = one.health(job.state_dir)
+        for _ in range(_CONVINCING - 1 if job.event.context.get("intermittent") is True else 0):
+            if reading.fault is Fault.GONE:
+                time.sleep(0.1)
+                reading = one.health(job.state_dir)
+        return reading
 
     def as_instance(self, instance: str) -> Self:
-        """A copy whose command probe is told which one of `each` to look at."""
-        return self.model_copy(update={"env": self.env | {"LAZARUS_INSTANCE": instance}})
+        """A copy whose probes are told which one of `each` to look at."""
+        changed: dict[str, Any] = {"env": self.env | {"LAZARUS_INSTANCE": instance}}
+        if self.probe and instance:
+            changed["probe"] = self.probe.for_instance(instance, self.instance_patterns())
+        return self.model_copy(update=changed)
 
     def check(self, job: Job) -> Reading:
         """Is the fault there? If it is gone, nothing is touched."""
-        return self.health_for(job)
+        return self.against_limits(job) or self.health_for(job)
+
+    def fault(self, job: Job) -> Reading:
+        """What the probes and limits say about the job's fault. They may be blind to it."""
+        reading = self.health_for(job)
+        if reading.wait and not reading.cause:
+            return reading
+        if measured := self.against_limits(job):
+            return measured
+        if reading.cause is job.event.type is ErrorType.CERTIFICATE_EXPIRED:
+            return Reading.present(reading.evidence)
+        if job.event.type is not self.outage_type():
+            return reading.blind_to(job.event.type.value)
+        silent = self.heartbeat and job.event.context.get("missedHeartbeat") is True
+        if silent and job.settings.defaults >= 2:
+            return reading.blind_to("its heartbeat")
+        return reading
+
+    def recovered(self, job: Job, probed: Reading | None = None) -> Reading:
+        """After a remedy: the probes must pass, and so must a limit that sees the fault."""
+        probed = probed or self.health_for(job)
+        if probed.fault is Fault.PRESENT or (probed.wait and not probed.cause):
+            return probed
+        if (measured := self.against_limits(job)) is None:
+            return probed
+        both = measured.fault is probed.fault is Fault.GONE
+        return Reading.worst([probed, measured]) if both else measured
+
+    def against_limits(self, job: Job) -> Reading | None:
+        """None if no declared limit sees the job's fault."""
+        return limits.judge(self, job.state_dir, job.event) if self.limits else None
+
+    def processes(self, state_dir: Path) -> list[psutil.Process]:
+        """Those that run on this machine, the main one first."""
+        return []
+
+    def usage(self) -> "Usage | None":
+        """What its service manager measures."""
+        return None
+
+    def evidence(self, job: Job) -> dict[str, str]:
+        """Named texts that a remedy would destroy, not yet redacted. Takes at most two seconds."""
+        collection = Collection()
+        collection.add("evidence", partial(self.as_instance(job.instance).collect, job, collection))
+        return collection.finish()
+
+    def collect(self, job: Job, collection: Collection) -> None:
+        """Override to add evidence of your own kind."""
+        for log in (job.log, *logs.matching(self.logs)[:_MOST_LOGS]):
+            collection.add(f"log {log}", partial(logs.tail, log, LOG_TAIL))
+        tree = self.processes(job.state_dir)
+        collection.add_processes(tree, self.stack_dump, self.cwd, self.environment(job))
 
     def prepare(self, job: Job) -> None:
         """Slow work that `preview` needs, while the action waits. The target must not change."""
@@ -135,7 +216,11 @@ class Healer(Target):
 
     def longest(self, job: Job) -> timedelta:
         """An attempt that is still running well after this is taken to hang, and is ended."""
-        return 2 * ((job.step.timeout or self.timeout) + self.ready_within + self.proof.stays_up)
+        return 2 * ((job.step.timeout or self.timeout) + self.longest_boot() + self.proof.stays_up)
+
+    def longest_boot(self) -> timedelta:
+        """For how long `verify` is asked again while it answers that the target is starting."""
+        return self.ready_within
 
     def tend_every(self) -> timedelta | None:
         """How often `tend` is called, if at all."""
@@ -146,7 +231,11 @@ class Healer(Target):
 
     def problems(self) -> list[str]:
         """What would stop a remedy on this host: a missing program, a folder it cannot write."""
-        return self.missing_programs(self.probe.command if self.probe else None)
+        found = self.missing_programs(*self._probe_commands(), self.stack_dump)
+        return found + (limits.problems(self) if self.limits else [])
+
+    def _probe_commands(self) -> list[list[str]]:
+        return [each.command for each in self.probe.all if each.command] if self.probe else []
 
     def missing_programs(self, *commands: Sequence[str] | None) -> list[str]:
         if not self.cwd.is_dir():
@@ -185,18 +274,23 @@ class Healer(Target):
             log=job.log,
             on_start=job.on_command,
         )
+        if job.on_output and done.stdout:
+            job.on_output(logs.whole_lines(done.stdout))
         if not done.ok:
             raise HealError(f"`{shlex.join(argv)}` {done.summary()}")
         return f"ran `{shlex.join(argv)}`"
 
     def prove(self, look: Callable[[], Reading]) -> Reading:
         """Wait up to `readyWithin` for the fault to go, then see that it stays gone."""
-        deadline, pause = time.monotonic() + self.ready_within.total_seconds(), 0.02
-        while (reading := look()).fault is Fault.PRESENT:
+        began, pause, allowed = time.monotonic(), 0.02, self.ready_within
+        while (reading := look()).fault is Fault.PRESENT or reading.wait:
             if reading.final:
                 return reading
-            if (left := deadline - time.monotonic()) <= 0:
-                return Reading.present(f"after {spell(self.ready_within)}, {reading.evidence}")
+            limit = self.longest_boot() if reading.wait else self.ready_within
+            allowed = max(allowed, limit)
+            if (left := began + limit.total_seconds() - time.monotonic()) <= 0:
+                said = f"after {spell(allowed)}, {reading.evidence}"
+                return reading if reading.wait else Reading.present(said)
             time.sleep(min(pause, left))
             pause = min(pause * 1.15, 1.0)
         if reading.fault is not Fault.GONE or not self.proof.stays_up:

@@ -1,46 +1,75 @@
-"""Databases: bring MongoDB back, and have the application reconnect."""
+"""Databases: bring one back, free its connection slots, and have the application reconnect."""
 
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, model_validator
 
+from lazarus_tasks.healers import postgres
 from lazarus_tasks.healers.asking import Asking, with_answer
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
-from lazarus_tasks.healers.restartable import Restartable
+from lazarus_tasks.healers.evidence import Collection
+from lazarus_tasks.healers.upkeep import Upkeep
+from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.settings.base import Interval, mistake
 from lazarus_tasks.settings.policy import Step
 
 
-def _mongo_address(url: str) -> str:
-    if not url.startswith(("mongodb://", "mongodb+srv://")):
-        raise ValueError("must start with mongodb://; for another database, declare a probe")
+def _database_address(url: str) -> str:
+    if url.startswith(postgres.SCHEMES):
+        postgres.check_url(url)
+    elif not url.startswith(("mongodb://", "mongodb+srv://")):
+        raise ValueError("must start with mongodb:// or postgresql://; otherwise declare a probe")
     return url
 
 
-class Database(Restartable, Asking):
-    url: Annotated[str, AfterValidator(_mongo_address)] | None = None
+class Database(Upkeep, Asking):
+    url: Annotated[str, AfterValidator(_database_address)] | None = None
     ping_timeout: Interval = timedelta(seconds=2)
+    end_idle_transactions_after: Interval | None = None
 
     @model_validator(mode="after")
     def _can_be_observed(self) -> Self:
         if not self.can_probe():
-            raise mistake("a database needs a url (MongoDB) or a probe")
+            raise mistake("a database needs a url or a probe")
+        if self.end_idle_transactions_after and not self._postgres:
+            raise mistake("needs a `url` that starts postgresql://", "endIdleTransactionsAfter")
         return self
+
+    @property
+    def _postgres(self) -> str | None:
+        return self.url if self.url and self.url.startswith(postgres.SCHEMES) else None
+
+    def addresses(self) -> list[tuple[str, int]]:
+        if self._postgres:
+            return postgres.addresses(self._postgres) + super().addresses()
+        servers = (urlsplit(f"//{each}") for each in _hosts(self.url or "").split(","))
+        with suppress(ValueError):
+            found = [(each.hostname, each.port or 27017) for each in servers if each.hostname]
+            return found + super().addresses()
+        return super().addresses()
 
     def can_probe(self) -> bool:
         return bool(self.url) or super().can_probe()
 
     def outage_type(self) -> ErrorType:
-        return ErrorType.MONGO_UNREACHABLE if self.url else ErrorType.SERVICE_DOWN
+        is_mongo = self.url and not self._postgres
+        return ErrorType.MONGO_UNREACHABLE if is_mongo else ErrorType.SERVICE_DOWN
 
     def actions(self) -> frozenset[str]:
-        return super().actions() | {ActionType.MONGO_RECONNECT}
+        if self.end_idle_transactions_after:
+            return super().actions() | {ActionType.END_IDLE_TRANSACTIONS}
+        return super().actions() | (set() if self._postgres else {ActionType.MONGO_RECONNECT})
 
     def describe(self, step: Step) -> str:
+        if self.end_idle_transactions_after and step.action == ActionType.END_IDLE_TRANSACTIONS:
+            idle = f"idle in a transaction for {spell(self.end_idle_transactions_after)}"
+            return f"end each session of {_hosts(self.url or '') or 'the server'} that is {idle}"
         if step.action != ActionType.MONGO_RECONNECT:
             return super().describe(step)
         parts = [f"if it is down, {super().describe(step)}"] if self.can_restart else []
@@ -51,16 +80,32 @@ class Database(Restartable, Asking):
     def own_health(self, state_dir: Path) -> Reading | None:
         if not self.url:
             return super().own_health(state_dir)
-        reading = _ping(self.url, self.ping_timeout)
+        reading = (postgres.ping if self._postgres else _ping)(self.url, self.ping_timeout)
         return (reading.fault is Fault.GONE and super().own_health(state_dir)) or reading
 
+    def against_limits(self, job: Job) -> Reading | None:
+        if self._postgres and job.event.type is ErrorType.CONNECTIONS_FULL:
+            return postgres.slots(self._postgres, self.ping_timeout, None)
+        return super().against_limits(job)
+
+    def collect(self, job: Job, collection: Collection) -> None:
+        if url := self._postgres:
+            collection.add("sessions", partial(postgres.sessions, url, self.ping_timeout))
+        super().collect(job, collection)
+
     def check(self, job: Job) -> Reading:
+        if self._postgres and job.action == ActionType.END_IDLE_TRANSACTIONS:
+            after = self.end_idle_transactions_after
+            return postgres.slots(self._postgres, self.ping_timeout, after)
         reading = super().check(job)
         if reading.fault is Fault.GONE and self._asks(job):
             return Reading.cannot_tell(f"{reading.evidence}, but the application may not know")
         return reading
 
     def apply(self, job: Job) -> Applied | Ask:
+        after = self.end_idle_transactions_after
+        if self._postgres and after and job.action == ActionType.END_IDLE_TRANSACTIONS:
+            return Applied(postgres.end_idle(self._postgres, self.ping_timeout, after))
         if job.action != ActionType.MONGO_RECONNECT:
             return super().apply(job)
         done = Applied("waited for the database to answer")
@@ -77,6 +122,8 @@ class Database(Restartable, Asking):
         return self.ask(job, ActionType.MONGO_RECONNECT, {})
 
     def verify(self, job: Job) -> Reading:
+        if self._postgres and job.action == ActionType.END_IDLE_TRANSACTIONS:
+            return postgres.slots(self._postgres, self.ping_timeout, None)
         return with_answer(job, super().verify(job))
 
     def _asks(self, job: Job) -> bool:

@@ -11,6 +11,6 @@ from lazarus_tasks.settings.base import mistake
 class External(Healer):
     @model_validator(mode="after")
     def _can_be_observed(self) -> Self:
-        if not self.probe and not self.heartbeat:
-            raise mistake("an external target needs a probe or a heartbeat")
+        if not self.probe and not self.heartbeat and not self.limits:
+            raise mistake("an external target needs a probe, a heartbeat or limits")
         return self

@@ -17,12 +17,13 @@ import psutil
 from lazarus_tasks import process
 from lazarus_tasks.healers import logs
 from lazarus_tasks.healers.base import HealError
+from lazarus_tasks.healers.figures import with_descendants
 from lazarus_tasks.settings.home import write_private
 
 _MARK = "LAZARUS_ATTEMPT"
 _DEATH_AFTER_KILL = 10
 # Start times are counted from a boot time that is known only to the second.
-_CLOCK_SLACK = 1.5
+CLOCK_SLACK = 1.5
 _LAST_WORDS = 4096
 _STATUS_WITHIN = 1.0
 
@@ -115,7 +116,7 @@ def named_in(pid_file: Path) -> psutil.Process | None:
     try:
         written = pid_file.stat()
         named = psutil.Process(int(pid_file.read_text(encoding="utf-8-sig").split()[0]))
-        if named.create_time() > written.st_mtime + _CLOCK_SLACK or not alive(named):
+        if named.create_time() > written.st_mtime + CLOCK_SLACK or not alive(named):
             return None
         users = named.uids()
     except (FileNotFoundError, ValueError, IndexError, OverflowError, psutil.NoSuchProcess):
@@ -146,25 +147,17 @@ def frozen(member: psutil.Process) -> bool:
 
 def stop(roots: Iterable[psutil.Process], within: float) -> None:
     """End these and their descendants: TERM, then KILL for whatever is left after `within`."""
-    family = _with_descendants(roots)
+    family = with_descendants(roots)
     ours = {1, os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     if vital := ours & {member.pid for member in family}:
         raise HealError(f"Lazarus itself runs under pid {min(vital)}, so it stays", final=True)
     if within and not any(map(frozen, family)):
         _send(family, signal.SIGTERM)
         _send(family, signal.SIGCONT)
-        family = _with_descendants(_survivors(family, within))
+        family = with_descendants(_survivors(family, within))
     _send(family, signal.SIGKILL)
     if left := _survivors(family, _DEATH_AFTER_KILL):
         raise HealError(f"pid {left[0].pid} outlived SIGKILL; it may be stuck on a disk or mount")
-
-
-def _with_descendants(roots: Iterable[psutil.Process]) -> list[psutil.Process]:
-    family = dict.fromkeys(roots)
-    for root in list(family):
-        with suppress(psutil.NoSuchProcess):
-            family |= dict.fromkeys(root.children(recursive=True))
-    return list(family)
 
 
 def _send(family: list[psutil.Process], how: signal.Signals) -> None:

@@ -5,6 +5,8 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Self
 
+from lazarus_tasks.model.enums import ErrorType
+
 
 class Fault(StrEnum):
     PRESENT = "present"
@@ -22,6 +24,11 @@ class Reading:
     wait: timedelta | None = None
     # The probe passes but cannot see this fault, so only the errors can tell.
     blind: bool = False
+    # Nothing answered at all, as when it is still starting.
+    silent: bool = False
+    # What stops the probe from judging. A person is told once that has lasted for `tell_after`.
+    cause: ErrorType | None = None
+    tell_after: timedelta = timedelta(0)
 
     @classmethod
     def present(cls, evidence: str, *, final: bool = False) -> Self:
@@ -47,6 +54,23 @@ class Reading:
     def leave_alone(cls, evidence: str, wait: timedelta = timedelta(seconds=5)) -> Self:
         """It is starting, a person has stopped it, or its state cannot be judged."""
         return cls(Fault.CANNOT_TELL, evidence, wait=wait)
+
+    @classmethod
+    def unanswered(cls, evidence: str) -> Self:
+        return cls(Fault.PRESENT, evidence, silent=True)
+
+    @classmethod
+    def cannot_judge(cls, evidence: str, tell_after: timedelta = timedelta(0)) -> Self:
+        """As `leave_alone`, for what is unlikely to pass without a person."""
+        cause = ErrorType.CONFIG_ERROR
+        return replace(cls.leave_alone(evidence), cause=cause, tell_after=tell_after)
+
+    @classmethod
+    def worst(cls, readings: "list[Reading]") -> "Reading":
+        for fault in (Fault.PRESENT, Fault.CANNOT_TELL):
+            if found := next((each for each in readings if each.fault is fault), None):
+                return found
+        return cls.gone("; ".join(each.evidence for each in readings))
 
     def blind_to(self, what: str) -> Self:
         """For a fault that a probe does not see: passing it proves nothing."""

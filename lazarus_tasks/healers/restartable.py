@@ -5,18 +5,23 @@ import shlex
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import model_validator
+import psutil
+from pydantic import BeforeValidator, Field, model_validator
 
+from lazarus_tasks.healers import failed_start, figures, orphans, processes
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
-from lazarus_tasks.healers.managers import ManagerError
+from lazarus_tasks.healers.boots import SLOW_BOOT, Boots
+from lazarus_tasks.healers.evidence import Collection
+from lazarus_tasks.healers.leftovers import Leftovers
+from lazarus_tasks.healers.managers import ManagerError, verdict
+from lazarus_tasks.healers.managers.base import Phase, Usage
 from lazarus_tasks.healers.managers.managed import Managed
+from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.enums import ActionType, ErrorType
-from lazarus_tasks.settings.base import Argv, LocalPath, Seconds, mistake
+from lazarus_tasks.settings.base import Argv, LocalPath, Seconds, has_new_defaults, listed, mistake
 from lazarus_tasks.settings.policy import Step
-
-_RECORD = "process.json"
 
 
 class Restartable(Managed):
@@ -26,6 +31,12 @@ class Restartable(Managed):
     start: Argv | None = None
     pid_file: LocalPath | None = None
     stop_within: Seconds = timedelta(seconds=10)
+    stale_files: Annotated[list[LocalPath], BeforeValidator(listed)] = Field(default_factory=list)
+
+    _new_defaults: bool = False
+
+    def model_post_init(self, context: Any) -> None:
+        self._new_defaults = has_new_defaults(context)
 
     @model_validator(mode="after")
     def _one_way_to_restart(self) -> Self:
@@ -33,45 +44,109 @@ class Restartable(Managed):
             raise mistake("use either restart (a service manager) or start, not both", "start")
         if self.manager and self.start:
             raise mistake("cannot be used for a target that its manager starts", "start")
-        if self.pid_file and not self.start:
-            raise mistake("is only read when the target has `start`", "pidFile")
+        if self.pid_file and self.manager:
+            raise mistake("is not needed: its manager knows the process; see staleFiles", "pidFile")
         if self.pid_file and self.each:
             raise mistake("names one process, so it cannot be used with `each`", "pidFile")
+        if self.stale_files and (self.each or not self.can_restart):
+            raise mistake("needs a way to restart the target, and no `each`", "staleFiles")
         return self
 
     @property
     def can_restart(self) -> bool:
         return bool(self.restart or self.start or self.manager)
 
+    @property
+    def ends_orphans(self) -> bool:
+        """systemd and container engines end all of a run's processes themselves."""
+        return self._new_defaults and bool(self.start or self.supervisor)
+
+    def knows_its_process(self) -> bool:
+        return bool(self.start or self.pid_file or self.manager)
+
     def actions(self) -> frozenset[str]:
         return frozenset({ActionType.RESTART_SERVICE} if self.can_restart else ())
 
     def describe(self, step: Step) -> str:
         if self.restart:
-            return f"run `{shlex.join(self.restart)}`"
-        if self.manager:
-            return self.manager.describe()
-        old = f"the process in {self.pid_file}" if self.pid_file else "the old process"
-        return f"stop {old}, then start `{shlex.join(self.start or ())}`"
+            said = f"run `{shlex.join(self.restart)}`"
+        elif self.manager:
+            said = self.manager.describe()
+        else:
+            old = f"the process in {self.pid_file}" if self.pid_file else "the old process"
+            said = f"stop {old}, then start `{shlex.join(self.start or ())}`"
+        first = ["ending any orphan of it on its port"] if self.ends_orphans else []
+        if self.stale_files:
+            first.append(f"setting aside {', '.join(map(str, self.stale_files))} if stale")
+        return f"{said}, first {' and '.join(first)}" if first else said
+
+    def health(self, state_dir: Path) -> Reading:
+        reading = super().health(state_dir)
+        # A manager's own verdict has already allowed for `readyWithin`.
+        return self._allow_for_boot(reading, state_dir, only_slow=self.manager is not None)
+
+    def longest_boot(self) -> timedelta:
+        return self.ready_within if "ready_within" in self.model_fields_set else SLOW_BOOT
+
+    def _allow_for_boot(self, reading: Reading, state_dir: Path, only_slow: bool) -> Reading:
+        boots = Boots(self._record(state_dir))
+        if reading.fault is Fault.GONE:
+            boots.note_well()
+        slow = reading.silent and self.longest_boot() > self.ready_within
+        if reading.fault is not Fault.PRESENT or (only_slow and not slow):
+            return reading
+        if self.knows_its_process():
+            age = self._age(state_dir)
+        else:
+            age = boots.since_restart() if slow else None
+        if age is None or (only_slow and age < self.ready_within.total_seconds() - 2):
+            return reading
+        if not boots.is_booting(age, self.longest_boot() if slow else self.ready_within):
+            return reading
+        young = f"it started only {spell(timedelta(seconds=age))} ago"
+        return Reading.leave_alone(f"{young}: {reading.evidence}", timedelta(seconds=2))
+
+    def _age(self, state_dir: Path) -> float | None:
+        """None unless it runs. A process that is frozen is not starting."""
+        with suppress(psutil.Error, ManagerError):
+            if self.manager:
+                state = self.manager.state(state_dir)
+                pid, uptime = state.pid, state.uptime
+            else:
+                pid, uptime = self.main_pid(state_dir), None
+            if pid is None:
+                return uptime.total_seconds() if uptime else None
+            main = psutil.Process(pid)
+            return None if processes.frozen(main) else figures.age(main)
+        return None
 
     def check(self, job: Job) -> Reading:
-        reading = self.health_for(job)
-        if job.event.type is ErrorType.MEMORY_EXHAUSTED:
-            return reading.blind_to("its memory")
-        return reading
+        # A target that answers has started, so a refused start was some second copy's.
+        if job.event.type is ErrorType.PORT_IN_USE:
+            return self.health_for(job)
+        return self.fault(job)
 
     def apply(self, job: Job) -> Applied | Ask:
         return self.restart_now(job)
 
     def restart_now(self, job: Job) -> Applied:
-        if self.restart:
-            return Applied(self.run(job, self.restart))
-        if self.manager:
-            return self.restart_managed(job)
-        from lazarus_tasks.healers import processes
+        one = self.as_instance(job.instance)
+        cleared: list[str] = []
+        if pid := one.main_pid(job.state_dir):
+            one.remember(job.state_dir, pid)
+        if self.start:
+            done = one._relaunch(job, cleared)
+        elif self.restart:
+            done = one._run_restart(job, cleared)
+        else:
+            done = one._ask_manager(job, cleared)
+        Boots(one._record(job.state_dir)).note_restart()
+        return Applied("; ".join([*cleared, done.message]), done.metadata)
 
+    def _relaunch(self, job: Job, cleared: list[str]) -> Applied:
         assert self.start
-        old = processes.launched(_record(job))
+        record = self._record(job.state_dir)
+        old = processes.launched(record)
         if self.pid_file and (named := processes.named_in(self.pid_file)):
             old.insert(0, named)
         processes.stop(old, self.stop_within.total_seconds())
@@ -79,20 +154,67 @@ class Restartable(Managed):
             # Many programs refuse to start while it is there.
             with suppress(OSError):
                 self.pid_file.unlink()
-        pid = processes.launch(
-            self.start,
-            cwd=self.cwd,
-            env=self.environment(job),
-            log=job.log,
-            record=_record(job),
-        )
+        cleared += self._leftovers(job).clear(running=False)
+        env = self.environment(job)
+        pid = processes.launch(self.start, cwd=self.cwd, env=env, log=job.log, record=record)
         stopped = f"stopped pid {old[0].pid} and " if old else ""
         return Applied(f"{stopped}started `{shlex.join(self.start)}` as pid {pid}", {"pid": pid})
 
+    def _run_restart(self, job: Job, cleared: list[str]) -> Applied:
+        assert self.restart
+        # A lock file need not name its owner. While that may live, only a failed start tells.
+        if self.knows_its_process() and not self.main_pid(job.state_dir):
+            cleared += self._leftovers(job).clear(running=False)
+        try:
+            return Applied(self.run(job, self.restart))
+        except HealError as error:
+            leftovers = self._leftovers(job, str(error))
+            if more := leftovers.clear(running=bool(self.main_pid(job.state_dir))):
+                cleared += more
+                return Applied(self.run(job, self.restart))
+            final = self._new_defaults and failed_start.port_is_taken(leftovers.output)
+            raise HealError(self._explained(str(error), leftovers), final=final) from None
+
+    def _ask_manager(self, job: Job, cleared: list[str]) -> Applied:
+        assert self.manager
+        state = self.managed_state(job.state_dir)
+        if state.phase not in (Phase.STOPPED, Phase.CHANGING):
+            down = state.phase in (Phase.FAILED, Phase.CRASH_LOOP)
+            cleared += self._leftovers(job).clear(running=not down)
+        if cleared:
+            return Applied(self.manager.restart(job.step.timeout or self.timeout))
+        try:
+            return self.restart_managed(job)
+        except HealError as error:
+            if isinstance(error, ManagerError) or not error.final:
+                raise
+            raise HealError(self._explained(str(error), self._leftovers(job)), final=True) from None
+
     def verify(self, job: Job) -> Reading:
+        one = self.as_instance(job.instance)
+        reading = one._has_started(job)
+        if job.action == ActionType.RESTART_SERVICE and reading.final:
+            leftovers = one._leftovers(job, reading.evidence)
+            said = one._explained(reading.evidence, leftovers)
+            if leftovers.can_be_cleared():
+                raise HealError(f"{said}; what the old run left behind can now be cleared")
+            return Reading.present(said, final=True)
+        if reading.fault is Fault.GONE and self.ends_orphans and one._leftovers(job).orphans():
+            raise HealError("an orphan of the old run answers the probe, and not the new process")
+        return self.recovered(job, reading)
+
+    def _has_started(self, job: Job) -> Reading:
         if self.manager:
-            return self.verify_managed(job)
+            reading = self.verify_managed(job)
+            if reading.fault is Fault.GONE and job.event.context.get("intermittent"):
+                reading = self.health_for(job)
+            return self._allow_for_boot(reading, job.state_dir, only_slow=True)
         reading = self.health_for(job)
+        booting = reading.wait and not reading.cause
+        if booting and Boots(self._record(job.state_dir)).since_restart() < (
+            self.ready_within.total_seconds() - 2
+        ):
+            reading = Reading.present(reading.evidence)
         # After a restart, a green probe may be the answer of an older process that holds the port.
         if job.action == ActionType.RESTART_SERVICE or reading.fault is Fault.PRESENT:
             return self.exited(job) or reading
@@ -102,9 +224,7 @@ class Restartable(Managed):
         """What is to be said if nothing that `start` began is running."""
         if not self.start:
             return None
-        from lazarus_tasks.healers import processes
-
-        record = _record(job)
+        record = self.as_instance(job.instance)._record(job.state_dir)
         if processes.launched(record) or (self.pid_file and processes.named_in(self.pid_file)):
             return None
         if (end := processes.ending(record, job.attempt_id)) is None:
@@ -117,24 +237,50 @@ class Restartable(Managed):
             return Reading.present(f"{said}, and left a daemon; declare its pidFile")
         return Reading.present(said, final=True)
 
+    def _leftovers(self, job: Job, said: str = "") -> Leftovers:
+        return Leftovers(self, job, self._record(job.state_dir), said)
+
+    def _explained(self, said: str, leftovers: Leftovers) -> str:
+        reason = failed_start.reason(leftovers.logged)
+        told = [f"its last output: {reason}"] if reason and reason not in said else []
+        return "; ".join([said, *told, *leftovers.what_stays()])
+
     def main_pid(self, state_dir: Path) -> int | None:
         """Of the process that runs now, if it is on this machine."""
         if self.manager:
             with suppress(ManagerError):
                 return self.manager.state(state_dir).pid
-        if not self.start:
-            return None
-        from lazarus_tasks.healers import processes
-
         with suppress(HealError):
             if self.pid_file and (named := processes.named_in(self.pid_file)):
                 return named.pid
-        return min((member.pid for member in processes.launched(state_dir / _RECORD)), default=None)
+        launched = processes.launched(self._record(state_dir)) if self.start else []
+        return min((member.pid for member in launched), default=None)
+
+    def processes(self, state_dir: Path) -> list[psutil.Process]:
+        with suppress(psutil.NoSuchProcess):
+            if pid := self.main_pid(state_dir):
+                others = processes.launched(self._record(state_dir)) if self.start else []
+                return figures.with_descendants([psutil.Process(pid), *others])
+        return []
+
+    def remember(self, state_dir: Path, pid: int) -> None:
+        if self.ends_orphans or self.stale_files:
+            orphans.remember(self._record(state_dir), pid)
+
+    def usage(self) -> Usage | None:
+        return self.manager.usage() if self.manager else None
+
+    def collect(self, job: Job, collection: Collection) -> None:
+        if manager := self.manager:
+            collection.add("manager's log", lambda: manager.logs(50))
+            collection.add("manager's state", lambda: verdict.said(manager.state(job.state_dir)))
+            collection.add("manager's figures", lambda: figures.of_usage(manager.usage()))
+        super().collect(job, collection)
 
     def problems(self) -> list[str]:
         return super().problems() + self.missing_programs(self.restart, self.start)
 
-
-def _record(job: Job) -> Path:
-    instance = hashlib.sha256(job.instance.encode()).hexdigest()[:16]
-    return job.state_dir / (f"process-{instance}.json" if job.instance else _RECORD)
+    def _record(self, state_dir: Path) -> Path:
+        instance = self.env.get("LAZARUS_INSTANCE") or None
+        digest = hashlib.sha256((instance or "").encode()).hexdigest()[:16]
+        return state_dir / (f"process-{digest}.json" if instance else "process.json")

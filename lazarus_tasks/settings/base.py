@@ -93,6 +93,11 @@ def folder_of(info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder") or Path.cwd())
 
 
+def has_new_defaults(context: Any) -> bool:
+    """While a target is read: whether the operator has written `defaults: 2`."""
+    return bool((context or {}).get("defaults", 1) >= 2)
+
+
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return folder_of(info) / path.expanduser()
 
@@ -145,6 +150,13 @@ def _known_type(value: object, info: ValidationInfo) -> ErrorType:
     raise ValueError(f"{value!r} is not known; {hint} (declare your own types under errorTypes)")
 
 
+def _host_and_port(address: str) -> str:
+    host, _, port = address.replace("{instance}", "1").rpartition(":")
+    if address != "{instance}" and not (host and port.isdecimal() and 0 < int(port) < 65_536):
+        raise ValueError("must be host:port, such as 127.0.0.1:5432")
+    return address
+
+
 def listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -158,6 +170,7 @@ LocalPath = Annotated[Path, AfterValidator(_beside_config)]
 Argv = Annotated[list[str], BeforeValidator(_argument_list)]
 Pattern = Annotated[str, AfterValidator(_linear_pattern)]
 Url = Annotated[str, AfterValidator(_web_address)]
+HostPort = Annotated[str, AfterValidator(_host_and_port)]
 Names = Annotated[list[str], BeforeValidator(listed)]
 TypeName = Annotated[ErrorType, BeforeValidator(_known_type)]
 SafetyName = Annotated[Safety, BeforeValidator(Safety.read)]

@@ -20,6 +20,7 @@ _GUARDS = {
     *("match", "each", "dependsOn", "failAfter", "proof", "limits", "silences", "ignore"),
     *("operators", "hosts", "security", "enabled", "events", "team"),
     *("retryTasks", "stalledAfter", "longestTask"),
+    *("trimLogs", "staleFiles", "endIdleTransactionsAfter"),
     *("idempotent", "apply", "autoMerge", "allowedFiles", "protected"),
 }
 _KEYED = {"slack", "discord", "email", "webhook", "githubIssues"}

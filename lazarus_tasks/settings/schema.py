@@ -51,7 +51,8 @@ def _of_its_kind(value: Any, info: ValidationInfo) -> Target:
             f"no healer for {kind!r} is installed; {nearest(kind, sorted(kinds))}", "kind"
         )
     healer: type[Target] = kinds[kind].load()
-    return healer.model_validate({**value, "kind": kind}, context=info.context)
+    context = {**(info.context or {}), "defaults": (info.data or {}).get("defaults", 1)}
+    return healer.model_validate({**value, "kind": kind}, context=context)
 
 
 class Security(Section):

@@ -9,26 +9,19 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.settings.base import (
-    Argv,
     Interval,
     LocalPath,
     Names,
     Seconds,
     Section,
-    Url,
     mistake,
 )
+from lazarus_tasks.settings.limits import Limits
 from lazarus_tasks.settings.policy import Ladders, Step
+from lazarus_tasks.settings.probe import Probe as Probe
 
 Mode = Literal["act", "observe"]
 Label = Annotated[str, Field(pattern=r"^[\w.\-]+$")]
-
-
-def _host_and_port(address: str) -> str:
-    host, _, port = address.rpartition(":")
-    if not host or not port.isdecimal() or not 0 < int(port) < 65_536:
-        raise ValueError("must be host:port, such as 127.0.0.1:5432")
-    return address
 
 
 def _cron(schedule: str) -> str:
@@ -54,31 +47,6 @@ def _time_zone(name: str) -> str:
 
 
 Cron = Annotated[str, AfterValidator(_cron)]
-
-
-class Probe(Section):
-    http: Url | None = None
-    tcp: Annotated[str, AfterValidator(_host_and_port)] | None = None
-    command: Argv | None = None
-    timeout: Interval = timedelta(seconds=2)
-    status: Annotated[int, Field(ge=100, le=599)] | None = None
-    contains: str | None = None
-    headers: dict[str, str] = Field(default_factory=dict)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _names_its_way(cls, written: Any) -> Any:
-        if isinstance(written, str | list):
-            raise mistake("must name its way: {http: URL}, {tcp: HOST:PORT} or {command: [...]}")
-        return written
-
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
-        if sum(way is not None for way in (self.http, self.tcp, self.command)) != 1:
-            raise mistake("needs exactly one of http, tcp and command")
-        if self.tcp and self.contains:
-            raise mistake("a tcp probe reads no answer; use http or command", "contains")
-        return self
 
 
 class Selector(Section):
@@ -132,6 +100,7 @@ class Target(Section):
     depends_on: Names = Field(default_factory=list)
     mode: Mode | None = None
     probe: Probe | None = None
+    limits: Limits | None = None
     ready_within: Interval = timedelta(seconds=30)
     proof: Proof = Field(default_factory=Proof)
     watch: Interval | None = None
@@ -143,6 +112,32 @@ class Target(Section):
     timeout: Interval = timedelta(seconds=60)
     cwd: LocalPath = Field(default=Path(), validate_default=True)
     env: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _can_be_measured(self) -> Self:
+        if self.limits and self.each:
+            raise mistake("cannot be used with `each`; declare a target for each one", "limits")
+        if self.limits and self.limits.are_on_processes and not self.knows_its_process():
+            ways = "name its service manager, or give it `start` or `pidFile`"
+            raise mistake(f"memory, cpu and openFiles need the target's process: {ways}", "limits")
+        for probe in self.probe.all if self.probe else ():
+            if probe.lacks_instance and not self.each:
+                raise mistake("can hold {instance} only if the target has `each`", "probe")
+            if probe.instance_picks_server and not set(self.instance_patterns()) - {"*"}:
+                problem = "lets a report choose the server, so list the instances under `match`"
+                raise mistake(f"{problem}, as in {{instance: [web-*]}}", "probe")
+        return self
+
+    def instance_patterns(self) -> list[str]:
+        key = (self.each or "").removeprefix("context.")
+        return self.match.instance if self.each == "instance" else self.match.context.get(key, [])
+
+    def knows_its_process(self) -> bool:
+        return False
+
+    def addresses(self) -> list[tuple[str, int]]:
+        """The hosts and ports at which it is probed."""
+        return [address for p in (self.probe.all if self.probe else ()) if (address := p.address)]
 
     def actions(self) -> frozenset[str]:
         """The actions that this declaration makes possible. Rungs that need others are skipped."""
@@ -168,7 +163,7 @@ class Target(Section):
         return self.probe is not None
 
     def can_watch(self) -> bool:
-        return self.can_probe()
+        return self.can_probe() or self.limits is not None
 
 
 def is_instance_name(name: str) -> bool:

@@ -20,6 +20,9 @@ def read_alerts(body: Any) -> Reports:
     for index, alert in enumerate(alerts):
         if not isinstance(alert, dict) or not mapping(alert.get("labels")):
             reports.problems.append(f"alerts[{index}]: must be an object with labels")
+        elif _is_heartbeat(alert):
+            if (alert.get("status") or body.get("status")) != "resolved":
+                reports.signals.append({**_identity(alert), "type": SignalType.HEARTBEAT})
         # A firing group also carries its resolved alerts, so the alert's own status comes first.
         elif (alert.get("status") or body.get("status")) == "resolved":
             ended = moment(alert.get("endsAt"))
@@ -30,6 +33,14 @@ def read_alerts(body: Any) -> Reports:
     if left_out := first(body, "truncatedAlerts").lstrip("0"):
         reports.problems.append(f"Alertmanager left out {left_out} alerts; set max_alerts to 0")
     return reports
+
+
+def _is_heartbeat(alert: dict[str, Any]) -> bool:
+    """An alert that always fires, to show that alerting works."""
+    labels = mapping(alert["labels"])
+    by_name = first(labels, "alertname").lower() in ("watchdog", "deadmansswitch")
+    harmless = first(labels, "severity").lower() in ("", "none", "info")
+    return first(labels, "lazarus") == "heartbeat" or (by_name and harmless)
 
 
 def _identity(alert: dict[str, Any]) -> dict[str, Any]:

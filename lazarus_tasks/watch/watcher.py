@@ -6,11 +6,12 @@ import resource
 import threading
 import time
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
+from itertools import product
 from typing import Any
 
 from lazarus_tasks.healers import Fault, Healer
@@ -23,9 +24,11 @@ from lazarus_tasks.outage.reports import PROBE_HINT
 from lazarus_tasks.stages.base import Services, Wakeup, log
 from lazarus_tasks.store.connection import STORE_ERRORS
 from lazarus_tasks.watch import celery_workers
+from lazarus_tasks.watch.doubts import Doubts
 from lazarus_tasks.watch.exits import sleep_unless_it_ends
 from lazarus_tasks.watch.failures import Failures, together
 from lazarus_tasks.watch.findings import Findings
+from lazarus_tasks.watch.limits import EVERY, LimitWatch
 from lazarus_tasks.watch.silence import Silence
 
 # A thread is made only when all others are busy, so a probe that hangs delays no other.
@@ -54,22 +57,28 @@ class Watcher:
     ) -> None:
         self._services, self._kinds = services, kinds
         self._threads = ThreadPoolExecutor(_MOST_AT_ONCE, "watch", share_listings)
+        # A shared listing names no process, which limits need.
+        self._measuring = ThreadPoolExecutor(_MOST_AT_ONCE, "limits")
         self._findings = Findings(services, publish)
         self._silence = Silence(services, self._findings)
+        self._doubts = Doubts(self._findings)
         self._failing: dict[str, datetime] = {}
         self._unnoted: dict[str, dict[str, Any]] = {}
         self._noting = threading.Lock()
-        self._celery: dict[str, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
         _allow_open_files()
-        following: dict[str, asyncio.Task[None]] = {}
+        following: dict[tuple[str, object], asyncio.Task[None]] = {}
+        loops = (
+            (self._probed, self._follow),
+            (self._limited, self._follow_limits),
+            (self._my_celery, self._follow_celery),
+        )
         while True:
-            for name in self._services.settings.targets:
-                if (name not in following or following[name].done()) and self._mine(name):
-                    following[name] = asyncio.create_task(self._follow(name))
-                if name not in self._celery and self._my_celery(name):
-                    self._celery[name] = asyncio.create_task(self._follow_celery(name))
+            for name, (wanted, follow) in product(self._services.settings.targets, loops):
+                task = following.get((name, follow))
+                if (task is None or task.done()) and wanted(name):
+                    following[name, follow] = asyncio.create_task(follow(name))
             await self._safely(self._keep_house)
             await asyncio.sleep(1)
 
@@ -88,13 +97,29 @@ class Watcher:
         target = self._services.settings.targets.get(name)
         if not isinstance(target, Healer) or target.host != self._services.host:
             return None
-        wanted = self._kinds is None or target.kind in self._kinds
-        return target if wanted and (target.watch or target.tend_every()) else None
+        return target if self._kinds is None or target.kind in self._kinds else None
+
+    def _probed(self, name: str) -> Healer | None:
+        target = self._mine(name)
+        watched = target and ((target.watch and target.can_probe()) or target.tend_every())
+        return target if watched else None
+
+    def _limited(self, name: str) -> Healer | None:
+        target = self._mine(name)
+        return target if target and target.limits else None
+
+    async def _follow_limits(self, name: str) -> None:
+        """Apart from its probes, so that neither delays the other."""
+        limits = LimitWatch(self._services, self._findings)
+        await asyncio.sleep(random.choice(_STARTS))
+        while target := self._limited(name):
+            await self._safely(partial(limits.look, target), self._measuring)
+            await asyncio.sleep((target.watch or EVERY).total_seconds())
 
     async def _follow(self, name: str) -> None:
         seen, ended, due = _Seen(), False, time.monotonic() + random.choice(_STARTS)
         await asyncio.sleep(due - time.monotonic())
-        while target := self._mine(name):
+        while target := self._probed(name):
             every = min(t.total_seconds() for t in (target.watch, target.tend_every()) if t)
             await self._safely(partial(self._look, target, seen, ended))
             due = max((time.monotonic() if ended else due) + every, time.monotonic())
@@ -102,21 +127,18 @@ class Watcher:
         self._failing.pop(name, None)
 
     def _my_celery(self, name: str) -> CeleryWorker | None:
-        target = self._services.settings.targets.get(name)
-        if not isinstance(target, CeleryWorker) or target.host != self._services.host:
-            return None
-        return target if self._kinds is None or target.kind in self._kinds else None
+        target = self._mine(name)
+        return target if isinstance(target, CeleryWorker) else None
 
     async def _follow_celery(self, name: str) -> None:
         watch = celery_workers.CeleryWatch(self._services, self._findings)
         while target := self._my_celery(name):
             await self._safely(partial(watch.look, target))
             await asyncio.sleep((target.watch or celery_workers.EVERY).total_seconds())
-        del self._celery[name]
 
-    async def _safely(self, work: Callable[[], None]) -> None:
+    async def _safely(self, work: Callable[[], None], threads: Executor | None = None) -> None:
         try:
-            await asyncio.get_running_loop().run_in_executor(self._threads, work)
+            await asyncio.get_running_loop().run_in_executor(threads or self._threads, work)
         except STORE_ERRORS as error:
             log.debug("The watcher could not report: %s", error)
         except Exception:
@@ -139,7 +161,10 @@ class Watcher:
         evidence = services.intake.clean(reading.evidence)
         if reading.fault is Fault.GONE and isinstance(target, Restartable) and not has_ended:
             seen.pid = pid or target.main_pid(state_dir)
+            if seen.pid and not pid:
+                target.remember(state_dir, seen.pid)
         self._unnoted[target.name] = {"at": looked_at, "fault": reading.fault, "evidence": evidence}
+        self._doubts.see(target, replace(reading, evidence=evidence), looked_at)
         failures, failed = seen.failures, reading.fault is Fault.PRESENT
         failures.see(failed, looked_at, target.fail_after, services.settings.defaults >= 2)
         if failures.since:

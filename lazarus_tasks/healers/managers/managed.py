@@ -1,6 +1,7 @@
 """A target that runs under a service manager, which one line of its declaration names."""
 
 import time
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -47,7 +48,7 @@ class Managed(Healer):
         try:
             state = self.managed_state(state_dir)
         except ManagerError as error:
-            return Reading.leave_alone(str(error))
+            return Reading.cannot_judge(str(error), tell_after=timedelta(minutes=1))
         return verdict.health(state, partial(self.own_health, state_dir), self.ready_within)
 
     def managed_state(self, state_dir: Path) -> State:

@@ -3,14 +3,14 @@
 from typing import Any
 
 from lazarus_tasks.healers.base import Applied, Ask, HealError, Job, Reading
-from lazarus_tasks.healers.restartable import Restartable
 from lazarus_tasks.healers.rungs import steps_after
 from lazarus_tasks.healers.service.cache import Cache
+from lazarus_tasks.healers.upkeep import Upkeep
 from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.settings.policy import Step
 
 
-class Service(Restartable):
+class Service(Upkeep):
     cache: Cache | None = None
 
     def actions(self) -> frozenset[str]:
@@ -25,12 +25,10 @@ class Service(Restartable):
         if not (cache := self._cache_in(job)):
             return super().check(job)
         if job.event.type is ErrorType.DISK_FULL:
-            return cache.space()
+            return self.against_limits(job) or cache.space()
         if steps_after(self, job) and cache.is_empty():
             return Reading.gone("the cache is empty")
-        reading = self.health_for(job)
-        is_down = job.event.type is ErrorType.SERVICE_DOWN
-        return reading if is_down else reading.blind_to("its cache")
+        return self.fault(job)
 
     def snapshot(self, job: Job) -> dict[str, Any] | None:
         if self._cache_in(job) and job.event.type is not ErrorType.DISK_FULL:
@@ -52,8 +50,8 @@ class Service(Restartable):
         if later := steps_after(self, job):
             return Reading.gone(f"the cache was cleared; {later[-1]} has to prove the remedy")
         if job.event.type is ErrorType.DISK_FULL:
-            return cache.space()
-        return self.health_for(job)
+            return self.against_limits(job) or cache.space()
+        return self.recovered(job)
 
     def rollback(self, job: Job) -> str | Ask:
         if (cache := self._cache_in(job)) and job.snapshot:

@@ -58,7 +58,7 @@ class Patient:
                 asked, job = done, replace(job, answer=HealingResult(success=True))
             reading = healer.prove(lambda: healer.verify(job))
             said = reading.evidence if asked else f"{done.message}; {reading.evidence}"
-            tried = Tried(OUTCOMES[reading.fault], said, job, asked=asked)
+            tried = Tried(OUTCOMES[reading.fault], said, job, reading.final, asked)
         except HealError as error:
             tried = Tried("failed", str(error), job, error.final)
         if tried.outcome == "failed" and job.snapshot is not None:

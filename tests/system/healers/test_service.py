@@ -253,7 +253,7 @@ def test_only_keys_with_the_prefix_are_set_aside(tmp_path, run):
     ("keys", "hint"),
     [
         ({"restart": ["a"], "start": [sys.executable]}, "not both"),
-        ({"restart": ["a"], "pidFile": "a.pid"}, "only read"),
+        ({"supervisor": "a", "pidFile": "a.pid"}, "not needed"),
         ({"cache": "."}, "cache's own folder"),
         ({"cache": {"folders": "c", "minFree": "plenty"}}, "no amount of space"),
         ({"cache": {"redis": {"url": "redis://127.0.0.1", "prefixes": [""]}}}, "plain start"),

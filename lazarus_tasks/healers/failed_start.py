@@ -1,0 +1,33 @@
+"""Read why a start failed from the program's last output."""
+
+import re
+
+from lazarus_tasks.recognition.redaction import redact
+
+_PORT_TAKEN = re.compile(
+    r"(?i)address (?:is )?(?:already )?in use|EADDRINUSE|connection in use"
+    r"|port \d{1,5} (?:is|was) (?:already )?in use|port is already allocated"
+)
+_COMPLAINT = re.compile(
+    r"(?i)error|exception|fatal|emerg|panic|fail|cannot|can't|could not|denied|already|in use"
+)
+_PORT = re.compile(r"(?i)(?::|port |', )(\d{2,5})\b")
+_LINES = 3
+
+
+def reason(output: str) -> str:
+    """Its last complaints, or else its last lines. Redacted first, as a cut can split a secret."""
+    lines = [" ".join(line.split()) for line in redact(output).splitlines() if line.strip()]
+    telling = [line for line in lines if _COMPLAINT.search(line)] or lines
+    last = list(dict.fromkeys(reversed(telling)))[:_LINES]
+    return " | ".join(line[:300] for line in reversed(last))
+
+
+def port_is_taken(output: str) -> bool:
+    return bool(_PORT_TAKEN.search(output))
+
+
+def taken_ports(output: str) -> set[int]:
+    """The last number on such a line, since a time of day comes first."""
+    found = (_PORT.findall(line) for line in output.splitlines() if port_is_taken(line))
+    return {int(numbers[-1]) for numbers in found if numbers}
