@@ -60,6 +60,7 @@ class Reader:
         if self._document:
             self._feed_document(text, line)
         elif not mid_line and not self._json(text, line):
+            text = text.replace("\xa0", " ")  # as in a log that was copied from a web page
             self._wrapped(envelopes.from_text(text, self.now) or Envelope(text), line)
 
     def settle(self, offset: int) -> None:

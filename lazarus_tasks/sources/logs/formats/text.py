@@ -38,6 +38,10 @@ _TRAILER = re.compile(
     r"|[ |]++(?![\w.]*(?:Error|Exception)\b)([a-z][\w.$:<>-]*?)(?:: | ++[-:|] ))?"
     r"[\s:|]*+(?:- )?"
 )
+# PostgreSQL calls it FATAL when one session is ended on purpose, or its client has gone.
+_SESSION_ENDED = re.compile(
+    r":  (?:terminating connection due to (?:administrator command|idle)|connection to client lost)"
+)
 _GLOG = re.compile(r"([IWEF])(\d{4}) (\d\d:\d\d:\d\d\.\d{6}) {1,10}\d{1,20} ([^\s\]]{1,200}+)\] ")
 _JAVA_PLACE = re.compile(
     r"[A-Z][a-z][a-z] \d\d?, \d{4} [\d:]{7,8}\s[AP]M "
@@ -69,7 +73,8 @@ def read(line: str, now: datetime) -> Record | None:
     before, after = found[1].strip(" -|:\t"), head[at : trailer.end()].strip(" -|:\t")
     logger = trailer[1] or trailer[2] or before or after
     time = moment(stamp[1], now) if stamp else None
-    return Record(message, LEVELS[level.lower()], time, {"logger": logger} if logger else {})
+    severity = "WARN" if stamp and _SESSION_ENDED.match(head, at) else LEVELS[level.lower()]
+    return Record(message, severity, time, {"logger": logger} if logger else {})
 
 
 def split_time(line: str, now: datetime) -> tuple[datetime | None, str]:

@@ -72,6 +72,11 @@ def test_an_unreadable_record_is_named_and_its_neighbours_are_kept(bad, reason):
     assert reason in unreadable.reason
 
 
+def test_no_break_spaces_in_a_text_log_are_spaces():
+    text = f"2026-01-05 11:00:00 ERROR one\n{PYTHON}2026-01-05 11:00:01 ERROR two\n"
+    assert read(text.replace(" ", "\xa0")) == read(text)
+
+
 def test_a_cut_off_gzip_gives_what_it_has():
     *events, last = read(gzip.compress(b"ERROR one\nERROR two\n")[:-6])
     assert [event["message"] for event in events] == ["one", "two"]

@@ -135,6 +135,11 @@ def test_a_crash_is_an_error_at_any_level(line, is_error):
     assert len(errors(line)) == is_error
 
 
+def test_a_session_that_was_ended_on_purpose_is_an_error_only_to_its_client():
+    said = "FATAL:  terminating connection due to administrator command"
+    assert (len(errors(POSTGRES + said)), len(errors(said))) == (0, 1)
+
+
 @pytest.mark.parametrize(
     "line, severity, has_time",
     [
