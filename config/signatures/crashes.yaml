@@ -1,5 +1,6 @@
-# A program has died, or cannot start. As for every service_down, its probe has the last word.
+# A program has died, cannot start, or refuses work.
 signatures:
+  # As for every service_down, the target's probe has the last word.
   - id: process-died
     name: A server or its supervisor reports that a process has died
     type: service_down
@@ -11,7 +12,7 @@ signatures:
       # Runtimes
       - 'A fatal error has been detected by the Java Runtime|Fatal Python error: (Segm|Abort|Bus)|\[BUG\] Segmentation fault|fatal error: (concurrent map|unexpected signal)|Application (\S+ )?(exited: shutdown|is shutting down due to an? (fatal|unhandled))|Kernel pid terminated|The process was terminated due to an unhandled exception'
       # Compose, Kubernetes, PM2, nodemon, Heroku, gunicorn, uWSGI, Passenger, IIS
-      - '^\S+[-_]\d+ exited with code ([1-9]\d?|13[4-9]|255)\b|\bcontainer (\S+ )?(died|exited with (a )?(non-zero|(exit )?(code|status):? [1-9]))|failed liveness probe|\] exited with code \[[1-9]|\bapp crashed\b|State changed from \w+ to crashed|Worker failed to boot|DAMN ! worker|no python application found|Could not spawn process for application|CGI application encountered an error|HTTP Error 50(0\.3[0-7]|2\.5)|FastCGI process exited unexpectedly|Application pool \S+ is being automatically disabled|A process serving application pool .* (terminated|suffered)'
+      - '^\S+[-_]\d+ exited with code ([1-9]\d?|13[4-9]|255)\b|\bcontainer (\S+ )?(died|exited with (a )?(non-zero|(exit )?(code|status):? [1-9]))|failed liveness probe|\] exited with code \[[1-9]|\bapp crashed\b|State changed from \w+ to crashed|Worker failed to boot|exited with .signal (6|9|11) |Job for \S+ failed because|DAMN ! worker|no python application found|Could not spawn process for application|CGI application encountered an error|HTTP Error 50(0\.3[0-7]|2\.5)|FastCGI process exited unexpectedly|Application pool \S+ is being automatically disabled|A process serving application pool .* (terminated|suffered)'
       # Model servers, whose engine is a process of its own
       - 'Engine(Core)? ?(loop |process |proc \S+ )?(has |is )?(died|dead)|EngineDeadError|Background loop has errored already'
     unless: 'Command .*(died|killed|terminated)|CalledProcessError|\b(ffmpeg|git|gcc|pytest|jest)\b'
@@ -33,7 +34,15 @@ signatures:
     examples: ['Could not find pg-1.5.4 in locally installed gems', 'PDOException: could not find driver']
     counterExamples: ['Could not find the order in the archive']
 
-  # The reporter is not the one to heal.
+  # In these two, the reporter is not the one to heal.
+  - id: server-short-of-memory
+    name: A server that the reporter uses refuses work for lack of memory
+    type: memory_exhausted
+    confidence: 0.8
+    patterns: ['\[parent\] Data too large|memory resource limit alarm set|blocked.*low on memory|ORA-0403[01]']
+    examples: ['circuit_breaking_exception: [parent] Data too large, data for [<http_request>]']
+    counterExamples: ['Data too large for column 3']
+
   - id: server-cannot-write
     name: A server that the reporter uses has stopped taking writes for lack of disk space
     type: disk_full
