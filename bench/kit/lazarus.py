@@ -46,7 +46,7 @@ class Lazarus:
 
     def drained(self) -> float:
         """A batch is deleted after its last write to MongoDB."""
-        waiting = ("celery", "lazarus:batches")
+        waiting = ("celery", "lazarus:parcels", "lazarus:batches")
         return until(lambda: not self.redis.exists(*waiting), "the backlog to drain", 0.01)
 
     def stored(self, errors: list[Error]) -> tuple[int, int]:

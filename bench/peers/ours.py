@@ -16,7 +16,7 @@ STORMS: dict[str, tuple[Kind, int]] = {
     "single": ("repeats", 1),
 }
 # Events a message, and messages for each second that a storm lasts.
-BACKLOGS = {"tasks": (1, 400), "task-lists": (100, 150)}
+BACKLOGS = {"tasks": (1, 1500), "task-lists": (100, 150)}
 # Each rages at 80% of the rate of the storm that it names.
 AMID = {"amid-single": "single", "amid-lists": "lists"}
 

@@ -29,7 +29,7 @@ ROWS = (
     Row("varied", "The same, each with its own ids and numbers", "≥ 0.4", AM, "lists"),
     Row("single", "Storm, one event a request", "≥ 0.5", AM),
     Row("distinct", "All different, lists of 100 (the peer singly)", "≥ 0.5", AM),
-    Row("tasks", "Backlog of single `send_task` messages", "≥ 0.7", BARE),
+    Row("tasks", "Backlog of single `send_task` messages", "≥ 4", BARE),
     Row("task-lists", "The same in lists of 100 (the peer singly)", "≥ 10", BARE, "tasks"),
     Row("idle", "Report to remedy, idle, median ms", "≤ 2", BARE),
     Row(

@@ -15,11 +15,10 @@ _MARK = re.compile(r"junk-\d+-x")
 
 @dataclass
 class _Leeway:
-    """By how much a count may be off, for the two reasons that lie outside the promise."""
+    """By how much a count may be off, because Redis was emptied, which lies outside the promise."""
 
     emptied_less: int = 0
     emptied_more: int = 0
-    popped: int = 0
 
 
 class Books:
@@ -27,7 +26,6 @@ class Books:
         self._rig, self._load, self._verdict = rig, load, verdict
         self._closed = 0
         self._leeway: dict[str, _Leeway] = defaultdict(_Leeway)
-        self._exposed: set[int] = set()
 
     def empty_redis(self) -> None:
         """Whatever was sent in this round and is not yet in MongoDB may now be lost."""
@@ -35,7 +33,6 @@ class Books:
         done = {id(send) for send in self._open() if send.done and not send.by_queue}
         self._rig.redis.flushall()
         sends = self._open()
-        self._exposed |= set(map(id, sends))
         earlier = _totals(self._load.sends[: self._closed])
         for name, total in _totals(sends).items():
             self._leeway[name].emptied_less = max(0, earlier[name] + total - before[name])
@@ -50,33 +47,19 @@ class Books:
         return [
             send
             for send in sends
-            if counts[send.name]
-            < due[send.name] - self._leeway[send.name].emptied_less - self._leeway[send.name].popped
+            if counts[send.name] < due[send.name] - self._leeway[send.name].emptied_less
         ]
 
     def is_drained(self) -> bool:
         redis = self._rig.redis
-        held = b" ".join(redis.hvals("lazarus:unacked"))
         # The watcher's own reports may go on for ever.
         batches = (b"lazarus:batch:" + name for name in redis.zrange("lazarus:batches", 0, -1))
         return not (
             any(_SENT.search(b" ".join(redis.hvals(batch))) for batch in batches)
-            or redis.exists("lazarus:dead-letters", *_INTAKE)
-            or any(f'"", "{queue}"]'.encode() in held for queue in _INTAKE)
+            or redis.exists("lazarus:dead-letters", "lazarus:parcels", *_INTAKE)
         )
 
-    def close_round(self, chances: int) -> None:
-        """A fault that strikes an intake worker's pop can lose the one message that it popped."""
-        unseen = [
-            send
-            for send in self.missing()
-            if send.by_queue
-            and id(send) not in self._exposed
-            and (send.junk or not self._rig.redis.exists(f"lazarus:event:{send.event_id()}"))
-        ]
-        if len(unseen) <= chances:
-            for send in unseen:
-                self._leeway[send.name].popped += send.size
+    def close_round(self) -> None:
         self._closed = len(self._load.sends)
 
     def audit(self) -> None:
@@ -92,13 +75,10 @@ class Books:
             what = "pieces of junk" if _MARK.fullmatch(name) else "events"
             if off < 0 and what == "events" and name in buried:
                 figures["events that are dead letters"] -= off
-            elif not -leeway.emptied_less - leeway.popped <= off <= leeway.emptied_more:
+            elif not -leeway.emptied_less <= off <= leeway.emptied_more:
                 self._verdict.broken(1, f"{name} was sent {total} times, counted {counts[name]}")
             elif off > 0:
                 figures[f"outside the promise: {what} counted again, Redis emptied"] += off
-            elif off < 0 and leeway.popped:
-                figures[f"outside the promise: {what} lost at the pop"] -= off
-                figures["outside the promise: messages lost at the pop"] += off.bit_count()
             elif off < 0:
                 figures[f"outside the promise: {what} lost, Redis emptied"] -= off
 

@@ -21,7 +21,7 @@ from drills.faults.verdict import Verdict
 
 ACTIONS_MOVE_WITHIN, EVENTS_COUNTED_WITHIN = 10, 90
 _A_ROUND = 50
-# A message may be in a worker's hands and in no queue, while that worker waits out a timeout.
+# A dead letter or a count may be on its way to MongoDB while a worker waits out a timeout.
 _SURELY_DRAINED = 6
 
 
@@ -72,7 +72,7 @@ class Drill:
                 )
             self.heals.audit_bait()
             self.heals.finish()
-            self.recover(chances=0)
+            self.recover()
             self.heals.audit_ledgers()
             self.books.audit()
         return self.verdict
@@ -96,8 +96,7 @@ class Drill:
             if not until(rig.is_back, 300):
                 raise RuntimeError(f"Redis, MongoDB or `up` did not come back; see {rig.folder}")
             over = datetime.now(UTC)
-        chances = sum(kind.pops for kind in each.faults) + (each.outage.pops if each.outage else 0)
-        self.recover(chances, over)
+        self.recover(over)
 
     def strike(self, kind: Kind, dice: random.Random) -> None:
         def attempt() -> bool:
@@ -113,7 +112,7 @@ class Drill:
                 raise RuntimeError(f"For 300 s, there was no chance to {kind.name}")
             self.verdict.faults[kind.name] += 1
 
-    def recover(self, chances: int, over: datetime | None = None) -> None:
+    def recover(self, over: datetime | None = None) -> None:
         since, verdict = over or datetime.now(UTC), self.verdict
         worst, counted, drained = (0.0, ""), None, None
 
@@ -140,4 +139,4 @@ class Drill:
             verdict.broken(3, f"{worst[1]} was overdue for {worst[0]:.1f} s")
         if events > EVENTS_COUNTED_WITHIN * self.slack:
             verdict.broken(3, f"events were in flight for {events:.0f} s")
-        self.books.close_round(chances)
+        self.books.close_round()

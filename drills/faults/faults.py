@@ -35,8 +35,6 @@ class Kind:
     name: str
     weight: float
     strike: Callable[[Scene, random.Random], bool]
-    # How many intake workers it can catch between a pop and the record of it.
-    pops: int = 0
     # Faults that name the same thing here take turns.
     needs: str = ""
 
@@ -243,21 +241,21 @@ KINDS = [
     Kind("kill -9 a heal worker", 3, partial(_kill, "heal")),
     Kind("kill -9 a heal worker in a heal", 2, partial(_mid_heal, 0, _KILL)),
     Kind("SIGTERM a heal worker in a heal", 2, partial(_mid_heal, 0, _TERM)),
-    Kind("kill -9 an intake worker", 6, partial(_kill, "intake"), pops=1),
+    Kind("kill -9 an intake worker", 6, partial(_kill, "intake")),
     Kind("kill -9 a pipeline worker", 7, partial(_kill, "pipeline")),
     Kind("kill -9 a scheduler", 5, partial(_kill, "scheduler")),
     Kind("kill -9 a server", 5, partial(_kill, "server")),
-    Kind("kill -9 Redis", 3, partial(_kill, "redis"), pops=2, needs="stores"),
+    Kind("kill -9 Redis", 3, partial(_kill, "redis"), needs="stores"),
     Kind("kill -9 MongoDB", 1.5, partial(_kill, "mongo")),
-    Kind("kill -9 up", 0.3, partial(_end_up, _KILL, False), pops=2, needs="stores"),
-    Kind("kill -9 everything", 0.3, partial(_end_up, _KILL, True), pops=2, needs="stores"),
-    Kind("SIGTERM up", 0.2, partial(_end_up, _TERM, False), pops=2, needs="stores"),
-    Kind("freeze a worker past its lease", 1.5, _freeze, pops=1),
+    Kind("kill -9 up", 0.3, partial(_end_up, _KILL, False), needs="stores"),
+    Kind("kill -9 everything", 0.3, partial(_end_up, _KILL, True), needs="stores"),
+    Kind("SIGTERM up", 0.2, partial(_end_up, _TERM, False), needs="stores"),
+    Kind("freeze a worker past its lease", 1.5, _freeze),
     Kind("freeze a worker in a heal past its lease", 1.5, _freeze_mid_heal),
     Kind("empty Redis", 0.6, _empty_redis, needs="stores"),
-    Kind("cut connections to Redis", 7, partial(_cut, "Redis"), pops=1),
+    Kind("cut connections to Redis", 7, partial(_cut, "Redis")),
     Kind("cut connections to MongoDB", 7, partial(_cut, "MongoDB")),
-    Kind("stall connections to Redis", 2.5, partial(_stall, "Redis"), pops=1, needs="Redis"),
+    Kind("stall connections to Redis", 2.5, partial(_stall, "Redis"), needs="Redis"),
     Kind("stall connections to MongoDB", 2.5, partial(_stall, "MongoDB"), needs="MongoDB"),
     Kind("fill the disk", 1, partial(_for_a_while, full_disk), needs="stores"),
     Kind("Redis at its memory limit", 2, partial(_for_a_while, memory_limit), needs="stores"),

@@ -22,7 +22,6 @@ class Outage:
     word: str
     state: Callable[[Rig], AbstractContextManager[None]]
     refuses: bool = False
-    pops: int = 0
 
 
 @contextmanager
@@ -38,7 +37,7 @@ def _all_frozen(role: str, rig: Rig) -> AbstractContextManager[None]:
 
 
 OUTAGES = [
-    Outage("Redis stays down", "Redis", partial(_store_down, "redis"), refuses=True, pops=2),
+    Outage("Redis stays down", "Redis", partial(_store_down, "redis"), refuses=True),
     Outage("MongoDB stays down", "MongoDB", partial(_store_down, "mongo")),
     Outage("Redis stays at its memory limit", "Redis", memory_limit, refuses=True),
     Outage("the disk stays full", "Redis", full_disk, refuses=True),

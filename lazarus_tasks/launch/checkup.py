@@ -54,7 +54,11 @@ def _stores(settings: Settings) -> Iterator[Line]:
             yield "ok", f"`lazarus up` will run {found}"
         elif url is None:
             yield "warning", f"{program} is not installed; `lazarus up` will fetch it, once"
-        elif problem := store.redis_problem() if url is redis else store.mongo_problem():
+        elif (
+            problem := (store.redis_unfit() or store.redis_problem())
+            if url is redis
+            else store.mongo_problem()
+        ):
             yield "failed", problem
         else:
             yield "ok", f"{without_login(url)} answers"

@@ -63,7 +63,9 @@ def operator_token(node: Node) -> str:
 
 
 def check_format(node: Node) -> None:
-    """Newer data stops a process at once. An absent store does not: it may be back soon."""
+    """Newer data or an unfit Redis stops a process at once. An absent store may be back soon."""
+    if unfit := node.services.store.redis_unfit():
+        raise LazarusError(unfit)
     # More than once, since on a busy machine the first connection can time out.
     for _ in range(3):
         with suppress(*STORE_ERRORS):

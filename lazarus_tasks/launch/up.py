@@ -129,6 +129,8 @@ def _check_stores(node: Node, state: State, own_redis: bool, own_mongo: bool) ->
     if own_mongo:
         port, password = state["mongoPort"], state["mongoPassword"]
         servers.wait_until(lambda: create_first_user(port, password), _OWN_STORES_START_WITHIN)
+    if not own_redis and (unfit := store.redis_unfit()):
+        raise LazarusError(unfit)
     # Only running workers can make room in a full Redis.
     redis_problem = partial(store.redis_problem, full_is_fine=True)
     for problem, own in ((redis_problem, own_redis), (store.mongo_problem, own_mongo)):
@@ -158,9 +160,9 @@ def _is_ready(state: State) -> bool:
         return False
     finally:
         connection.close()
-    scheduled = not any("scheduler" in problem for problem in health["problems"])
+    working = not any("scheduler" in text or "canary" in text for text in health["problems"])
     flower = "flowerUrl" not in state or not servers.is_free(state["flowerPort"])
-    return bool(health["status"] != "unhealthy" and scheduled and flower)
+    return bool(health["status"] != "unhealthy" and working and flower)
 
 
 def _wait(node: Node, supervisor: Supervisor, ready: Callable[[], bool], seconds: float) -> None:

@@ -92,6 +92,7 @@ class Part(Record):
     piles: list[Pile] = Field(default_factory=list)
     signals: list[RoutedSignal] = Field(default_factory=list)
     review: bool = False
+    canary: bool = False
 
 
 class Batch(Record):
@@ -99,6 +100,7 @@ class Batch(Record):
     signals: list[RoutedSignal] = Field(default_factory=list)
     # Asks detect to look over the whole five-minute context.
     review: bool = False
+    canary: bool = False
     # Findings about incidents that have no group in this batch.
     findings: list[Finding] = Field(default_factory=list)
 

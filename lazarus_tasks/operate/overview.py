@@ -12,6 +12,7 @@ from lazarus_tasks.settings.target import Target, worker_command
 from lazarus_tasks.stages.base import Services, heal_queue, queue_of
 from lazarus_tasks.stages.notify import delivery
 from lazarus_tasks.store.connection import STORE_ERRORS
+from lazarus_tasks.watch import canary
 
 Json = dict[str, Any]
 RATE_PERIOD = timedelta(hours=24)
@@ -51,7 +52,7 @@ def health(services: Services) -> Json:
             for (action, _), state in breakers(services).items():
                 worst[action] = breaker.worse(worst.get(action, state), state)
             stats["errorsIngested"] = store.batches.counters().get("errors", 0)
-            stats["batchesWaiting"] = store.batches.backlog()["batches"]
+            stats["batchesWaiting"] = store.parcels.count() + store.batches.backlog()["batches"]
         if not mongo:
             rates = store.history.running_rates(utcnow() - RATE_PERIOD)
             stats["healingSuccessRate"] = success_rate(rates)
@@ -176,6 +177,11 @@ def _workers(services: Services, problems: list[str]) -> dict[str, str]:
         if member.get("problem"):
             problems.append(member["problem"])
             components["ingestion"] = "degraded"
+    stuck = canary.stuck_in(services.store)
+    if stuck and any(stuck in member["roles"] or stuck == "heal" for member in members):
+        blocked = {"intake": ["ingestion"], "pipeline": list(_STAGES), "heal": []}[stuck]
+        components |= dict.fromkeys(blocked, "unhealthy")
+        problems += [canary.complaint(stuck)] if blocked or healers else []
     problems += _skewed_clocks(members)
     problems += filter(None, [services.store.presence.refusal()])
     problems[:] = dict.fromkeys(problems)

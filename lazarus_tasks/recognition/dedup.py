@@ -19,6 +19,7 @@ def merge(samples: Mapping[str, Group], parts: Iterable[tuple[Part, list[str]]])
     for part, resent in parts:
         merged.signals += part.signals
         merged.review |= part.review
+        merged.canary |= part.canary
         repeats = set(resent)
         for pile in part.piles:
             if repeats:

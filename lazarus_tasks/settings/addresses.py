@@ -1,7 +1,7 @@
 """Where Redis and MongoDB are."""
 
 import os
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.settings.home import Home
@@ -11,7 +11,8 @@ from lazarus_tasks.settings.schema import Settings
 def configured_redis(settings: Settings) -> str | None:
     redis = settings.storage.redis
     url = os.environ.get("LAZARUS_REDIS_URL") or (redis.address() if redis else None)
-    return _checked(url, "Redis", "redis", "rediss")
+    url = _checked(url, "Redis", "redis", "rediss")
+    return url and _as_both_read_it(url)
 
 
 def configured_mongo(settings: Settings) -> str | None:
@@ -36,6 +37,18 @@ def addresses(settings: Settings, home: Home) -> tuple[str, str]:
 def without_login(url: str) -> str:
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def _as_both_read_it(url: str) -> str:
+    """kombu takes no `?db=`, and redis-py no `CERT_REQUIRED`, though each is the other's way."""
+    address, _, query = url.partition("?")
+    options = dict(parse_qsl(query))
+    if number := options.pop("db", None):
+        scheme, _, rest = address.partition("://")
+        address = f"{scheme}://{rest.partition('/')[0]}/{number}"
+    if checks := options.get("ssl_cert_reqs"):
+        options["ssl_cert_reqs"] = checks.lower().removeprefix("cert_")
+    return f"{address}?{urlencode(options)}" if options else address
 
 
 def _checked(url: str | None, what: str, *schemes: str) -> str | None:

@@ -13,7 +13,7 @@ from lazarus_tasks.model.enums import Priority, Severity, SignalType
 from lazarus_tasks.model.event import Signal
 from lazarus_tasks.outage.reports import PROBE_HINT
 from lazarus_tasks.settings.target import Target
-from lazarus_tasks.sources.events import BadEvent, parse_json, storable
+from lazarus_tasks.sources.events import BadEvent, storable
 from lazarus_tasks.sources.fold import Fold, Folded
 from lazarus_tasks.sources.intake import Fault
 from lazarus_tasks.stages.base import Services, Wakeup
@@ -24,7 +24,6 @@ _FAULTS_A_PART = 200
 # A pass through the stages costs as much as a thousand repeats, so a storm's wait for more.
 _GATHER = timedelta(milliseconds=200)
 _DEAD_LETTER_SIZE = 64 * 1024
-USAGE = 'send it with send_task("lazarus.ingest", args=[event]), serialised as JSON'
 
 
 class Crowding:
@@ -58,10 +57,13 @@ _crowding = Crowding()
 
 
 def submit(
-    services: Services, fold: Fold, signals: Sequence[RoutedSignal] = (), receipt: str = ""
+    services: Services,
+    fold: Fold,
+    signals: Sequence[RoutedSignal] = (),
+    receipts: Sequence[str] = (),
 ) -> list[Wakeup]:
     """Once this returns, Redis has them."""
-    return _add(services, _arrivals(fold, signals), receipt)
+    return _add(services, _arrivals(fold, signals), receipts)
 
 
 async def offer(services: Services, fold: Fold, signals: Sequence[RoutedSignal]) -> list[Wakeup]:
@@ -97,37 +99,15 @@ def _arrivals(fold: Fold, signals: Sequence[RoutedSignal]) -> list[Arrival]:
     return arrivals
 
 
-def _add(services: Services, arrivals: list[Arrival], receipt: str = "") -> list[Wakeup]:
+def _add(services: Services, arrivals: list[Arrival], receipts: Sequence[str] = ()) -> list[Wakeup]:
     remember = services.settings.ingestion.resend_window
-    opened = services.store.arrivals.add(arrivals, utcnow(), remember, receipt) if arrivals else []
+    opened = services.store.arrivals.add(arrivals, utcnow(), remember, receipts) if arrivals else []
     return [wakeup_for(batch) for batch in opened]
 
 
 def wakeup_for(batch: Waiting) -> Wakeup:
     at = utcnow() + _GATHER if batch.gathers_repeats else None
     return Wakeup(batch.stage, batch.id, batch.priority, at)
-
-
-def from_message(services: Services, body: str, message_id: str) -> list[Wakeup]:
-    """A Celery message's body. Nobody waits for an answer, so what is bad becomes a dead letter."""
-    intake, now = services.intake, utcnow()
-    fold = Fold(intake)
-    bad: list[tuple[str, str, Any]] = []
-    try:
-        reports = _arguments(parse_json(body))
-        if len(reports) > (most := intake.settings.ingestion.max_list_length):
-            raise BadEvent(f"args: lists more than {most:,} reports; send them in shorter lists")
-    except BadEvent as error:
-        reports, bad = [], [(message_id, str(error), body)]
-    for index, raw in enumerate(reports):
-        try:
-            if report := intake.understand(raw, now):
-                fold.add(report, now)
-        except BadEvent as error:
-            bad.append((f"{message_id}:{index}", str(error), raw))
-    if bad:
-        dead_letter(services, bad)
-    return submit(services, fold, receipt=message_id)
 
 
 def dead_letter(services: Services, letters: list[tuple[str, str, Any]]) -> None:
@@ -175,24 +155,8 @@ def ask_for_review(services: Services) -> list[Wakeup]:
     return _add(services, [Arrival(Priority.HIGH, Part(review=True))])
 
 
-def _arguments(body: Any) -> list[Any]:
-    match body:
-        case [list(args), dict(named), *_] | {"args": list(args), "kwargs": dict(named)}:
-            wrapped = len(named) == 1 and next(iter(named)) in ("event", "events", "error")
-            given = [*args, *(named.values() if wrapped else [named] if named else [])]
-            if given:
-                return [raw for item in given for raw in _events_in(item)]
-            raise BadEvent(f"args: is empty; {USAGE}")
-    raise BadEvent(f"body: is no Celery task message; {USAGE}")
-
-
-def _events_in(argument: Any) -> list[Any]:
-    if isinstance(argument, str) and argument.lstrip()[:1] in ("{", "["):
-        try:
-            argument = parse_json(argument)
-        except BadEvent:
-            return [argument]
-    return argument if isinstance(argument, list) else [argument]
+def send_canary(services: Services) -> list[Wakeup]:
+    return _add(services, [Arrival(Priority.CRITICAL, Part(canary=True))])
 
 
 def _as_text(services: Services, raw: Any) -> str:

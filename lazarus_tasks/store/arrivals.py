@@ -16,11 +16,16 @@ from lazarus_tasks.store.draining import DRAINS
 
 # Past this many faults or bytes, a batch takes long enough to hold up a more urgent one.
 _FULL_FAULTS, _FULL_BYTES = 400, 2 * 1024 * 1024
+_GOT = "lazarus:got:"
 _DISPLACED = "lazarus:displaced-id:"
 
 _ADD = f"""
-local now, keep, limit, receipt = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4]
-if receipt ~= '' and redis.call('EXISTS', receipt) == 1 then return {{}} end
+local now, keep, limit, receipts = ARGV[1], ARGV[2], tonumber(ARGV[3]), cjson.decode(ARGV[4])
+local seen = {{}}
+for _, receipt in ipairs(receipts) do
+  if redis.call('EXISTS', '{_GOT}' .. receipt) == 1 then seen[#seen + 1] = receipt end
+end
+if #seen > 0 then return table.concat(seen, ' ') end
 if limit > 0 and tonumber(redis.call('GET', '{BYTES}') or 0) > limit then return 0 end
 -- An id leads to its latest report. A sender that loses it to another gets a key of its own.
 local function is_resent(event, where)
@@ -69,13 +74,18 @@ while at <= #ARGV do
     redis.call('DEL', '{OPEN}' .. lane)
   end
 end
-if receipt ~= '' then redis.call('SET', receipt, 1, 'PX', 3600000) end
+for _, receipt in ipairs(receipts) do redis.call('SET', '{_GOT}' .. receipt, 1, 'EX', 3600) end
 return opened
 """
 
 
 class BacklogFull(LazarusError):
     pass
+
+
+class AlreadyIn(Exception):
+    def __init__(self, receipts: set[str]) -> None:
+        self.receipts = receipts
 
 
 @dataclass(slots=True)
@@ -95,25 +105,36 @@ class Arrivals:
         self._add = from_loop.register_script(_ADD)
 
     def add(
-        self, arrivals: Sequence[Arrival], now: datetime, remember: timedelta, receipt: str = ""
+        self,
+        arrivals: Sequence[Arrival],
+        now: datetime,
+        remember: timedelta,
+        receipts: Sequence[str] = (),
     ) -> list[Waiting]:
         """Where no sender could be told to come back. Never twice under one receipt."""
-        receipt = receipt and f"lazarus:got:{receipt}"
-        return _opened(self._add_anyway(args=_arguments(arrivals, now, remember, 0, receipt)))
+        opened = self._add_anyway(args=_arguments(arrivals, now, remember, 0, receipts))
+        if isinstance(opened, bytes):
+            raise AlreadyIn(set(opened.decode().split()))
+        return _opened(opened)
 
     async def add_within(
         self, limit: int, arrivals: Sequence[Arrival], now: datetime, remember: timedelta
     ) -> list[Waiting]:
-        opened = await self._add(args=_arguments(arrivals, now, remember, max(limit, 1), ""))
+        opened = await self._add(args=_arguments(arrivals, now, remember, max(limit, 1), ()))
         if opened == 0:
             raise BacklogFull("The backlog is full (ingestion.maxBacklog). Send it again shortly.")
         return _opened(opened)
 
 
 def _arguments(
-    arrivals: Sequence[Arrival], now: datetime, remember: timedelta, limit: int, receipt: str
+    arrivals: Sequence[Arrival],
+    now: datetime,
+    remember: timedelta,
+    limit: int,
+    receipts: Sequence[str],
 ) -> list[Any]:
-    arguments: list[Any] = [now.timestamp(), int(remember.total_seconds() * 1000), limit, receipt]
+    keep = int(remember.total_seconds() * 1000)
+    arguments: list[Any] = [now.timestamp(), keep, limit, orjson.dumps(receipts)]
     for arrival in arrivals:
         faults = [
             (pile.key, event_id, pile.sender_ids)

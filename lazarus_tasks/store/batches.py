@@ -106,6 +106,9 @@ class Taken(Waiting):
     def batch(self) -> Batch:
         return Batch.model_validate_json(self.fields[b"data"])
 
+    def has_canary(self) -> bool:
+        return b'"canary":true' in self.fields[b"data"] and self.batch().canary
+
     def pieces(self) -> list["Taken"]:
         """After dedup: each group alone, then the rest. They have no id, so none ends the batch."""
         whole = self.batch()

@@ -17,11 +17,13 @@ from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.store.arrivals import Arrivals
 from lazarus_tasks.store.baselines import Baselines
 from lazarus_tasks.store.batches import Batches
+from lazarus_tasks.store.fitness import redis_unfit
 from lazarus_tasks.store.history import History
 from lazarus_tasks.store.incidents import Incidents
 from lazarus_tasks.store.journals import AuditTrail, DeadLetters
 from lazarus_tasks.store.neighbours import Neighbours
 from lazarus_tasks.store.outbox import Outbox
+from lazarus_tasks.store.parcels import Parcels
 from lazarus_tasks.store.presence import Presence
 from lazarus_tasks.store.refusals import CheckedDatabase
 from lazarus_tasks.store.search import Search
@@ -38,6 +40,17 @@ _SOCKETS: dict[str, Any] = {
     "socket_connect_timeout": 2,
     "socket_keepalive": True,
 }
+_MONGO_TIMEOUTS = {
+    "serverSelectionTimeoutMS": 1500,
+    "connectTimeoutMS": 2000,
+    "socketTimeoutMS": 10_000,
+}
+
+
+def _unless_in(url: str, options: dict[str, int]) -> dict[str, Any]:
+    """PyMongo lets its arguments override the address."""
+    query = url.partition("?")[2].lower()
+    return {key: value for key, value in options.items() if f"{key.lower()}=" not in query}
 
 
 def failed_store(error: BaseException) -> str:
@@ -74,10 +87,8 @@ class Store:
                 connect=False,
                 journal=True,
                 readPreference="primary",
-                serverSelectionTimeoutMS=1500,
-                connectTimeoutMS=2000,
-                socketTimeoutMS=10_000,
                 serverMonitoringMode="poll",
+                **_unless_in(mongo_url, _MONGO_TIMEOUTS),
             )
         except (ValueError, OSError, PyMongoError) as error:
             raise LazarusError(f"The address of Redis or MongoDB cannot be used: {error}") from None
@@ -87,6 +98,7 @@ class Store:
         )
         self.arrivals = Arrivals(self.redis, from_loop)
         self.batches = Batches(self.redis)
+        self.parcels = Parcels(self.redis)
         self.states = States(self.redis)
         self.breakers = Breakers(self.redis, self.states)
         self.baselines = Baselines(self.redis)
@@ -116,6 +128,14 @@ class Store:
             return f"Redis at {without_login(self.redis_url)} cannot be used: {error}"
         return None
 
+    def redis_unfit(self) -> str | None:
+        """What it lacks for good. None also while it is away."""
+        try:
+            why = redis_unfit(self.redis)
+        except redis.RedisError:
+            return None
+        return why and f"Redis at {without_login(self.redis_url)} {why}"
+
     def redis_risks(self) -> list[str]:
         """Settings of an outside Redis under which acknowledged reports could be lost."""
         try:
@@ -126,8 +146,6 @@ class Store:
             "Redis has no append-only file; set `appendonly yes`": not facts.get("aof_enabled", 1),
             "Redis may evict reports; set `maxmemory-policy noeviction`": facts.get("maxmemory")
             and facts.get("maxmemory_policy") != "noeviction",
-            "Lazarus needs Redis 7 or later": int(str(facts.get("redis_version", 7)).split(".")[0])
-            < 7,
         }
         return [risk for risk, applies in risks.items() if applies]
 

@@ -1,9 +1,12 @@
 """Signs of another Celery app on our Redis database. Both would pop from the list `celery`."""
 
+import binascii
 from typing import Any
 
 import orjson
 from redis import Redis, RedisError
+
+from lazarus_tasks.store.draining import DRAINS
 
 SHARED_QUEUE = "celery"
 RESCUED = "lazarus.high"
@@ -11,21 +14,12 @@ RESCUED = "lazarus.high"
 INTAKE = ["lazarus.critical", RESCUED, SHARED_QUEUE, "lazarus.medium", "lazarus.low"]
 _LOOK_AT = 200
 
-_MOVE_OURS = """
-local moved = 0
-for i = 2, #KEYS do
-  local items = redis.call('LRANGE', KEYS[i], 0, 999)
-  for j = #items, 1, -1 do
-    local ok, message = pcall(cjson.decode, items[j])
-    if ok and type(message) == 'table' and type(message.headers) == 'table'
-        and message.headers.task == 'lazarus.ingest' then
-      redis.call('LREM', KEYS[i], 1, items[j])
-      redis.call('LPUSH', KEYS[1], items[j])
-      moved = moved + 1
-    end
-  end
+OURS = b'"lazarus.ingest"'
+
+_MOVE = f"""{DRAINS}
+for _, item in ipairs(ARGV) do
+  if redis.call('LREM', KEYS[1], 1, item) == 1 then redis.call('LPUSH', KEYS[2], item) end
 end
-return moved
 """
 
 
@@ -35,17 +29,22 @@ def lists_of(queues: list[str]) -> list[str]:
     return [queue + suffix for suffix in suffixes for queue in queues]
 
 
-_LISTS = lists_of([SHARED_QUEUE])
+SHARED_LISTS = lists_of([SHARED_QUEUE])
 
 
-def is_foreign(task: object) -> bool:
-    return isinstance(task, str) and not task.startswith("lazarus.")
+def is_report(item: bytes) -> bool:
+    return OURS in item or _task_of(item) == "lazarus.ingest"
+
+
+def foreign_task(item: bytes) -> str | None:
+    task = None if OURS in item else _task_of(item)
+    return task if isinstance(task, str) and not task.startswith("lazarus.") else None
 
 
 class Neighbours:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
-        self._move_ours = redis.register_script(_MOVE_OURS)
+        self._move = redis.register_script(_MOVE)
         self._number = int(redis.connection_pool.connection_kwargs.get("db") or 0)
 
     def problem(self) -> str | None:
@@ -59,18 +58,26 @@ class Neighbours:
             f"queue `celery` to it, and needs a database of its own. {advice}."
         )
 
-    def rescue_reports(self, into: str) -> int:
+    def oldest(self, name: str) -> list[bytes]:
+        """The messages that are next to leave this list, in that order."""
+        found: Any = self._redis.lrange(name, -_LOOK_AT, -1)
+        return list(reversed(found))
+
+    def rescue_reports(self) -> None:
         """Move Lazarus's own messages off the shared queue, and leave all others in their order."""
-        return int(self._move_ours([into, *_LISTS]))
+        for name in SHARED_LISTS:
+            newest: Any = self._redis.lrange(name, 0, 999)
+            if ours := [item for item in reversed(newest) if is_report(item)]:
+                self._move([name, RESCUED], ours)
 
     def _foreign_task(self) -> str | None:
         with self._redis.pipeline(transaction=False) as pipe:
-            for name in _LISTS:
+            for name in SHARED_LISTS:
                 pipe.lrange(name, 0, _LOOK_AT - 1)
                 pipe.lrange(name, -_LOOK_AT, -1)
             items = [item for found in pipe.execute() for item in found]
         for item in items:
-            if b'"lazarus.ingest"' not in item and is_foreign(task := _task_of(item)):
+            if task := foreign_task(item):
                 return f"its task {task[:80]!r} is waiting"
         return None
 
@@ -92,6 +99,9 @@ class Neighbours:
 
 def _task_of(item: bytes) -> Any:
     try:
-        return orjson.loads(item)["headers"]["task"]
-    except (ValueError, KeyError, TypeError):
+        message = orjson.loads(item)
+        # Protocol 1 names its task in the body.
+        task = (message.get("headers") or {}).get("task")
+        return task or orjson.loads(binascii.a2b_base64(message["body"]))["task"]
+    except (ValueError, KeyError, TypeError, AttributeError):
         return None

@@ -14,6 +14,7 @@ from lazarus_tasks.store.batches import WAITING
 from lazarus_tasks.store.draining import write_anyway
 from lazarus_tasks.store.listings import unlist_gone
 from lazarus_tasks.store.neighbours import INTAKE, lists_of
+from lazarus_tasks.store.parcels import BEHIND, PARCELS
 
 _MEMBERS = "lazarus:members"
 _MEMBER = "lazarus:member:"
@@ -22,6 +23,7 @@ _HEARTBEATS = "lazarus:heartbeats"
 _STEADY = "lazarus:steady"
 _ROSTER = "lazarus:roster"
 _TOLD = "lazarus:told-down"
+_CANARY = "lazarus:canary"
 _RELOAD = "lazarus:reloaded"
 _REFUSAL = "lazarus:refused-write"
 # A part that has been away for longer is no longer missed.
@@ -77,10 +79,12 @@ class Presence:
             for role in member.get("roles", ())
         }
         # In the order in which a report moves, so that none slips between two looks.
-        if not needed <= listened or self.queue_length(INTAKE):
+        if not needed <= listened or self.queue_length(INTAKE) or self._redis.exists(PARCELS):
             return False
+        # A batch that is younger than `end` may hold reports that waited in a backlog.
+        latest = max(end.timestamp(), float(self._redis.get(BEHIND) or 0))
         batches: Any = self._redis.zrange(WAITING, 0, -1)
-        return not batches or time_of(min(batches).decode()) > end
+        return not batches or time_of(min(batches).decode()).timestamp() > latest
 
     def first_to_tell(self, part: str, *, down: bool) -> bool:
         """True for one of the watchdogs that see a part go down, or come back."""
@@ -120,10 +124,14 @@ class Presence:
         )
         return bool(now - int(since) >= _SILENT_FOR)
 
-    def count_return(self, message: str) -> int:
-        """How often this message has come back from a worker that did not finish it."""
-        key = f"lazarus:returns:{message}"
-        return int(write_anyway(self._redis, ("SET", key, 0, "NX", "EX", 3600), ("INCR", key)))
+    def note_canary(self, stage: str) -> None:
+        write_anyway(self._redis, ("HSET", _CANARY, stage, self.now()))
+
+    def canary_ages(self) -> dict[str, float]:
+        """For each stage, the seconds since a canary last passed it."""
+        found: dict[Any, Any] = self._redis.hgetall(_CANARY)
+        now = self.now()
+        return {stage.decode(): now - float(at) for stage, at in found.items()}
 
     def leave(self, name: str) -> None:
         self._redis.delete(_MEMBER + name)

@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import orjson
@@ -20,18 +21,19 @@ from celery.worker.state import maybe_shutdown
 
 from lazarus_tasks.model.base import ulid, utcnow
 from lazarus_tasks.outage.timers import LONGEST_COUNTDOWN
+from lazarus_tasks.sources.celery_calls import USAGE
 from lazarus_tasks.stages import ingest
-from lazarus_tasks.stages.base import log
 from lazarus_tasks.store.connection import STORE_ERRORS
-from lazarus_tasks.store.neighbours import RESCUED, SHARED_QUEUE, is_foreign
+from lazarus_tasks.store.neighbours import INTAKE
 from lazarus_tasks.store.presence import ANNOUNCE_EVERY
+from lazarus_tasks.tasks.collector import Collector
 from lazarus_tasks.tasks.node import Node
+from lazarus_tasks.tasks.publish import publish
 from lazarus_tasks.tasks.retry import complain_rarely, retry_until_stored
 from lazarus_tasks.tasks.transport import ROUNDS, bury_junk
 from lazarus_tasks.watch.watchdog import Watchdog
 
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
-_MOST_RETURNS = 3
 # Flower hears of tasks this much later, and of many at once.
 _EVENTS_WAIT, _EVENTS_AT_ONCE = 0.1, 300
 _Consumer: Any = Consumer
@@ -45,7 +47,6 @@ class IntakeConsumer(_Consumer):  # type: ignore[misc]
         self.node: Node = self.app.node
         self.roles: list[str] = self.app.roles
         self.wanted: list[str] = list(self.app.amqp.queues.consume_from)
-        self.neighbour: str | None = None
         self._timer_entry: Any = None
         # A deployment may run no HTTP server, which otherwise would miss the scheduler.
         self._deputy = Watchdog(self.node.services, deputy=True)
@@ -53,11 +54,10 @@ class IntakeConsumer(_Consumer):  # type: ignore[misc]
         # A page of advice at each lost connection, about a setting that the app has chosen.
         warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
         bury_junk[:] = [self._bury]
-        with suppress(*STORE_ERRORS):
-            if SHARED_QUEUE in self.wanted and (problem := self._store.neighbours.problem()):
-                self.neighbour = problem
-                self.app.amqp.queues.deselect(SHARED_QUEUE)
-                log.error("%s", problem)
+        self._collector = Collector(self.node.services, partial(publish, self.app))
+        if "intake" in self.roles:
+            self.wanted += INTAKE
+            self._collector.start()
 
     @property
     def _store(self) -> Any:
@@ -73,10 +73,7 @@ class IntakeConsumer(_Consumer):  # type: ignore[misc]
         self.event_dispatcher.buffer_limit = _EVENTS_AT_ONCE
 
         def on_message(message: Any) -> None:
-            task = message.headers.get("task") or _protocol_one_task(message)
-            if is_foreign(task) and message.delivery_info["routing_key"] == SHARED_QUEUE:
-                self._yield_to_neighbour(message)
-            elif problem := self._crash_loop(message) or _rebuild(message, task, self.strategies):
+            if problem := _rebuild(message, self.strategies):
                 self._refuse(message, problem)
             else:
                 handle(message)
@@ -89,7 +86,7 @@ class IntakeConsumer(_Consumer):  # type: ignore[misc]
             self.timer.call_after(_EVENTS_WAIT, self._flush_events)
 
     def on_decode_error(self, message: Any, exc: Exception) -> None:
-        self._refuse(message, f"body: cannot be unpacked; {ingest.USAGE}")
+        self._refuse(message, f"body: cannot be unpacked; {USAGE}")
 
     def ensure_connected(self, conn: Any) -> Any:
         """Celery's own pauses grow to 30 s, which would outlast the outage by as much."""
@@ -107,41 +104,14 @@ class IntakeConsumer(_Consumer):  # type: ignore[misc]
         super().shutdown()
 
     def _announce(self) -> None:
-        queues = [q for q in self.wanted if not (self.neighbour and q == SHARED_QUEUE)]
-        facts = {"roles": self.roles, "queues": queues, "host": self.node.host}
-        self.node.announce(self.hostname, facts | {"problem": self.neighbour})
+        facts = {"roles": self.roles, "queues": self.wanted, "host": self.node.host}
+        problem = " ".join(self._collector.problems) or None
+        self.node.announce(self.hostname, facts | {"problem": problem})
 
     def _keep_house(self) -> None:
-        with suppress(*STORE_ERRORS):
-            if SHARED_QUEUE in self.wanted:
-                self._mind_neighbour(self._store.neighbours.problem())
-            if self.neighbour:
-                self._store.neighbours.rescue_reports(RESCUED)
-            if "pipeline" in self.roles:
-                self._deputy.look()
         self._announce()
-
-    def _mind_neighbour(self, problem: str | None) -> None:
-        if problem and not self.neighbour:
-            log.error("%s", problem)
-            self.cancel_task_queue(SHARED_QUEUE)
-        elif self.neighbour and not problem:
-            log.info("The other Celery app has left; Lazarus reads the queue `celery` again")
-            self.add_task_queue(SHARED_QUEUE)
-        self.neighbour = problem
-
-    def _yield_to_neighbour(self, message: Any) -> None:
-        message.channel.qos.hand_back(message.delivery_tag)
-        self._mind_neighbour(self._store.neighbours.problem() or self.neighbour)
-        self._announce()
-
-    def _crash_loop(self, message: Any) -> str | None:
-        """A worker that is stopped hands its messages back too, so a few returns prove nothing."""
-        if message.headers.get("redelivered") and message.headers.get("task") == "lazarus.ingest":
-            with suppress(*STORE_ERRORS):
-                if self._store.presence.count_return(_name_of(message)) > _MOST_RETURNS:
-                    return "message: each worker that took it died or hung; see Lazarus's log"
-        return None
+        if "pipeline" in self.roles:
+            self._deputy.look()
 
     def _refuse(self, message: Any, why: str) -> None:
         if self._bury(why, _body_text(message), _name_of(message)):
@@ -166,34 +136,23 @@ def _body_text(message: Any) -> str:
     return body if isinstance(body, str) else bytes(body or b"").decode(errors="replace")
 
 
-def _protocol_one_task(message: Any) -> Any:
-    with suppress(ValueError, TypeError, KeyError):
-        return orjson.loads(message.body)["task"]
-    return None
-
-
-def _rebuild(message: Any, task: Any, known: dict[str, Any]) -> str | None:
+def _rebuild(message: Any, known: dict[str, Any]) -> str | None:
     """Returns what is wrong with the message, if it cannot be used."""
+    task = message.headers.get("task")
     if not isinstance(task, str) or not task.startswith("lazarus.") or task not in known:
-        return f"task: {str(task)[:80]!r} is not a task of Lazarus; {ingest.USAGE}"
+        return f"task: {str(task)[:80]!r} is not a task of Lazarus; {USAGE}"
     if message.errors or message.content_type != "application/json":
-        return f"body: is {str(message.content_type)[:80]}, or cannot be unpacked; {ingest.USAGE}"
-    given_id, eta = message.headers.get("id"), None
-    if task == "lazarus.ingest":
-        # As one string, which no hook of the JSON decoder looks into.
-        args = [_body_text(message)]
-        shown = f"({len(args[0]):,} characters of reports)"
-    else:
-        args, eta = _ids_in(message), _countdown(message.headers.get("eta"))
-        shown = repr(args)
-        if len(args) != (0 if task in ROUNDS else 1):
-            return f"args: {task} is Lazarus's own, and takes only ids; {ingest.USAGE}"
+        return f"body: is {str(message.content_type)[:80]}, or cannot be unpacked; {USAGE}"
+    given_id, eta = message.headers.get("id"), _countdown(message.headers.get("eta"))
+    args = _ids_in(message)
+    if len(args) != (0 if task in ROUNDS else 1):
+        return f"args: on this queue, {task} is Lazarus's own, and takes only ids; {USAGE}"
     usable = isinstance(given_id, str) and _ID.fullmatch(given_id)
     task_id = given_id if usable else _name_of(message)
     message.headers = {
         "task": task,
         "id": task_id,
-        "argsrepr": shown,
+        "argsrepr": repr(args),
         "kwargsrepr": "{}",
         "eta": eta,
     }

@@ -1,21 +1,20 @@
 """The whole flow: each task hands ids to a stage, and publishes what the stage says is next.
 
 ingest > dedup > detect > classify > (approve) > heal, with the sweep behind them all.
+A `send_task` message reaches ingest in a parcel, which `collector.py` packs.
 """
 
-import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from celery import Celery, Task
-from celery.exceptions import Reject
+from celery import Celery
 
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.operate import inspection
 from lazarus_tasks.outage.inputs import NotFound
 from lazarus_tasks.stages import ingest, notify, sweep
-from lazarus_tasks.stages.base import Services, Wakeup, log
+from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.stages.classify import classify
 from lazarus_tasks.stages.dedup import dedup
 from lazarus_tasks.stages.detect import detect
@@ -23,10 +22,12 @@ from lazarus_tasks.stages.heal import heal
 from lazarus_tasks.store.batches import Taken
 from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
 from lazarus_tasks.store.refusals import WriteRefused
+from lazarus_tasks.tasks import reports
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import publish
 from lazarus_tasks.tasks.queues import BATCH_STAGES
-from lazarus_tasks.tasks.retry import complain_rarely, retry_until_stored
+from lazarus_tasks.tasks.retry import complain_rarely
+from lazarus_tasks.watch import canary
 
 STAGES = {"dedup": dedup, "detect": detect, "classify": classify}
 NEXT = {"dedup": "detect", "detect": "classify", "classify": ""}
@@ -53,6 +54,8 @@ def run_stage(services: Services, stage: str, batch_id: str) -> list[Wakeup]:
         raise
     except WriteRefused:
         return _salvage(services, taken)
+    if not NEXT[stage] and taken.has_canary():
+        wakeups += canary.left_pipeline(services)
     return [*wakeups, Wakeup(NEXT[stage], batch_id, taken.priority)] if NEXT[stage] else wakeups
 
 
@@ -75,21 +78,6 @@ def _tell_of_refusal(services: Services, error: WriteRefused) -> None:
         services.store.presence.note_refusal(services.intake.clean(str(error)))
 
 
-def take_in(services: Services, body: str, task_id: str) -> list[Wakeup]:
-    # With the body, since a sender may give different messages one id.
-    digest = hashlib.blake2b(body.encode(errors="replace"), digest_size=8).hexdigest()
-    receipt = f"{task_id}-{digest}"
-    try:
-        return ingest.from_message(services, body, receipt)
-    except STORE_ERRORS:
-        raise
-    except Exception as error:
-        log.exception("Reading a message raised an unexpected error")
-        why = f"message: reading it raised {type(error).__name__}; Lazarus's log has the cause"
-        ingest.dead_letter(services, [(receipt, why, body)])
-        return []
-
-
 def register(app: Celery, node: Node) -> None:
     def task(name: str, run: Callable[..., list[Wakeup]], **options: Any) -> None:
         def thin(*ids: str) -> None:
@@ -104,23 +92,12 @@ def register(app: Celery, node: Node) -> None:
 
         app.task(name=f"lazarus.{name}", shared=False, lazy=False, **options)(thin)
 
-    def ingest_task(self: "Task[Any, Any]", body: str) -> None:
-        """The one message that is more than a wakeup, so it is acknowledged only once stored."""
-        try:
-            publish(
-                app, retry_until_stored(lambda: take_in(node.services, body, str(self.request.id)))
-            )
-        except STORE_ERRORS:
-            raise Reject(requeue=True) from None
-
     def sweep_all(services: Services) -> list[Wakeup]:
         publish(app, sweep.sweep_batches(services, BATCH_STAGES))
         wakeups = sweep.sweep_incidents(services)
         return [*wakeups, Wakeup("notify")] if notify.is_due(services) else wakeups
 
-    app.task(name="lazarus.ingest", bind=True, acks_late=True, shared=False, lazy=False)(
-        ingest_task
-    )
+    task("ingest", reports.take_in, acks_late=True)
     for stage in STAGES:
         task(
             stage,
@@ -129,6 +106,7 @@ def register(app: Celery, node: Node) -> None:
         )
     task("approve", sweep.countdown)
     task("heal", heal)
+    task("canary", canary.reached_heal)
     task("inspect", inspection.inspect)
     task("notify", notify.notify)
     task("sweep", sweep_all, send_events=False)

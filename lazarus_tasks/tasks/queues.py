@@ -7,7 +7,7 @@ from lazarus_tasks.model.enums import Priority
 from lazarus_tasks.settings.base import nearest
 from lazarus_tasks.settings.schema import healer_kinds
 from lazarus_tasks.stages.base import heal_queue
-from lazarus_tasks.store.neighbours import INTAKE
+from lazarus_tasks.store import parcels
 
 # Later stages first, so that what has been started gets finished.
 BATCH_STAGES = ["lazarus.classify", "lazarus.detect", "lazarus.dedup"]
@@ -22,7 +22,8 @@ def queues_of(roles: Sequence[str], host: str | None) -> list[str]:
     kinds = {kind: [heal_queue(kind, host)] for kind in sorted(healer_kinds())}
     heal = [queue for queues in kinds.values() for queue in queues]
     known = {
-        "intake": INTAKE,
+        # The queues that senders write to are read by the collector, not by Celery.
+        "intake": [parcels.QUEUE],
         "pipeline": [TIMERS, *BATCH_STAGES],
         "heal": heal if host else [*heal, NOTIFY],
         "notify": [NOTIFY],

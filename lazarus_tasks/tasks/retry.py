@@ -33,7 +33,7 @@ class Scheduler(_Scheduler):  # type: ignore[misc]
 
 
 def retry_until_stored(write: Callable[[], T]) -> T:
-    """For a message that may be in no queue any more. Gives up only when the worker must stop."""
+    """Gives up only when the worker must stop."""
     while True:
         try:
             return write()

@@ -1,8 +1,6 @@
 """kombu's Redis transport, changed wherever it would lose a message, stall or end the worker."""
 
-import binascii
 import json
-import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,21 +12,16 @@ from kombu.utils.imports import symbol_by_name
 from kombu.utils.json import dumps, loads
 from redis.exceptions import OutOfMemoryError, RedisError
 
-from lazarus_tasks.stages.ingest import USAGE
 from lazarus_tasks.store.draining import DRAINS, write_anyway
-from lazarus_tasks.tasks.sizes import size_problem
+from lazarus_tasks.tasks.envelopes import envelope_problem, readable, size_problem
 
 _Channel: Any = kombu_redis.Channel
 _QoS: Any = kombu_redis.QoS
 _Transport: Any = symbol_by_name("kombu.transport.redis:Transport")
 
-# The visibility timeout is as long as it is for countdowns. Reports need not wait that out.
-_REPORTS_RETURN_AFTER = 10
 _AT_ONCE = 1000
 # Each of these does all that is due, so a second in the queue would add nothing.
-ROUNDS = ("lazarus.sweep", "lazarus.notify")
-_BASE64_BODY = re.compile(rb'("body": ?")([A-Za-z0-9+/]{16,})={0,2}(?="|$)')
-_JUNK_KEPT = 256 * 1024
+ROUNDS = ("lazarus.sweep", "lazarus.notify", "lazarus.canary")
 
 _PUSH = f"""{DRAINS}
 if ARGV[2] ~= '' then
@@ -58,8 +51,6 @@ class QoS(_QoS):  # type: ignore[misc]
     def append(self, message: Any, delivery_tag: str) -> None:
         """A popped message exists only here, so it is worked on even if it cannot be recorded."""
         route, since = message.delivery_info, time.time()
-        if message.headers.get("task") == "lazarus.ingest":
-            since -= self.visibility_timeout - _REPORTS_RETURN_AFTER
         record = dumps([message._raw, route["exchange"], route["routing_key"]])
         self.write(
             ("ZADD", self.unacked_index_key, since, delivery_tag),
@@ -70,11 +61,6 @@ class QoS(_QoS):  # type: ignore[misc]
     def ack(self, delivery_tag: str) -> None:
         """Redis is told with the next message, or within a second. Else this one comes again."""
         self._acked.append(delivery_tag)
-        super(_QoS, self).ack(delivery_tag)
-
-    def hand_back(self, delivery_tag: str) -> None:
-        """To the end of the queue that it came from, so that the others keep their order."""
-        self.restore_by_tag(delivery_tag)
         super(_QoS, self).ack(delivery_tag)
 
     def write(self, *commands: tuple[Any, ...]) -> None:
@@ -172,7 +158,7 @@ class Channel(_Channel):  # type: ignore[misc]
             return None
 
     def _deliver_fanout_message(self, message: Any, exchange: str) -> bool:
-        if _envelope_problem(message) or (message.get("headers") or {}).get("compression"):
+        if envelope_problem(message) or (message.get("headers") or {}).get("compression"):
             return False
         return bool(super()._deliver_fanout_message(message, exchange))
 
@@ -196,10 +182,10 @@ class Channel(_Channel):  # type: ignore[misc]
             problem: str | None = "message: is not JSON that Celery can read"
         else:
             limit = self.connection.client.transport_options["largest_body"]
-            problem = _envelope_problem(message) or size_problem(message, limit)
+            problem = envelope_problem(message) or size_problem(message, limit)
         if problem:
             for dead_letter in bury_junk:
-                dead_letter(problem, _readable(popped[1]))
+                dead_letter(problem, readable(popped[1]))
             return True
         message["headers"] = message.get("headers") or {}
         # Where a message returns to if this worker dies is not for its sender to say.
@@ -210,27 +196,3 @@ class Channel(_Channel):  # type: ignore[misc]
 
 class Transport(_Transport):  # type: ignore[misc]
     Channel = Channel
-
-
-def _readable(item: bytes) -> str:
-    """Its start, with the body decoded: redaction does not see through base64."""
-
-    def decoded(found: re.Match[bytes]) -> bytes:
-        whole = found[2][: len(found[2]) // 4 * 4]
-        return found[1] + binascii.a2b_base64(whole)
-
-    return _BASE64_BODY.sub(decoded, item[:_JUNK_KEPT], 1).decode(errors="replace")
-
-
-def _envelope_problem(message: Any) -> str | None:
-    match message:
-        case {"body": str(body), "properties": {"delivery_tag": str(tag)} as properties}:
-            encoding = properties.get("body_encoding")
-            well_formed = isinstance(message.get("headers") or {}, dict) and tag.isascii()
-            with suppress(ValueError):
-                body.encode()
-                if well_formed and (
-                    not encoding or (encoding == "base64" and binascii.a2b_base64(body))
-                ):
-                    return None
-    return f"message: is no Celery message; {USAGE}"

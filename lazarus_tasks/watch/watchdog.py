@@ -16,7 +16,7 @@ from lazarus_tasks.stages import notify
 from lazarus_tasks.stages.base import Services, heal_queue, log
 from lazarus_tasks.store.connection import STORE_ERRORS
 from lazarus_tasks.store.presence import parts_of
-from lazarus_tasks.watch import stranded
+from lazarus_tasks.watch import canary, stranded
 from lazarus_tasks.watch.downtime import Downtime, News
 
 _PING_EVERY = timedelta(seconds=30)
@@ -78,6 +78,9 @@ class Watchdog:
             if not problems.get("Redis"):
                 problems |= self._absences()
                 self._outages.inherit(store.presence.told_down())
+        if problems.get("MongoDB"):
+            # The pipeline waits for it, and one outage is one page.
+            problems.pop("pipeline", None)
         return problems
 
     def _absences(self) -> dict[str, str | None]:
@@ -97,6 +100,10 @@ class Watchdog:
         for role, up in alive.items():
             advice = f"Its work waits. See its log, or start `lazarus worker {role}`."
             problems[f"{role} worker"] = None if up else advice
+        # A busy heal worker is no news, and a dead worker has had its page.
+        if alive["intake"] and alive["pipeline"]:
+            stuck = canary.stuck_in(self._services.store)
+            problems["pipeline"] = canary.complaint(stuck) if stuck and stuck != "heal" else None
         # Only what has run before is missed.
         known = presence.roster()
         if "server" in known:

@@ -6,18 +6,18 @@ from tests.stack import Stack
 # No input is known that breaks intake, so this stands in for the bug that would let one.
 _BUGS = """
 import os
-from lazarus_tasks.stages import ingest
+from lazarus_tasks.sources import celery_calls
 
-read = ingest.from_message
+read = celery_calls.read_call
 
-def from_message(services, body, receipt):
-    if "crashes its reader" in body:
+def read_call(headers, body):
+    if b"crashes its reader" in body:
         os._exit(9)
-    if "trips its reader" in body:
+    if b"trips its reader" in body:
         raise ZeroDivisionError
-    return read(services, body, receipt)
+    return read(headers, body)
 
-ingest.from_message = from_message
+celery_calls.read_call = read_call
 """
 
 

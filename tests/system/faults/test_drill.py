@@ -83,7 +83,7 @@ def test_without_its_guards_lazarus_breaks_each_promise_and_the_drill_says_so(fo
         wait_for(
             lambda: drill.heals.longest_overdue(since)[0] > 1 and not drill.books.missing(), 300
         )
-        drill.recover(chances=0)
+        drill.recover()
         drill.heals.audit_bait()
         drill.heals.audit_ledgers()
         drill.books.audit()

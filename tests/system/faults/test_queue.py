@@ -65,19 +65,21 @@ def test_a_message_that_raises_is_a_dead_letter(stack):
 
 
 def test_a_message_that_keeps_killing_its_worker_is_a_dead_letter(stack):
-    stack.send_task({"message": "it crashes its reader"})
-    stack.send_task({"message": "behind it", "component": "behind"})
+    with frozen([stack.part("worker intake")]):
+        stack.send_task({"message": "before it", "component": "before"})
+        stack.send_task({"message": "it crashes its reader"})
+        stack.send_task({"message": "behind it", "component": "behind"})
     redis = stack.redis()
 
     def buried():
         # Spares the wait for each return.
-        for tag in redis.zrange("lazarus:unacked-index", 0, -1):
-            redis.zadd("lazarus:unacked-index", {tag: 1}, xx=True)
+        for name in redis.zrange("lazarus:parcels", 0, -1):
+            redis.zadd("lazarus:parcels", {name: 1}, xx=True)
         return letters(stack, "crashes its reader")
 
     [letter] = wait_for(buried, 120)
     assert "died" in letter["error"]
-    assert stack.incident(component="behind")["count"] == 1
+    assert [stack.incident(component=name)["count"] for name in ("before", "behind")] == [1, 1]
 
 
 def test_a_message_counts_once_by_what_it_is_and_not_by_its_id_alone(stack):
