@@ -4,7 +4,13 @@ x-lazarus: &lazarus
   restart: unless-stopped
   init: true
   stop_grace_period: 30s
+  labels: {lazarus.enable: "false"}
+  # For whatever lazarus.yaml names, such as a channel's ${PAGER_URL}.
+  env_file: [{path: .env, required: false}]
   environment:
+    # Remedies inherit the environment, and must not learn these from it.
+    REDIS_PASSWORD: ""
+    MONGO_PASSWORD: ""
     LAZARUS_CONFIG: /etc/lazarus/lazarus.yaml
     LAZARUS_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
     LAZARUS_MONGO_URL: mongodb://lazarus:${MONGO_PASSWORD:?set it in .env}@mongo:27017/lazarus?authSource=admin
@@ -29,6 +35,7 @@ x-lazarus: &lazarus
 services:
   redis:
     image: redis:8
+    labels: {lazarus.enable: "false"}
     restart: unless-stopped
     command: [redis-server, --appendonly, "yes", --requirepass, "${REDIS_PASSWORD}"]
     environment:
@@ -40,6 +47,7 @@ services:
 
   mongo:
     image: mongo:8.0
+    labels: {lazarus.enable: "false"}
     restart: unless-stopped
     environment:
       MONGO_INITDB_ROOT_USERNAME: lazarus

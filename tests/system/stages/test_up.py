@@ -134,6 +134,18 @@ def test_compose_is_valid_publishes_no_database_and_can_scale():
         assert services[role]["command"] == natively
 
 
+def test_compose_passes_on_a_channels_variables_but_not_the_stores_passwords(tmp_path):
+    names = ("REDIS_PASSWORD", "MONGO_PASSWORD", "LAZARUS_FLOWER_PASSWORD", "PAGER_URL")
+    names += ("LAZARUS_OPERATOR_TOKEN", "LAZARUS_INGEST_TOKEN", "DOCKER_GID")
+    (tmp_path / ".env").write_text("".join(f"{name}=7\n" for name in names))
+    files = ("-f", ROOT / "docker-compose.yml", "-f", ROOT / "deploy" / "compose.docker.yml")
+    command = [tool("docker-compose"), *files, "--project-directory", tmp_path, "config"]
+    services = yaml.safe_load(subprocess.check_output(command, env={}))["services"]
+    given = services["notify"]["environment"]
+    assert (given["PAGER_URL"], given["MONGO_PASSWORD"]) == ("7", "")
+    assert len(services["service"]["volumes"]) == len(services["notify"]["volumes"]) + 1
+
+
 def test_offline_it_says_what_to_install(tmp_path):
     env = clean_environment(
         PATH=str(tmp_path),
