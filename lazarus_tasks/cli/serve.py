@@ -47,7 +47,8 @@ def up(
         made_token = not os.environ.get("LAZARUS_OPERATOR_TOKEN")
         sign_in = f"#token={state['operatorToken']}" if seen and made_token else ""
         count = len(settings.targets)
-        targets = f"{count} target{'' if count == 1 else 's'} in {settings.file}"
+        more = " and discovery" if settings.discover else ""
+        targets = f"{count} target{'' if count == 1 else 's'}{more} in {settings.file}"
         say(
             f"Lazarus is ready, with {targets if settings.file else 'no lazarus.yaml'}.",
             "bold green",

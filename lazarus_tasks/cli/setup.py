@@ -17,6 +17,9 @@ def init(
     output: Annotated[Path, typer.Option("--output", "-o")] = Path("lazarus.yaml"),
     full: Annotated[bool, typer.Option("--full", help="Add every default, commented out.")] = False,
     force: Annotated[bool, typer.Option("--force", "-f", help="Replace an existing file.")] = False,
+    discover: Annotated[
+        bool, typer.Option("--discover", help="Declare what runs here, in observe mode.")
+    ] = False,
 ) -> None:
     """Write a lazarus.yaml to start from."""
     from lazarus_tasks.settings.load import SHIPPED
@@ -25,6 +28,13 @@ def init(
         complain(f"{output} exists. Pass --force to replace it, or --output for another name.")
         raise typer.Exit(1)
     text = Path(__file__).with_name("starter.yaml").read_text(encoding="utf-8")
+    advice = "Declare a target in it, then run `lazarus check` and `lazarus up`."
+    if discover:
+        text, found = _with_what_runs(text, output)
+        if found:
+            advice = (
+                "Read it, run `lazarus up`, and set `mode: act` when you trust what it would do."
+            )
     if full:
         defaults = (
             (SHIPPED / name).read_text("utf-8") for name in ("default.yaml", "safety-rules.yaml")
@@ -36,7 +46,20 @@ def init(
     except OSError as error:
         complain(f"{output} cannot be written: {error.strerror}. Choose another with --output.")
         raise typer.Exit(2) from None
-    say(f"Wrote {output}. Declare a target in it, then run `lazarus check` and `lazarus up`.")
+    say(f"Wrote {output}. {advice}")
+
+
+def _with_what_runs(starter: str, output: Path) -> tuple[str, bool]:
+    from lazarus_tasks.launch.discover.survey import survey
+    from lazarus_tasks.launch.discover.writing import sections
+
+    running, report = survey(Path.cwd(), output.absolute().parent)
+    for line in report:
+        say(line)
+    head, _, rest = starter.replace("\nmode: act\n", "\nmode: observe\n").partition("targets:\n")
+    example, _, tail = rest.partition("\n\n")
+    targets = sections(running) if running else f"targets:\n{example}\n"
+    return f"{head}{targets}\n{tail}", bool(running)
 
 
 @app.command()
@@ -134,13 +157,14 @@ def _loaded(path: Path | None) -> "Settings":
 
 def _examine_here(name: str, config: Path | None, data_dir: Path | None) -> Any:
     from lazarus_tasks.healers import Healer
+    from lazarus_tasks.launch.checkup import with_discovered
     from lazarus_tasks.model.base import LazarusError
     from lazarus_tasks.operate import control, inspection
     from lazarus_tasks.recognition.redaction import redact
     from lazarus_tasks.settings.home import Home, find_config
     from lazarus_tasks.settings.load import load
 
-    settings = load(path := find_config(config))
+    settings, _ = with_discovered(load(path := find_config(config)))
     target = control.declared(settings, name)
     assert isinstance(target, Healer)
     if target.host:

@@ -182,7 +182,7 @@ class Restartable(Managed):
             down = state.phase in (Phase.FAILED, Phase.CRASH_LOOP)
             cleared += self._leftovers(job).clear(running=not down)
         if cleared:
-            return Applied(self.manager.restart(job.step.timeout or self.timeout))
+            return Applied(self.manager.restart(job.step.timeout or self.timeout, job.state_dir))
         try:
             return self.restart_managed(job)
         except HealError as error:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import Literal
 
 from lazarus_tasks.healers import Fault, Healer
+from lazarus_tasks.healers.managers import ManagerError
+from lazarus_tasks.healers.managers.selection import select_now
 from lazarus_tasks.launch.provision import PACKAGES, cache_dir
 from lazarus_tasks.notify import channels
 from lazarus_tasks.operate import advice, inspection
@@ -14,6 +16,7 @@ from lazarus_tasks.repair import prerequisites
 from lazarus_tasks.settings.addresses import configured_mongo, configured_redis, without_login
 from lazarus_tasks.settings.home import Home
 from lazarus_tasks.settings.schema import Settings
+from lazarus_tasks.settings.selected import with_selected
 from lazarus_tasks.store.connection import Store
 
 Line = tuple[Literal["ok", "warning", "failed"], str]
@@ -32,6 +35,8 @@ def _lines(settings: Settings, home: Home) -> Iterator[Line]:
     yield from (("failed", mistake) for mistake in advice.mistakes(settings))
     yield from (("warning", warning) for warning in advice.warnings(settings))
     yield from _stores(settings)
+    settings, lines = with_discovered(settings)
+    yield from lines
     for target in settings.targets.values():
         if isinstance(target, Healer):
             yield from _target(settings, home, target)
@@ -42,6 +47,26 @@ def _lines(settings: Settings, home: Home) -> Iterator[Line]:
     # `lazarus run` works with no script declared, but then nothing depends on these.
     for ok, text in prerequisites.check(settings):
         yield "ok" if ok else "failed" if settings.scripts else "warning", text
+
+
+def with_discovered(settings: Settings) -> tuple[Settings, list[Line]]:
+    """With the targets that this host's rules would select now."""
+    selections, lines = {}, list[Line]()
+    for number, rule in enumerate(settings.discover):
+        place = settings.place("discover", number)
+        if rule.host and rule.host != os.environ.get("LAZARUS_HOST"):
+            lines.append(("warning", f"{place}: the rule is applied on {rule.host}"))
+            continue
+        try:
+            selections[rule.key] = found = select_now(settings, rule)
+        except ManagerError as error:
+            lines.append(("failed", f"{place}: {error}"))
+            continue
+        said = f"{place}: the rule selects {len(found) or 'nothing'} now"
+        lines.append(("ok" if found else "warning", said))
+    settings, remarks = with_selected(settings, selections)
+    lines += [("warning", remark) for remark in remarks]
+    return settings, lines
 
 
 def _stores(settings: Settings) -> Iterator[Line]:

@@ -24,6 +24,7 @@ from lazarus_tasks.tasks.app import make_app, worker_name
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import publish
 from lazarus_tasks.tasks.queues import queues_of
+from lazarus_tasks.watch.discovery import Discovery
 from lazarus_tasks.watch.watchdog import Watchdog
 from lazarus_tasks.watch.watcher import Watcher
 from lazarus_tasks.web.app import make_server
@@ -141,6 +142,7 @@ def run_workers(node: Node, roles: Sequence[str], concurrency: int | None) -> No
 
 def watch(node: Node, kinds: Collection[str] | None = None) -> None:
     node.become("watch")
+    Discovery(node.services).start()
     asyncio.run(Watcher(node.services, partial(publish, make_app(node)), kinds).run())
 
 
@@ -163,6 +165,7 @@ def schedule(node: Node) -> None:
     signal.signal(signal.SIGINT, leave)
     for chore in (watchdog.look, beat):
         threading.Thread(target=_keep_doing, args=[chore], daemon=True).start()
+    Discovery(services).start()
     asyncio.run(Watcher(services, partial(publish, app)).run())
 
 

@@ -10,6 +10,7 @@ from pydantic import (
     Field,
     PlainValidator,
     PositiveInt,
+    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -26,6 +27,7 @@ from lazarus_tasks.settings.base import (
     mistake,
     nearest,
 )
+from lazarus_tasks.settings.discovery import Rule
 from lazarus_tasks.settings.error_types import ErrorTypes, SafetyRules
 from lazarus_tasks.settings.notifications import Notifications
 from lazarus_tasks.settings.policy import Ladders
@@ -42,6 +44,10 @@ def healer_kinds() -> dict[str, Any]:
 
 
 def _of_its_kind(value: Any, info: ValidationInfo) -> Target:
+    return _declared(value, info.context or {}, (info.data or {}).get("defaults", 1))
+
+
+def _declared(value: Any, context: dict[str, Any], defaults: int) -> Target:
     kinds = healer_kinds()
     if not isinstance(value, dict) or not value.get("kind"):
         raise mistake(f"needs a kind: one of {', '.join(sorted(kinds))}")
@@ -51,8 +57,7 @@ def _of_its_kind(value: Any, info: ValidationInfo) -> Target:
             f"no healer for {kind!r} is installed; {nearest(kind, sorted(kinds))}", "kind"
         )
     healer: type[Target] = kinds[kind].load()
-    context = {**(info.context or {}), "defaults": (info.data or {}).get("defaults", 1)}
-    return healer.model_validate({**value, "kind": kind}, context=context)
+    return healer.model_validate({**value, "kind": kind}, context=context | {"defaults": defaults})
 
 
 class Security(Section):
@@ -104,7 +109,9 @@ class Settings(ScriptSettings):
     targets: dict[str, Annotated[Target, PlainValidator(_of_its_kind)]] = Field(
         default_factory=dict
     )
+    discover: list[Rule] = Field(default_factory=list)
 
+    _context: dict[str, Any] = {}  # noqa: RUF012
     # Set by the loader: the user's file, and where each key was written.
     _file: Path | None = None
     _places: dict[tuple[str, ...], str] = {}  # noqa: RUF012
@@ -138,6 +145,10 @@ class Settings(ScriptSettings):
         # Checked here too, as a name may come from Redis, which any sender can write to.
         return None if target and slash and not is_instance_name(instance) else target
 
+    def declare(self, declaration: dict[str, Any]) -> Target:
+        """A target as if it stood in the file. Raises ValueError."""
+        return _declared(declaration, self._context, self.defaults)
+
     @field_validator("targets", mode="before")
     @classmethod
     def _named(cls, targets: Any) -> Any:
@@ -165,6 +176,22 @@ class Settings(ScriptSettings):
             circle = error.args[1]
             problem = f"goes round in a circle: {' > '.join(circle)}"
             raise mistake(problem, "targets", circle[0], "dependsOn") from None
+        return self
+
+    @model_validator(mode="after")
+    def _rules_make_targets(self, info: ValidationInfo) -> Self:
+        self._context = info.context or {}
+        for number, rule in enumerate(self.discover):
+            try:
+                example = self.declare(rule.example())
+            except ValidationError as error:
+                first = error.errors()[0]
+                keys = (*first["loc"], *first.get("ctx", {}).get("at", ()))
+                keys = keys if keys[:1] == (rule.manager,) else ("target", *keys)
+                problem = first["msg"].removeprefix("Value error, ")
+                raise mistake(problem, "discover", number, *keys) from None
+            for needed in set(example.depends_on) - set(self.targets):
+                raise mistake(f"{needed} is no target", "discover", number, "target", "dependsOn")
         return self
 
     @model_validator(mode="after")

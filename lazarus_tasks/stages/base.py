@@ -22,6 +22,7 @@ from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.settings.target import Target
 from lazarus_tasks.sources.intake import Intake
 from lazarus_tasks.store.connection import STORE_ERRORS, Store
+from lazarus_tasks.store.discovered import Following
 
 T = TypeVar("T")
 log = logging.getLogger("lazarus")
@@ -54,13 +55,14 @@ class Services:
 
     def __init__(self, live: LiveSettings, home: Home, host: str | None = None) -> None:
         self.live, self.home, self.host = live, home, host
-        self.store = Store(*addresses(self.settings, home), self.settings)
+        self.store = Store(*addresses(live.get(), home), live.get())
+        self._following = Following(self.store.discovered)
         self._intake: Intake | None = None
         self._prepared = False
 
     @property
     def settings(self) -> Settings:
-        return self.live.get()
+        return self._following.join(self.live.get())
 
     @property
     def intake(self) -> Intake:

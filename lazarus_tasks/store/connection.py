@@ -18,6 +18,7 @@ from lazarus_tasks.store.arrivals import Arrivals
 from lazarus_tasks.store.baselines import Baselines
 from lazarus_tasks.store.batches import Batches
 from lazarus_tasks.store.fitness import redis_unfit
+from lazarus_tasks.store.discovered import Discovered
 from lazarus_tasks.store.history import History
 from lazarus_tasks.store.incidents import Incidents
 from lazarus_tasks.store.journals import AuditTrail, DeadLetters
@@ -111,6 +112,7 @@ class Store:
         self.targets = Targets(
             self.db, max([settings.retention.history, *(b.per for b in budgets)])
         )
+        self.discovered = Discovered(self.db)
         self.history = History(self.db)
         self.dead_letters = DeadLetters(self.redis, self.db)
         self.audit = AuditTrail(self.db)

@@ -1,10 +1,14 @@
 """The interface to a service manager: one declared program, unit, container or workload."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
+from signal import Signals
+from typing import Any, ClassVar
 
 from lazarus_tasks.healers.base import HealError
 from lazarus_tasks.settings.base import Interval, Section
@@ -13,6 +17,8 @@ from lazarus_tasks.settings.base import Interval, Section
 CRASHES = 3
 CRASHES_WITHIN = timedelta(minutes=5)
 STABLE_AFTER = timedelta(minutes=1)
+# A manager calls a program running the moment that it has started it.
+SETTLED = timedelta(seconds=3)
 
 
 class ManagerError(HealError):
@@ -40,6 +46,10 @@ class Exit:
     code: int | None = None
     signal: str | None = None
     out_of_memory: bool = False
+
+    @classmethod
+    def by_signal(cls, number: int) -> "Exit":
+        return cls(signal=next((s.name for s in Signals if s == number), f"signal {number}"))
 
     def __str__(self) -> str:
         if self.out_of_memory:
@@ -75,11 +85,45 @@ class Usage:
     cpu_cores: float | None = None
 
 
-class Manager(Section):
-    """Every method but `describe` asks the manager, and raises ManagerError if it cannot."""
+@dataclass(frozen=True)
+class Found:
+    """Something that a manager runs."""
 
+    # As the manager's line of a declaration would name it. It outlasts being recreated.
+    name: str
+    labels: Mapping[str, str] = field(default_factory=dict)
+    running: bool = True
+    pid: int | None = None
+    # Where it can be reached from this machine, as host and port.
+    ports: tuple[tuple[str, int], ...] = ()
+    # The names of others under the same manager.
+    needs: tuple[str, ...] = ()
+    image: str = ""
+    # The name of a whole that a declaration may stand for, such as a Compose service.
+    part_of: str | None = None
+
+
+class Connection(Section):
+    """The way to a manager. Whatever asks it raises ManagerError if it cannot."""
+
+    # The key of a declaration's long form that `Found.name` goes under.
+    subject: ClassVar[str]
     # For each question to the manager.
     timeout: Interval = timedelta(seconds=10)
+
+    @abstractmethod
+    def inventory(self) -> list[Found]:
+        """All that it has, stopped ones too, and never only some of them."""
+
+
+class Manager(Connection):
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {cls.subject: value}
+
+    def identity(self, thing: str | None = None) -> tuple[object, ...]:
+        """Equal for two declarations of one thing. `thing` is another under the same manager."""
+        return self.subject, thing or getattr(self, self.subject)
 
     @abstractmethod
     def describe(self) -> str:
@@ -89,7 +133,7 @@ class Manager(Section):
     def state(self, state_dir: Path) -> State: ...
 
     @abstractmethod
-    def restart(self, within: timedelta) -> str:
+    def restart(self, within: timedelta, state_dir: Path) -> str:
         """Also starts one that has failed. Says what was done."""
 
     @abstractmethod
@@ -103,6 +147,21 @@ class Manager(Section):
     @abstractmethod
     def missing_permissions(self) -> list[str]:
         """What `restart` would be refused, each with the least grant that would do."""
+
+
+def local_pid(pid: int, started: float) -> int | None:
+    """The manager may be on another machine or outside our container, where pids differ."""
+    import psutil
+
+    with suppress(psutil.Error):
+        if pid and abs(psutil.Process(pid).create_time() - started) < 3:
+            return pid
+    return None
+
+
+def after_cut(text: str) -> str:
+    """A first line that is cut in two could hold half a secret, which would not be recognised."""
+    return text.partition("\n")[2]
 
 
 def last_lines(text: str, lines: int) -> str:

@@ -1,14 +1,45 @@
 """HTTP to a manager, over TCP or a Unix socket."""
 
+import json
 import os
 import time
+from dataclasses import dataclass
+from datetime import datetime
+from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from lazarus_tasks.healers.managers.base import ManagerError
+from lazarus_tasks.model.base import utcnow
 
 if TYPE_CHECKING:
     import httpx
+
+
+@dataclass(frozen=True)
+class Answer:
+    who: str
+    status: int
+    body: bytes
+    date: str | None
+
+    @property
+    def now(self) -> datetime:
+        """By the manager's clock, which its other times are by too."""
+        return parsedate_to_datetime(self.date) if self.date else utcnow()
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except ValueError:
+            raise ManagerError(f"{self.who} answered {self.status}, and not in JSON") from None
+
+    def message(self) -> str:
+        """Of an error."""
+        try:
+            return str(json.loads(self.body)["message"])
+        except (ValueError, LookupError, TypeError):
+            return f"status {self.status}"
 
 
 def client_for(address: str) -> "httpx.Client":
@@ -36,8 +67,8 @@ def _client(address: str, _pid: int) -> "httpx.Client":
 
 def request(
     client: "httpx.Client", who: str, method: str, path: str, seconds: float, **options: Any
-) -> tuple[int, bytes]:
-    """The status and the whole body. An answer that trickles in is cut off too."""
+) -> Answer:
+    """An answer that trickles in is cut off too."""
     import httpx
 
     deadline, chunks = time.monotonic() + seconds, []
@@ -53,7 +84,7 @@ def request(
         if "Permission denied" in str(error):
             raise Denied(f"Lazarus's user may not open the socket of {who}", final=True) from None
         raise ManagerError(f"{who} cannot be reached: {error or type(error).__name__}") from None
-    return answer.status_code, b"".join(chunks)
+    return Answer(who, answer.status_code, b"".join(chunks), answer.headers.get("Date"))
 
 
 class Denied(ManagerError):

@@ -11,16 +11,21 @@ from pydantic import model_validator
 from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
 from lazarus_tasks.healers.managers import verdict
 from lazarus_tasks.healers.managers.base import Manager, ManagerError, Phase, State
+from lazarus_tasks.healers.managers.docker import Container
+from lazarus_tasks.healers.managers.kubernetes import Workload
 from lazarus_tasks.healers.managers.memory import with_crash_loop
 from lazarus_tasks.healers.managers.supervisor import Supervisor
+from lazarus_tasks.healers.managers.systemd import Unit
 from lazarus_tasks.healers.rungs import steps_before
 from lazarus_tasks.settings.base import mistake
-
-MANAGERS = ("supervisor",)
+from lazarus_tasks.settings.discovery import MANAGERS
 
 
 class Managed(Healer):
+    systemd: Unit | None = None
+    docker: Container | None = None
     supervisor: Supervisor | None = None
+    kubernetes: Workload | None = None
 
     @model_validator(mode="after")
     def _one_manager(self) -> Self:
@@ -33,7 +38,7 @@ class Managed(Healer):
 
     @property
     def manager(self) -> Manager | None:
-        return self.supervisor
+        return self.systemd or self.docker or self.supervisor or self.kubernetes
 
     def can_probe(self) -> bool:
         return super().can_probe() or self.manager is not None
@@ -64,7 +69,7 @@ class Managed(Healer):
             raise HealError(f"one more restart would change nothing: {said}", final=True)
         if state.phase in (Phase.STOPPED, Phase.CHANGING) and not steps_before(self, job):
             raise HealError(f"it was not restarted, because {state.detail}")
-        return Applied(self.manager.restart(job.step.timeout or self.timeout))
+        return Applied(self.manager.restart(job.step.timeout or self.timeout, job.state_dir))
 
     def verify_managed(self, job: Job) -> Reading:
         try:

@@ -14,19 +14,22 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from lazarus_tasks.healers.managers import http
+from lazarus_tasks.healers.managers import http, listings
 from lazarus_tasks.healers.managers.base import (
     CRASHES,
     CRASHES_WITHIN,
     STABLE_AFTER,
+    Connection,
     Exit,
+    Found,
     Manager,
     ManagerError,
     Phase,
     State,
+    after_cut,
     last_lines,
+    local_pid,
 )
-from lazarus_tasks.healers.managers.listings import listed_as_well
 from lazarus_tasks.settings.addresses import without_login
 from lazarus_tasks.settings.base import LocalPath
 
@@ -67,7 +70,7 @@ class Server:
         who = f"supervisord at {without_login(self.url)}"
         login = {"auth": (self.username, self.password or "")} if self.username else {}
         try:
-            status, body = http.request(
+            answer = http.request(
                 http.client_for(self.url),
                 who,
                 "POST",
@@ -80,16 +83,16 @@ class Server:
         except http.Denied as error:
             hint = "set `chown` and `chmod` under [unix_http_server] to let it in"
             raise ManagerError(f"{error}; {hint}", final=True) from None
-        if status == 401:
+        if answer.status == 401:
             hint = "give the target's `supervisor` the right username and password"
             raise ManagerError(f"{who} refuses the login; {hint}", final=True)
         try:
             # supervisord sends a log's control characters, which XML does not allow.
-            return xmlrpc.loads(re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b"", body))[0][0]
+            return xmlrpc.loads(re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b"", answer.body))[0][0]
         except xmlrpc.Fault as fault:
             raise _Fault(fault.faultCode, f"{who} answered {fault.faultString}") from None
         except (ExpatError, xmlrpc.ResponseError, IndexError):
-            raise ManagerError(f"{who} answered {status}, and not in XML-RPC") from None
+            raise ManagerError(f"{who} answered {answer.status}, and not in XML-RPC") from None
 
 
 def find_config(folder: Path) -> Path | None:
@@ -133,9 +136,8 @@ def name_of(info: dict[str, Any]) -> str:
     return str(info["name"] if info["name"] == info["group"] else f"{info['group']}:{info['name']}")
 
 
-class Supervisor(Manager):
-    # `web`, or `group:web`. A star would make supervisord act on the whole group.
-    program: Annotated[str, Field(pattern=r"^[^\s:*]+(:[^\s:*]+)?$")]
+class Supervisord(Connection):
+    subject = "program"
     config: LocalPath | None = None
     url: Annotated[str, Field(pattern=r"^(https?|unix)://\S+$")] | None = None
     username: str | None = None
@@ -143,29 +145,45 @@ class Supervisor(Manager):
     # Where `supervisorctl` is imagined to run.
     cwd: LocalPath = Field(default=Path(), validate_default=True)
 
-    @classmethod
-    def expand_shorthand(cls, value: Any) -> Any:
-        return value if isinstance(value, dict) else {"program": value}
-
     @cached_property
     def server(self) -> Server:
         found = Server(self.url) if self.url else server_in(self.config or find_config(self.cwd))
         return Server(found.url, self.username or found.username, self.password or found.password)
+
+    def inventory(self) -> list[Found]:
+        return [
+            Found(name_of(info), running=info["statename"] == "RUNNING", pid=info["pid"] or None)
+            for info in self._everything()
+        ]
+
+    def _everything(self) -> Any:
+        return self.server.call("getAllProcessInfo", seconds=self.timeout.total_seconds())
+
+
+class Supervisor(Supervisord, Manager):
+    # `web`, or `group:web`. A star would make supervisord act on the whole group.
+    program: Annotated[str, Field(pattern=r"^[^\s:*]+(:[^\s:*]+)?$")]
+
+    def identity(self, thing: str | None = None) -> tuple[object, ...]:
+        return *super().identity(thing), self.url
 
     def describe(self) -> str:
         where = f" at {without_login(self.url)}" if self.url else ""
         return f"have supervisord{where} restart {self.program}"
 
     def state(self, state_dir: Path) -> State:
-        if well := listed_as_well(self.server, self.program, self._list_well):
-            return well
+        return listings.state(self.server, self.program, self._runs, self._ask)
+
+    def _ask(self) -> State:
         info = self._call("getProcessInfo", self.program)
         if info["statename"] not in _PHASES:
             raise ManagerError(f"supervisord does not know the state of {self.program}")
         phase, detail = _PHASES[info["statename"]]
         uptime = timedelta(seconds=max(info["now"] - info["start"], 0)) if info["pid"] else None
         if phase is Phase.STOPPED or (uptime and uptime >= STABLE_AFTER):
-            return State(phase, detail.format(self.program), uptime, _local_pid(info))
+            return State(
+                phase, detail.format(self.program), uptime, local_pid(info["pid"], info["start"])
+            )
         crashes, last = self._recent_crashes(info)
         if info["statename"] == "EXITED" and info["now"] - info["stop"] < 2:
             # Even with `autorestart`, it is EXITED until supervisord's next round, a second later.
@@ -175,9 +193,9 @@ class Supervisor(Manager):
         said = detail.format(self.program)
         if info["statename"] == "FATAL" and info["spawnerr"]:
             said = f"{said} ({info['spawnerr']})"
-        return State(phase, said, uptime, _local_pid(info), last)
+        return State(phase, said, uptime, local_pid(info["pid"], info["start"]), last)
 
-    def restart(self, within: timedelta) -> str:
+    def restart(self, within: timedelta, state_dir: Path) -> str:
         for method, wait, harmless in (
             ("stopProcess", True, {_NOT_RUNNING}),
             # Why a start failed is for the proof to tell.
@@ -195,8 +213,7 @@ class Supervisor(Manager):
             self._call(f"tailProcess{stream}Log", self.program, 0, _TAIL)
             for stream in ("Stdout", "Stderr")
         )
-        # A first line that is cut in two could hold half a secret, which would not be recognised.
-        whole = (text.partition("\n")[2] if cut else text for text, _, cut in tails)
+        whole = (after_cut(text) if cut else text for text, _, cut in tails)
         return "\n".join(last_lines(text, lines) for text in whole if text.strip())
 
     def missing_permissions(self) -> list[str]:
@@ -213,13 +230,8 @@ class Supervisor(Manager):
             hint = "name it as `supervisorctl status` does"
             raise ManagerError(f"supervisord has no program {self.program}; {hint}") from None
 
-    def _list_well(self) -> dict[str, State]:
-        return {
-            name_of(info): State(Phase.RUNNING, _PHASES["RUNNING"][1].format(name_of(info)), uptime)
-            for info in self._call("getAllProcessInfo")
-            if (uptime := timedelta(seconds=info["now"] - info["start"])) >= STABLE_AFTER
-            and info["statename"] == "RUNNING"
-        }
+    def _runs(self) -> dict[str, object]:
+        return {name_of(i): i["start"] for i in self._everything() if i["statename"] == "RUNNING"}
 
     def _recent_crashes(self, info: dict[str, Any]) -> tuple[int, Exit | None]:
         """Only supervisord's own log tells a crash from a restart, or names the signal."""
@@ -249,13 +261,3 @@ def crashes_in(log: str, name: str) -> tuple[int, Exit | None]:
             crashes += [at] * started
         started = line["what"] == "success"
     return sum(at - crash <= CRASHES_WITHIN for crash in crashes), last
-
-
-def _local_pid(info: dict[str, Any]) -> int | None:
-    """supervisord may be on another machine or in a container, where pids mean other processes."""
-    import psutil
-
-    with suppress(psutil.Error):
-        if info["pid"] and abs(psutil.Process(info["pid"]).create_time() - info["start"]) < 3:
-            return int(info["pid"])
-    return None

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 
-from lazarus_tasks.healers.managers.base import Phase, State
+from lazarus_tasks.healers.managers.base import SETTLED, Exit, Phase, State
 from lazarus_tasks.healers.reading import Fault, Reading
 from lazarus_tasks.model.base import spell
 
-# A manager calls a program running the moment that it has started it.
-SETTLED = timedelta(seconds=3)
 _WHILE_STOPPED = timedelta(seconds=15)
 
 Probe = Callable[[], Reading | None]
@@ -21,6 +19,9 @@ def health(state: State, probe: Probe, ready_within: timedelta) -> Reading:
         return Reading.leave_alone(f"{said(state)}, so it is left alone", _WHILE_STOPPED)
     if state.phase is Phase.CHANGING:
         return Reading.leave_alone(said(state))
+    if state.phase is Phase.FAILED and state.exit == Exit(0) and probe() is None:
+        # Only a probe shows that it is meant to go on running. A job must not be run again.
+        return Reading.leave_alone(f"{said(state)}, so it may have finished", _WHILE_STOPPED)
     if state.phase not in (Phase.RUNNING, Phase.UNCHECKED):
         return Reading.present(said(state))
     reading = probe()
@@ -35,12 +36,19 @@ def health(state: State, probe: Probe, ready_within: timedelta) -> Reading:
 
 
 def after_restart(state: State, probe: Probe) -> Reading:
-    """Here a target that is still starting has the fault, until its time is up."""
+    """Here a failing probe counts, however young the target is. The caller keeps the time."""
     if state.phase in (Phase.FAILED, Phase.STOPPED):
         return Reading.present(said(state), final=True)
+    if state.phase is Phase.CHANGING:
+        # A start that has already ended once is no slow start.
+        return Reading.present(said(state)) if state.exit else Reading.leave_alone(said(state))
     if state.phase not in (Phase.RUNNING, Phase.UNCHECKED):
         return Reading.present(said(state))
-    return probe() or (Reading.present(_too_early(state)) if _unproven(state) else _well(state))
+    if reading := probe():
+        return reading
+    if state.phase is Phase.UNCHECKED:
+        return Reading.leave_alone(_too_early(state))
+    return Reading.present(_too_early(state)) if _unproven(state) else _well(state)
 
 
 def _unproven(state: State) -> bool:

@@ -54,6 +54,11 @@ def supervisord(folder, run, **programs):
     return daemon
 
 
+def supervisorctl(folder, *words):
+    command = [sys.executable, "-m", "supervisor.supervisorctl", "-c", "supervisord.conf", *words]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
 def supervised(folder, run):
     """The declaration of a web server that supervisord has not started."""
     port, config = free_port(), folder / "supervisord.conf"

@@ -66,6 +66,11 @@ class Patient:
         return tried
 
 
+def without_managers(folder):
+    """An environment in which discovery finds none of the machine's own managers."""
+    return {"PATH": str(folder), "HOME": str(folder), "DOCKER_HOST": f"unix://{folder}/none.sock"}
+
+
 def web_server(port):
     return [sys.executable, "-m", "http.server", "--bind", "127.0.0.1", str(port)]
 

@@ -3,8 +3,6 @@
 import os
 import shlex
 import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,7 +11,7 @@ from lazarus_tasks.healers import Fault
 from lazarus_tasks.healers.managers import Exit, Phase
 from lazarus_tasks.healers.managers.listings import share_listings
 from tests.support import free_port, wait_for
-from tests.system.healers.programs import supervisord
+from tests.system.healers.programs import supervisorctl, supervisord
 from tests.system.healers.support import Patient, web_server
 
 SLEEP = "sleep 600"
@@ -31,11 +29,6 @@ def left_alone(patient):
 
 def down(patient):
     return wait_for(lambda: (r := patient.health()).fault is Fault.PRESENT and r.evidence, 60)
-
-
-def control(folder, *words):
-    command = [sys.executable, "-m", "supervisor.supervisorctl", "-c", "supervisord.conf", *words]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
 def test_a_crash_is_explained_and_healed(tmp_path, run):
@@ -71,7 +64,7 @@ def test_what_is_stopped_or_starting_is_left_alone(tmp_path, run):
     patient = Patient(tmp_path, kind="service", supervisor="web", probe=deaf, readyWithin="10m")
     wait_for(lambda: phase(patient) is Phase.RUNNING)
     assert "started only" in left_alone(patient)
-    control(tmp_path, "stop", "web")
+    supervisorctl(tmp_path, "stop", "web")
     assert "was stopped" in left_alone(patient)
     assert patient.attempt("RESTART_SERVICE").outcome != "verified"
     assert phase(patient) is Phase.STOPPED
@@ -128,5 +121,5 @@ def test_a_shared_listing_never_speaks_for_one_that_is_down(tmp_path, run):
     patients = [Patient(tmp_path, kind="service", supervisor=f"many:{n}") for n in range(25)]
     with ThreadPoolExecutor(2, initializer=share_listings) as watcher:
         wait_for(lambda: all(watcher.map(Patient.well, patients)))
-        control(tmp_path, "stop", "many:24")
+        supervisorctl(tmp_path, "stop", "many:24")
         wait_for(lambda: list(watcher.map(Patient.well, patients)) == [True] * 24 + [False])

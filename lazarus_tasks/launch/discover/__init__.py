@@ -1,0 +1,1 @@
+"""`lazarus init --discover`: look at what runs here, and write it down as targets."""

@@ -1,0 +1,84 @@
+"""A rule that makes a target of each container, unit, program or workload that fits it."""
+
+import hashlib
+from datetime import timedelta
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from lazarus_tasks.model.enums import squash
+from lazarus_tasks.settings.base import Interval, Names, Seconds, Section, mistake
+
+# Each manager's key, the key that names the thing in its long form, and such a name.
+MANAGERS = {
+    "systemd": ("unit", "example.service"),
+    "docker": ("container", "example"),
+    "supervisor": ("program", "example"),
+    "kubernetes": ("workload", "deployment/example"),
+}
+# These would be the same for every target of a rule, and so be wrong for all but one.
+_NOT_SHARED = {"name", "probe", "url", "restart", "start", "pidfile", "each", *MANAGERS}
+
+# YAML reads `autoheal: true` as a boolean.
+_Text = Annotated[str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)]
+_Line = str | dict[str, Any] | None
+
+
+class Rule(Section):
+    # As in a target, but with a pattern in place of the name.
+    systemd: _Line = None
+    docker: _Line = None
+    supervisor: _Line = None
+    kubernetes: _Line = None
+    labels: dict[str, _Text] = Field(default_factory=dict)
+    exclude: Names = Field(default_factory=list)
+    prefix: Annotated[str, Field(pattern=r"^[\w.\-]*$")] = ""
+    every: Interval = timedelta(seconds=10)
+    # Whatever has gone stays a target for this long, as it may be about to be recreated.
+    forget_after: Seconds = timedelta(minutes=5)
+    # The keys of each target that the rule makes.
+    target: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _selects(self) -> Self:
+        if sum(getattr(self, key) is not None for key in MANAGERS) != 1:
+            raise mistake(f'needs exactly one of {", ".join(MANAGERS)}, such as docker: "shop-*"')
+        if self.labels and not (self.docker or self.kubernetes):
+            raise mistake(f"{self.manager} has no labels; select by a pattern", "labels")
+        for key in self.target:
+            if squash(key) in _NOT_SHARED:
+                raise mistake("is about one target; declare that under `targets`", "target", key)
+        if str(self.target.get("kind", "service")).lower() not in ("service", "database", "agent"):
+            raise mistake("must be service, database or agent", "target", "kind")
+        return self
+
+    @property
+    def manager(self) -> str:
+        return next(key for key in MANAGERS if getattr(self, key) is not None)
+
+    @property
+    def pattern(self) -> str:
+        return str(self._long_form.get(MANAGERS[self.manager][0], "*"))
+
+    @property
+    def host(self) -> str | None:
+        return self.target.get("host")
+
+    @cached_property
+    def key(self) -> str:
+        """Stands for what the rule selects, so that a changed rule inherits no selection."""
+        selecting = (self.manager, self._long_form, self.labels, self.exclude, self.host)
+        return hashlib.sha256(repr(selecting).encode()).hexdigest()[:16]
+
+    def declaration(self, name: str, thing: str, kind: str = "service") -> dict[str, Any]:
+        line = self._long_form | {MANAGERS[self.manager][0]: thing}
+        return {"kind": kind, "watch": "10s", **self.target, "name": name, self.manager: line}
+
+    def example(self) -> dict[str, Any]:
+        return self.declaration("example", MANAGERS[self.manager][1])
+
+    @property
+    def _long_form(self) -> dict[str, Any]:
+        line = getattr(self, self.manager)
+        return line if isinstance(line, dict) else {MANAGERS[self.manager][0]: line}
