@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench drill fault-drill pins
+.PHONY: demo test platforms packaging lint bench drill fault-drill pins
 
 demo: .venv/.installed
 	$(BIN)/lazarus demo
@@ -9,6 +9,14 @@ demo: .venv/.installed
 # The tests start Python hundreds of times, so they keep bytecode whatever the environment says.
 test: .venv/.installed
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 5
+
+# Real systemd, Docker and Kubernetes, which .ci/tools/guest.sh and kubernetes.sh install.
+platforms: .venv/.installed
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --timeout 1800 tests/platforms --ignore tests/platforms/packaging
+
+# Lazarus itself in the emulated guest, which is too slow for every commit.
+packaging: .venv/.installed
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --timeout 7200 tests/platforms/packaging
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

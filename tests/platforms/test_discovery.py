@@ -1,0 +1,63 @@
+"""From `init --discover` to a verified heal, on real Docker, systemd and Kubernetes."""
+
+import yaml
+
+from tests.platforms.guest import PATIENCE
+from tests.platforms.test_docker import HTTPD, SLEEP, signal
+from tests.platforms.test_kubernetes import manifest, spoil
+from tests.stack import Stack
+from tests.support import lazarus, wait_for
+from tests.system.healers.support import without_managers
+
+
+def init(folder, **variables):
+    done = lazarus("init", "--discover", cwd=folder, env=without_managers(folder) | variables)
+    assert done.returncode == 0, done.stderr
+    return (folder / "lazarus.yaml").read_text()
+
+
+def has_healed(stack, target):
+    stack.incident(target=target, status="RESOLVED", seconds=2 * PATIENCE)
+    return "verified" in [attempt["outcome"] for attempt in stack.history(target=target)]
+
+
+def test_a_container_and_a_unit_are_healed_after_changing_only_the_mode(guest, tmp_path):
+    port, compose = guest.port(), "-l com.docker.compose"
+    guest.write("/etc/systemd/system/mailer.service", "[Service]\nExecStart=/bin/sleep 9999\n")
+    guest.sh(f"""
+        systemctl daemon-reload; systemctl start mailer
+        run="docker run -d --stop-timeout 1 {compose}.project=shop"
+        $run --name shop-db-1 {compose}.service=db --network none busybox {SLEEP}
+        $run --name shop-web-1 {compose}.service=web {compose}.depends_on=db:service_started \\
+            -p 127.0.0.1:{port}:80 busybox {HTTPD}
+        docker run -d --name labelled -l autoheal=true --network none busybox {SLEEP}
+    """)
+    ways = {"PATH": str(guest.programs("root")), "DOCKER_HOST": guest.docker_host}
+    text = init(tmp_path, **ways)
+    written = yaml.safe_load(text)
+    assert set(written["targets"]) == {"mailer", "shop-db-1", "shop-web-1"}, text
+    assert written["targets"]["shop-web-1"]["dependsOn"] == ["shop-db-1"]
+    assert written["targets"]["shop-web-1"]["probe"] == {"http": f"http://127.0.0.1:{port}/"}
+
+    with Stack(tmp_path, text.replace("mode: observe", "mode: act")) as stack:
+        wait_for(lambda: len(stack.get("/api/targets")["items"]) == 4, PATIENCE)
+        signal(guest, "labelled", "KILL")
+        assert has_healed(stack, "labelled")
+        guest.sh("kill -KILL $(systemctl show -P MainPID mailer)")
+        assert has_healed(stack, "mailer")
+    guest.sh("systemctl stop mailer; docker ps -aq | xargs docker rm -f")
+
+
+def test_a_workload_is_written_down_and_one_that_a_rule_selects_is_healed(cluster, tmp_path):
+    cluster.apply(manifest("web"), manifest("other"))
+    cluster.kubectl("label", "deployment/web", "heal=yes")
+    ways = {"KUBECONFIG": cluster.kubeconfig("admin")}
+    line = {"workload": "deployment/web", "namespace": "default", "context": "test"}
+    assert yaml.safe_load(init(tmp_path, **ways))["targets"]["web"]["kubernetes"] == line
+
+    rule = {"kubernetes": {"unreadyFor": "1s"}, "labels": {"heal": "yes"}, "target": {"watch": 1}}
+    with Stack(tmp_path, {"defaults": 2, "discover": [rule]}, env=ways) as stack:
+        (target,) = wait_for(lambda: stack.get("/api/targets")["items"], PATIENCE)
+        assert target["name"] == "web"
+        spoil(cluster, "web", "hung")
+        assert has_healed(stack, "web")

@@ -1,0 +1,128 @@
+"""`docker: NAME`, on a real Docker engine."""
+
+import os
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from tests.platforms.guest import PATIENCE
+from tests.platforms.support import Managed
+
+SLEEP = "sh -c 'trap \"exit 1\" TERM; echo last words >&2; sleep 9999 & wait'"
+HTTPD = "httpd -f -p 80 -h /www"
+
+
+@pytest.fixture
+def container(guest, tmp_path):
+    def start(name, options="--network none", command=SLEEP, **declaration):
+        guest.sh(f"docker run -d --name {name} --stop-timeout 1 {options} busybox {command}")
+        return Managed(tmp_path, "docker", {"container": name}, **declaration)
+
+    yield start
+    guest.sh("docker ps -aq | xargs -r docker rm -f")
+
+
+def signal(guest, name, which):
+    """From outside Docker, which would take its own `kill` for a person's wish."""
+    guest.sh(f"kill -{which} $(docker inspect -f '{{{{.State.Pid}}}}' {name})")
+
+
+@contextmanager
+def kept_out_of(socket):
+    user = os.geteuid()
+    socket.chmod(0)
+    # The mode does not bind root.
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+        socket.chmod(0o600)
+
+
+def test_a_crash_is_healed_and_a_stop_is_left_alone(guest, container):
+    it = container("web")
+    it.is_well("web runs in Docker")
+    assert it.healer.problems() == [] and it.manager.usage().memory > 0
+    assert it.manager.logs() == "last words"
+    signal(guest, "web", "KILL")
+    it.is_down("was killed by SIGKILL")
+    it.is_healed()
+
+    # Its exit status is 1, as after a crash.
+    guest.sh("docker stop web")
+    it.is_left_alone("web was stopped in Docker")
+    it.is_refused("was stopped")
+
+
+def test_a_slow_first_health_check_is_waited_for_and_a_failing_one_is_healed(guest, container):
+    check = "--health-cmd 'test -e /dev/ready' --health-interval 2s --health-retries 1"
+    options = f"--network none {check} --health-start-period 1h --health-timeout 5m"
+    it = container("checked", options, readyWithin="1ms")
+    it.is_left_alone("has not yet passed its health check")
+    guest.sh("docker exec checked touch /dev/ready")
+    it.is_well("passes its Docker health check")
+    guest.sh("docker exec checked rm /dev/ready")
+    it.is_down("fails its Docker health check")
+
+    job = it.jobs_of("service_down", 0)[0]
+    it.healer.apply(job)
+    assert it.healer.verify(job).wait
+    guest.sh("docker exec checked touch /dev/ready")
+    it.is_well()
+
+
+def test_a_hang_is_healed_and_those_that_share_its_network_follow(guest, container):
+    front, back = guest.port(), guest.port()
+    probe = {"http": f"http://127.0.0.1:{front}/", "timeout": "3s"}
+    published = f"-p 127.0.0.1:{front}:80 -p 127.0.0.1:{back}:81"
+    it = container("vpn", published, HTTPD, probe=probe, readyWithin="1s")
+    container("torrent", "--network container:vpn", HTTPD.replace("80", "81"))
+    it.is_well()
+    signal(guest, "vpn", "STOP")
+    it.is_down("though vpn runs in Docker")
+    done = it.healer.apply(it.jobs_of("service_down", 0)[0])
+    assert done.message == "Docker restarted vpn, then torrent, which shares its network"
+    it.is_well()
+    assert httpx.get(f"http://127.0.0.1:{back}/", timeout=PATIENCE, trust_env=False).text == "hi\n"
+
+
+def test_an_out_of_memory_kill_and_a_crash_loop_are_named(container):
+    container("oom", "--network none -m 12m", "tail /dev/zero").is_down("running out of memory")
+    it = container("loop", "--network none --restart always", "sh -c 'exit 4'")
+    it.is_down("keeps crashing")
+    assert it.is_refused("would change nothing").final
+
+
+def test_only_the_bad_container_of_a_compose_service_is_restarted(guest, container, tmp_path):
+    labels = ("project=shop", "service=web", "oneoff=False")
+    options = "--network none " + " ".join(f"-l com.docker.compose.{each}" for each in labels)
+    for number in (1, 2):
+        container(f"shop-web-{number}", options)
+    it = Managed(tmp_path, "docker", {"container": "shop/web"})
+    signal(guest, "shop-web-2", "KILL")
+    it.is_down("shop-web-2 has ended")
+    assert it.is_healed().startswith("Docker restarted shop-web-2;")
+
+
+def test_a_container_that_someone_is_stopping_is_left_alone(guest, container):
+    it = container("stubborn", "--network none --stop-timeout 3000", "sleep 9999")
+    guest.sh("systemd-run -q docker stop stubborn")
+    it.is_left_alone("someone is stopping stubborn")
+
+
+def test_an_engine_that_is_closed_to_us_or_frozen_is_no_outage(guest, container, tmp_path):
+    it = container("web")
+    it.is_well()
+    with kept_out_of(guest.folder / "docker.sock"):
+        it.is_left_alone("add it to the group docker")
+
+    prefix = guest.sh("docker inspect -f '{{.Id}}' web")[:4]
+    Managed(tmp_path, "docker", {"container": prefix}).is_left_alone("has no container")
+    guest.sh("systemctl kill --kill-whom=main -s STOP docker")
+    try:
+        hasty = Managed(tmp_path, "docker", {"container": "web", "timeout": "1s"})
+        hasty.is_left_alone("did not answer within 1s")
+    finally:
+        guest.sh("systemctl kill --kill-whom=main -s CONT docker")
