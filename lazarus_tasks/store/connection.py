@@ -17,8 +17,8 @@ from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.store.arrivals import Arrivals
 from lazarus_tasks.store.baselines import Baselines
 from lazarus_tasks.store.batches import Batches
-from lazarus_tasks.store.fitness import redis_unfit
 from lazarus_tasks.store.discovered import Discovered
+from lazarus_tasks.store.fitness import redis_unfit
 from lazarus_tasks.store.history import History
 from lazarus_tasks.store.incidents import Incidents
 from lazarus_tasks.store.journals import AuditTrail, DeadLetters

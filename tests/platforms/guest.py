@@ -8,6 +8,7 @@ import shlex
 import subprocess
 from contextlib import ExitStack
 
+import httpx
 import pytest
 
 from tests.support import TOOLS, free_port, wait_for
@@ -25,8 +26,9 @@ tar c . | docker import - busybox
 
 
 class Guest:
-    def __init__(self, folder, memory=1536):
-        self.folder, self._memory = folder, memory
+    def __init__(self, folder, *options):
+        """The options are the emulator's."""
+        self.folder, self._options = folder, options
         self.docker_host = f"unix://{folder}/docker.sock"
         self._port, self._running = free_port(), ExitStack()
 
@@ -44,7 +46,7 @@ class Guest:
     def _boot(self):
         console = self.folder / "console.log"
         emulator = self._start(
-            *("qemu-system-x86_64", "-accel", "tcg", "-m", str(self._memory)),
+            *("qemu-system-x86_64", "-accel", "tcg", "-m", "1536", *self._options),
             *("-nodefaults", "-display", "none", "-serial", f"file:{console}", "-no-reboot"),
             *("-kernel", IMAGE / "kernel", "-initrd", IMAGE / "initrd", "-snapshot"),
             *("-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off no_timer_check"),
@@ -59,7 +61,7 @@ class Guest:
             return master.poll() is None
 
         wait_for(lambda: logs_in("root"), 2 * PATIENCE, "the guest's sshd")
-        self.sh("systemctl is-system-running --wait || true")
+        self.sh("systemctl is-system-running --wait || true", seconds=3 * PATIENCE)
         wait_for(lambda: logs_in("lazarus"), PATIENCE)
         self.sh(_BUSYBOX)
         self._forward("-L", f"{self.folder}/docker.sock:/run/docker.sock")
@@ -75,6 +77,19 @@ class Guest:
 
     def write(self, path, text):
         self.sh(f"mkdir -p $(dirname {path}); cat >{path}", input=text.encode())
+
+    def inspect(self, container):
+        return self._docker("GET", f"/containers/{container}/json").json()
+
+    def remove_containers(self):
+        for container in self._docker("GET", "/containers/json?all=true").json():
+            self._docker("DELETE", f"/containers/{container['Id']}?force=true")
+
+    def _docker(self, method, path):
+        """The `docker` command takes seconds just to start there."""
+        transport = httpx.HTTPTransport(uds=f"{self.folder}/docker.sock")
+        with httpx.Client(transport=transport, timeout=PATIENCE, trust_env=False) as client:
+            return client.request(method, f"http://localhost{path}")
 
     def port(self):
         """A free port on this machine's loopback that leads to the same one in the guest."""

@@ -27,10 +27,10 @@ def test_a_container_and_a_unit_are_healed_after_changing_only_the_mode(guest, t
     guest.sh(f"""
         systemctl daemon-reload; systemctl start mailer
         run="docker run -d --stop-timeout 1 {compose}.project=shop"
-        $run --name shop-db-1 {compose}.service=db --network none busybox {SLEEP}
+        $run --name shop-db-1 {compose}.service=db --network host busybox {SLEEP}
         $run --name shop-web-1 {compose}.service=web {compose}.depends_on=db:service_started \\
             -p 127.0.0.1:{port}:80 busybox {HTTPD}
-        docker run -d --name labelled -l autoheal=true --network none busybox {SLEEP}
+        docker run -d --name labelled -l autoheal=true --network host busybox {SLEEP}
     """)
     ways = {"PATH": str(guest.programs("root")), "DOCKER_HOST": guest.docker_host}
     text = init(tmp_path, **ways)
@@ -45,7 +45,8 @@ def test_a_container_and_a_unit_are_healed_after_changing_only_the_mode(guest, t
         assert has_healed(stack, "labelled")
         guest.sh("kill -KILL $(systemctl show -P MainPID mailer)")
         assert has_healed(stack, "mailer")
-    guest.sh("systemctl stop mailer; docker ps -aq | xargs docker rm -f")
+    guest.sh("systemctl stop mailer")
+    guest.remove_containers()
 
 
 def test_a_workload_is_written_down_and_one_that_a_rule_selects_is_healed(cluster, tmp_path):

@@ -15,17 +15,17 @@ HTTPD = "httpd -f -p 80 -h /www"
 
 @pytest.fixture
 def container(guest, tmp_path):
-    def start(name, options="--network none", command=SLEEP, **declaration):
+    def start(name, options="--network host", command=SLEEP, **declaration):
         guest.sh(f"docker run -d --name {name} --stop-timeout 1 {options} busybox {command}")
         return Managed(tmp_path, "docker", {"container": name}, **declaration)
 
     yield start
-    guest.sh("docker ps -aq | xargs -r docker rm -f")
+    guest.remove_containers()
 
 
 def signal(guest, name, which):
     """From outside Docker, which would take its own `kill` for a person's wish."""
-    guest.sh(f"kill -{which} $(docker inspect -f '{{{{.State.Pid}}}}' {name})")
+    guest.sh(f"kill -{which} {guest.inspect(name)['State']['Pid']}")
 
 
 @contextmanager
@@ -57,19 +57,22 @@ def test_a_crash_is_healed_and_a_stop_is_left_alone(guest, container):
 
 
 def test_a_slow_first_health_check_is_waited_for_and_a_failing_one_is_healed(guest, container):
+    def ready():
+        return f"/proc/{guest.inspect('checked')['State']['Pid']}/root/dev/ready"
+
     check = "--health-cmd 'test -e /dev/ready' --health-interval 2s --health-retries 1"
-    options = f"--network none {check} --health-start-period 1h --health-timeout 5m"
+    options = f"--network host {check} --health-start-period 1h --health-timeout 5m"
     it = container("checked", options, readyWithin="1ms")
     it.is_left_alone("has not yet passed its health check")
-    guest.sh("docker exec checked touch /dev/ready")
+    guest.sh(f"touch {ready()}")
     it.is_well("passes its Docker health check")
-    guest.sh("docker exec checked rm /dev/ready")
+    guest.sh(f"rm {ready()}")
     it.is_down("fails its Docker health check")
 
     job = it.jobs_of("service_down", 0)[0]
     it.healer.apply(job)
     assert it.healer.verify(job).wait
-    guest.sh("docker exec checked touch /dev/ready")
+    guest.sh(f"touch {ready()}")
     it.is_well()
 
 
@@ -89,15 +92,15 @@ def test_a_hang_is_healed_and_those_that_share_its_network_follow(guest, contain
 
 
 def test_an_out_of_memory_kill_and_a_crash_loop_are_named(container):
-    container("oom", "--network none -m 12m", "tail /dev/zero").is_down("running out of memory")
-    it = container("loop", "--network none --restart always", "sh -c 'exit 4'")
+    container("oom", "--network host -m 12m", "tail /dev/zero").is_down("running out of memory")
+    it = container("loop", "--network host --restart always", "sh -c 'exit 4'")
     it.is_down("keeps crashing")
     assert it.is_refused("would change nothing").final
 
 
 def test_only_the_bad_container_of_a_compose_service_is_restarted(guest, container, tmp_path):
     labels = ("project=shop", "service=web", "oneoff=False")
-    options = "--network none " + " ".join(f"-l com.docker.compose.{each}" for each in labels)
+    options = "--network host " + " ".join(f"-l com.docker.compose.{each}" for each in labels)
     for number in (1, 2):
         container(f"shop-web-{number}", options)
     it = Managed(tmp_path, "docker", {"container": "shop/web"})
@@ -107,7 +110,7 @@ def test_only_the_bad_container_of_a_compose_service_is_restarted(guest, contain
 
 
 def test_a_container_that_someone_is_stopping_is_left_alone(guest, container):
-    it = container("stubborn", "--network none --stop-timeout 3000", "sleep 9999")
+    it = container("stubborn", "--network host --stop-timeout 3000", "sleep 9999")
     guest.sh("systemd-run -q docker stop stubborn")
     it.is_left_alone("someone is stopping stubborn")
 
@@ -118,7 +121,7 @@ def test_an_engine_that_is_closed_to_us_or_frozen_is_no_outage(guest, container,
     with kept_out_of(guest.folder / "docker.sock"):
         it.is_left_alone("add it to the group docker")
 
-    prefix = guest.sh("docker inspect -f '{{.Id}}' web")[:4]
+    prefix = guest.inspect("web")["Id"][:4]
     Managed(tmp_path, "docker", {"container": prefix}).is_left_alone("has no container")
     guest.sh("systemctl kill --kill-whom=main -s STOP docker")
     try:
