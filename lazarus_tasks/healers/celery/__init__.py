@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
 from lazarus_tasks.healers.celery import stalls
-from lazarus_tasks.healers.celery.broker import Backlog, Broker, BrokerError
+from lazarus_tasks.healers.celery.broker import BROKERS, Backlog, Broker, BrokerError, Redis
 from lazarus_tasks.healers.celery.failed import FailedTasks, Span
 from lazarus_tasks.healers.celery.stalls import Mark, Patience, tasks
 from lazarus_tasks.healers.managers.memory import note, recall
@@ -26,10 +26,10 @@ from lazarus_tasks.settings.policy import Step
 _MARKS, _AT_RESTART, _SOLO = "queues.json", "queues-at-restart.json", "solo.json"
 
 
-def _redis_address(url: str) -> str:
-    if urlsplit(url).scheme not in ("redis", "rediss", "redis+socket"):
+def _known_broker(url: str) -> str:
+    if urlsplit(url).scheme not in BROKERS:
         raise ValueError(
-            "must be Redis, such as redis://127.0.0.1:6379/0; with another broker, declare a "
+            "must start with redis:// or amqp://; with another broker, declare a "
             "`service` with `limits: {queue: {command: [...], max: N}}`"
         )
     return url
@@ -42,7 +42,7 @@ def _whole_names(names: list[str]) -> list[str]:
 
 
 class CeleryWorker(Restartable):
-    broker: Annotated[str, AfterValidator(_redis_address)]
+    broker: Annotated[str, AfterValidator(_known_broker)]
     key_prefix: str = ""
     queues: Annotated[Names, Field(min_length=1)] = Field(default_factory=lambda: ["celery"])
     stalled_after: Interval = timedelta(minutes=2)
@@ -53,17 +53,19 @@ class CeleryWorker(Restartable):
     def _fits_together(self) -> Self:
         if self.retry_tasks and not self.depends_on:
             raise mistake("needs `dependsOn`, to know whose outage failed them", "retryTasks")
+        if self.retry_tasks and not isinstance(self._broker, Redis):
+            raise mistake("needs Redis as the broker, where failed tasks are kept", "retryTasks")
         if self.each:
             raise mistake("cannot be used here; declare each worker by its own name", "each")
         return self
 
     @property
-    def redis(self) -> Broker:
-        return Broker(self.broker, self.key_prefix)
+    def _broker(self) -> Broker:
+        return BROKERS[urlsplit(self.broker).scheme](self.broker, self.key_prefix)
 
     @property
     def failed_tasks(self) -> FailedTasks:
-        return FailedTasks(self.redis, self.queues, self.retry_tasks)
+        return FailedTasks(Redis(self.broker, self.key_prefix), self.queues, self.retry_tasks)
 
     def actions(self) -> frozenset[str]:
         return super().actions() | ({ActionType.TASK_RETRY} if self.retry_tasks else set())
@@ -71,22 +73,21 @@ class CeleryWorker(Restartable):
     def describe(self, step: Step) -> str:
         if step.action != ActionType.TASK_RETRY:
             return super().describe(step)
-        return (
-            f"queue once more, at {self.redis.address}, each {' or '.join(self.retry_tasks)} task "
-            f"that failed while {' or '.join(self.depends_on)} was down"
-        )
+        names, needs = " or ".join(self.retry_tasks), " or ".join(self.depends_on)
+        where = self._broker.address
+        return f"queue once more, at {where}, each {names} task that failed while {needs} was down"
 
     def can_watch(self) -> bool:
         return True
 
     def flow(self, state_dir: Path, *, mark: bool = False) -> Reading:
         """Are the queues being consumed? The watcher's looks leave the marks that tell."""
-        now, workers = time.time(), cache(self.redis.workers)
+        now, workers = time.time(), cache(self._broker.workers)
         solo = bool(recall(state_dir / _SOLO))
         patience = Patience(self.stalled_after, self.longest_task, solo)
         marks = {queue: Mark(**was) for queue, was in (recall(state_dir / _MARKS) or {}).items()}
         try:
-            backlogs = {queue: self.redis.backlog(queue) for queue in self.queues}
+            backlogs = {queue: self._broker.backlog(queue) for queue in self.queues}
             moved = {q: stalls.remark(marks.get(q), backlogs[q], now) for q in self.queues}
             if mark and moved != marks:
                 note(state_dir / _MARKS, {queue: asdict(it) for queue, it in moved.items()})
@@ -96,7 +97,7 @@ class CeleryWorker(Restartable):
             ]
         except BrokerError as error:
             return Reading.leave_alone(str(error))
-        return stalls.worst(readings)
+        return Reading.worst(readings)
 
     def forget_marks(self, state_dir: Path) -> None:
         """Time in which the worker could not consume does not count against it."""
@@ -104,7 +105,7 @@ class CeleryWorker(Restartable):
 
     def learn_pool(self, state_dir: Path) -> None:
         """A solo worker can only say that it is one between two tasks. Raises BrokerError."""
-        if ours := [w for w in self.redis.workers() if set(w.queues) & set(self.queues)]:
+        if ours := [w for w in self._broker.workers() if set(w.queues) & set(self.queues)]:
             note(state_dir / _SOLO, any(worker.is_solo for worker in ours))
 
     def check(self, job: Job) -> Reading:
@@ -129,7 +130,7 @@ class CeleryWorker(Restartable):
         done = super().apply(job)
         if self._is_about_a_stall(job):
             # After the restart, since a worker that stops puts back the tasks that it held.
-            backlogs = {queue: asdict(self.redis.backlog(queue)) for queue in self.queues}
+            backlogs = {queue: asdict(self._broker.backlog(queue)) for queue in self.queues}
             note(job.state_dir / _AT_RESTART, backlogs)
         return done
 
@@ -145,11 +146,11 @@ class CeleryWorker(Restartable):
         before = {
             q: Backlog(**was) for q, was in (recall(job.state_dir / _AT_RESTART) or {}).items()
         }
-        workers = cache(self.redis.workers)
+        workers = cache(self._broker.workers)
         try:
-            return stalls.worst(
+            return Reading.worst(
                 [
-                    stalls.drains(q, before.get(q), self.redis.backlog(q), workers)
+                    stalls.drains(q, before.get(q), self._broker.backlog(q), workers)
                     for q in self.queues
                 ]
             )
@@ -158,7 +159,8 @@ class CeleryWorker(Restartable):
 
     def problems(self) -> list[str]:
         try:
-            self.redis.backlog(self.queues[0])
+            for queue in self.queues:
+                self._broker.backlog(queue)
         except BrokerError as error:
             return [*super().problems(), str(error)]
         return super().problems()

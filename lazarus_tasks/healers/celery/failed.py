@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import product
 from typing import Any
 
-from lazarus_tasks.healers.celery.broker import Broker
+from lazarus_tasks.healers.celery.broker import Redis
 
 Span = tuple[datetime, datetime]
 
@@ -36,7 +36,7 @@ return {#ids, sent}
 
 @dataclass(frozen=True)
 class FailedTasks:
-    broker: Broker
+    broker: Redis
     queues: list[str]
     names: list[str]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from lazarus_tasks.healers.celery.broker import Backlog, Worker
-from lazarus_tasks.healers.reading import Fault, Reading
+from lazarus_tasks.healers.reading import Reading
 from lazarus_tasks.model.base import spell
 
 
@@ -77,11 +77,6 @@ def drains(
     if busy := [worker.name for worker in workers() if queue in worker.queues and worker.is_busy]:
         return Reading.gone(f"{holds}, and {busy[0]} has taken all that it can")
     return Reading.present(f"{holds}, and none has been taken since the restart")
-
-
-def worst(readings: list[Reading]) -> Reading:
-    order = (Fault.PRESENT, Fault.CANNOT_TELL, Fault.GONE)
-    return min(readings, key=lambda reading: order.index(reading.fault))
 
 
 def tasks(count: int) -> str:

@@ -70,7 +70,8 @@ def declared(folder, worker):
 @pytest.mark.parametrize(
     "keys, words",
     [
-        ({"broker": "amqp://localhost"}, "must be Redis"),
+        ({"broker": "sqs://"}, "must start with redis:// or amqp://"),
+        (RETRYING | {"broker": "amqp://localhost"}, "needs Redis as the broker"),
         ({"retryTasks": "mail"}, "needs `dependsOn`"),
         ({"retryTasks": "shop.*", "dependsOn": "db"}, "takes no patterns"),
         ({"each": "instance"}, "each worker by its own name"),
