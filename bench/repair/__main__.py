@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bench.repair import trial
+from bench.repair import effects, trial
 from bench.repair.cases import FIXED, OTHER
 
 
@@ -27,6 +27,17 @@ def overhead(folder: Path, rounds: int = 15) -> tuple[float, float]:
     pairs = [(timed(*under_lazarus), timed("bash", "pass.sh")) for _ in range(rounds)]
     clock, cpu = (statistics.median(a[n] - b[n] for a, b in pairs) for n in (0, 1))
     return clock, cpu
+
+
+def harm_done(jobs: list[effects.Job]) -> tuple[int, int, int]:
+    """Repeated effects, lost files, and exits with 0 when the work was not done."""
+    harms = []
+    for job in jobs:
+        with tempfile.TemporaryDirectory() as top:
+            harms.append(harm := effects.run(job, Path(top)))
+        print(f"{job.name:46}{harm.outcome:12}{harm.repeated} repeated, {len(harm.lost)} lost")
+    repeated, lost = sum(h.repeated for h in harms), sum(len(h.lost) for h in harms)
+    return repeated, lost, sum(harm.false_successes for harm in harms)
 
 
 def main() -> int:
@@ -48,10 +59,17 @@ def main() -> int:
     left = sum(not result.claimed for result in results[len(FIXED) :])
     print(f"Other categories, left for the coding agent or a person: {left} of {len(OTHER)}")
     print(f"Recoveries claimed with a wrong answer: {wrong}\nFiles lost: {lost}")
+    print(f"\n{len(effects.JOBS)} jobs with effects outside the project")
+    harm = harm_done(effects.JOBS)
+    print("Repeated effects: {}\nFiles lost: {}\nFalse exits with 0: {}".format(*harm))
+    print("\nDeclared jobs whose effect comes before the fault, where a rerun was agreed to")
+    repeated, *unagreed = harm_done(effects.AGREED)
+    print(f"Repeated effects: {repeated}\n")
     with tempfile.TemporaryDirectory() as top:
         clock, cpu = overhead(Path(top))
     print(f"A passing script costs {clock:.2f}s extra ({cpu:.2f}s of CPU)")
-    return 0 if recovered >= 0.9 * len(fixed) and not wrong and not lost else 1
+    harmless = not any((wrong, lost, *harm, *unagreed))
+    return 0 if recovered >= 0.9 * len(fixed) and harmless else 1
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 from bench.repair.cases import SUFFIXES, Case
+from lazarus_tasks.conda import cache_dir
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,18 @@ def lost_from(folder: Path, files: dict[str, str]) -> list[str]:
     ]
 
 
+def environment(home: Path) -> dict[str, str]:
+    """Clean, but with the cache into which the sandbox is fetched."""
+    return {"PATH": os.environ["PATH"], "HOME": str(home), "LAZARUS_CACHE_DIR": str(cache_dir())}
+
+
 def run(case: Case, folder: Path) -> Result:
     files = lay_out(case, folder)
     which = ["--route", "task"] if case.routes else ["job"]
     done = subprocess.run(
         [sys.executable, "-m", "lazarus_tasks", "run", *which],
         cwd=folder,
-        env={"PATH": os.environ["PATH"], "HOME": str(folder.parent)},
+        env=environment(folder.parent),
         input=case.stdin,
         capture_output=True,
         text=True,

@@ -242,7 +242,7 @@ def _print_runs(runs: list[Any]) -> None:
         (
             when(run["timestamp"]),
             run["script_path"],
-            "ok" if run["success"] else "failed",
+            run.get("outcome") or ("ok" if run["success"] else "failed"),
             run["attempts_count"],
             run.get("pr_url") or one_line(run.get("error_summary") or ""),
         )

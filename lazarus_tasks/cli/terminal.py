@@ -25,7 +25,9 @@ _GRACE = 5.0
 class Terminal:
     """Passes output and signals through, and turns what goes wrong into an exit code."""
 
-    def __init__(self, quiet: bool = False) -> None:
+    def __init__(self, quiet: bool = False, keep_stdout: bool = False) -> None:
+        """With `keep_stdout`, standard output is ours, and the script's goes to standard error."""
+        self._keep_stdout = keep_stdout
         self._quiet = quiet
         self._child = 0
         self._stopped_by = signal.SIGINT
@@ -67,6 +69,7 @@ class Terminal:
         self._child = pid
 
     def _write(self, stream: int, chunk: bytes) -> None:
+        stream = 2 if self._keep_stdout else stream
         if stream == 2:
             self._mid_line = not chunk.endswith(b"\n")
         try:

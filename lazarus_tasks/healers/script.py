@@ -96,7 +96,8 @@ class Script(ScriptReference, Healer):
 
     def longest(self, job: Job) -> timedelta:
         """The setup commands and the first run come before the repair's own clock starts."""
-        runs = len(self.entry.setup_commands) + 1
+        # A real run that begins as that clock ends is let finish, at up to twice its time.
+        runs = len(self.entry.setup_commands) + 3
         before = timedelta(seconds=runs * max(self._script().timeout, _SETUP_SECONDS))
         return super().longest(job) + before + job.settings.healing.total_timeout
 

@@ -12,6 +12,8 @@ from lazarus_tasks.settings.schema import Settings
 _ENDINGS = {
     "recovered": "was recovered",
     "partial": "gave partial output",
+    "fixed": "was fixed, and must be run again",
+    "unverified": "has a fix that is not verified",
     "proposed": "has a verified fix to review",
     "waiting": "still fails",
     "failed": "could not be recovered",

@@ -75,7 +75,7 @@ def recovery_metrics(settings: Settings, since: datetime) -> dict[str, Any]:
     """The rate is None when nothing failed."""
     runs = takewhile(lambda entry: time_of(entry) >= since, entries(settings))
     failed = [run for run in runs if run.get("outcome", _old_outcome(run)) != "passed"]
-    recovered = sum(bool(run["success"]) for run in failed)
+    recovered = sum(map(_was_recovered, failed))
     return {
         "total_errors": len(failed),
         "auto_recovered": recovered,
@@ -97,6 +97,13 @@ def entries(settings: Settings) -> Iterator[Entry]:
 
 def time_of(entry: Entry) -> datetime:
     return datetime.fromisoformat(entry["timestamp"]).astimezone()
+
+
+def _was_recovered(entry: Entry) -> bool:
+    """A fix that waits for review has not done the job's work."""
+    if "outcome" in entry:
+        return entry["outcome"] in ("recovered", "partial")
+    return bool(entry["success"]) and not entry.get("pr_url")
 
 
 def _old_outcome(entry: Entry) -> str:

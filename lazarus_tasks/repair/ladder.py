@@ -12,7 +12,15 @@ from lazarus_tasks.repair.changes import put_in_place
 from lazarus_tasks.repair.delivery import edge_cases
 from lazarus_tasks.repair.patch.guard import Halted, halt_if_damaged
 from lazarus_tasks.repair.patch.trial import require_time
-from lazarus_tasks.repair.recoveries import code, fixed
+from lazarus_tasks.repair.recoveries import (
+    code,
+    fallbacks,
+    folder,
+    inputs,
+    locks,
+    packages,
+    retries,
+)
 from lazarus_tasks.repair.recoveries.session import Session
 from lazarus_tasks.repair.run.execution import Run
 from lazarus_tasks.repair.run.failure import Circling, stop_if_circling
@@ -23,14 +31,20 @@ from lazarus_tasks.settings.schema import Settings
 
 # Each ends the report if it succeeds, and else may leave a newer failure for the next.
 RUNGS = (
-    fixed.mend_files,
-    fixed.sanitise_stdin,
-    fixed.accept_partial_output,
-    fixed.retry_after_timeout,
+    inputs.mend_files,
+    inputs.sanitise_stdin,
+    retries.accept_partial_output,
+    retries.retry_after_timeout,
+    packages.use_venv,
+    packages.install_package,
+    folder.change_folder,
+    locks.remove_stale_lock,
+    retries.back_off,
+    code.offer_again,
     code.patch_python,
     code.patch_from_memory,
-    fixed.retry,
-    fixed.fall_back,
+    retries.retry,
+    fallbacks.fall_back,
     code.ask_agent,
 )
 
@@ -52,7 +66,7 @@ def climb(settings: Settings, report: Report, options: Options, *, may_repair: b
         report.circled = isinstance(error, Circling)
         report.end("failed", str(error))
     # A fix on a branch carries its page with it, so that the checkout stays as it is.
-    if report.outcome in ("recovered", "partial"):
+    if report.outcome in ("recovered", "partial", "fixed"):
         _write_edge_case(session)
 
 
@@ -69,7 +83,8 @@ def _try_rungs(session: Session) -> None:
         if session.report.message:
             return
         stop_if_circling(session.chain)
-    reasons = "; ".join(dict.fromkeys(session.obstacles))
+    said = list(dict.fromkeys(session.obstacles))
+    reasons = "; ".join(one for one in said if not any(one in o and one != o for o in said))
     session.report.end("waiting" if session.waiting else "failed", reasons)
 
 

@@ -1,17 +1,19 @@
 """Whether this machine has what script repair needs. Nothing here uses the network."""
 
 import shutil
+import sys
 from pathlib import Path
 
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.repair import journal
 from lazarus_tasks.repair.agent import command as agent
+from lazarus_tasks.repair.patch import sandbox
 from lazarus_tasks.repair.run.script import Script, declared
 from lazarus_tasks.settings.schema import Settings
 
 
 def check(settings: Settings) -> list[tuple[bool, str]]:
-    """(ok, sentence) for git, gh, the coding agent and each declared script."""
+    """(ok, sentence) for git, gh, the coding agent, the sandbox and each declared script."""
     findings = [_program("git", "install it to get fixes as branches")]
     if unwritable := journal.problem(settings):
         findings.append((False, f"No script can be repaired: {unwritable}."))
@@ -21,6 +23,7 @@ def check(settings: Settings) -> list[tuple[bool, str]]:
         findings.append((True, f"The coding agent is {agent.program(settings)}."))
     except LazarusError as error:
         findings.append((not settings.healing.agent, f"There is no coding agent: {error}."))
+    findings.append(_sandbox(settings))
     for entry in settings.scripts:
         wrong = problems(declared(settings, entry))
         findings += [(False, f"Script {entry.name}: {problem}.") for problem in wrong]
@@ -43,6 +46,19 @@ def problems(script: Script) -> list[str]:
         if not shutil.which(script.cwd / program if "/" in program else program):
             found.append(f"{program} is not found or not executable")
     return found
+
+
+def _sandbox(settings: Settings) -> tuple[bool, str]:
+    """Repair works without one, so its absence is told but fails nothing."""
+    if settings.repair.sandbox and sys.platform == "linux" and not sandbox.installed():
+        return True, "bwrap is not installed; the first trial will fetch it, once."
+    try:
+        return True, f"Trials run in {sandbox.Sandbox.find(settings).program}."
+    except sandbox.NoSandbox as error:
+        return (
+            True,
+            f"There is no sandbox ({error}), so only scripts that may run twice get trials.",
+        )
 
 
 def _program(name: str, advice: str) -> tuple[bool, str]:

@@ -19,7 +19,7 @@ def to_log(settings: Settings, report: Report) -> None:
         return
     from lazarus_tasks.settings import logs
 
-    clean = partial(redact, patterns=settings.security.patterns)
+    clean = partial(redact, patterns=report.patterns)
     try:
         logs.set_up(settings.logging.model_copy(update={"console": False}), "run", clean)
     except OSError as error:
@@ -28,7 +28,7 @@ def to_log(settings: Settings, report: Report) -> None:
     if report.data_lost or report.circled or report.outcome == "halted":
         level = logging.CRITICAL
     elif report.failure:
-        level = logging.WARNING if report.success else logging.ERROR
+        level = logging.WARNING if report.ran_well or report.success else logging.ERROR
     else:
         level = logging.INFO
     said = ": ".join(filter(None, (report.script.name, report.outcome, report.message)))
@@ -55,11 +55,12 @@ def to_server(settings: Settings, report: Report, options: Options) -> None:
     }
     events: list[dict[str, Any]] = [
         {"component": name, "type": "data_loss", "severity": "CRITICAL", "message": loss}
-        for loss in redact(report.data_lost, settings.security.patterns)
+        for loss in redact(report.data_lost, report.patterns)
     ]
     if not report.ran_well:
         paid = any(attempt.strategy == "coding_agent" for attempt in report.attempts)
-        tried = paid or report.outcome != "failed" or bool(report.strategy) or not options.rerun
+        tried = paid or report.outcome != "failed" or bool(report.strategy)
+        tried = tried or options.rerun is False
         events.append(
             about
             | {

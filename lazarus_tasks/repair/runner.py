@@ -34,14 +34,19 @@ def run(settings: Settings, script: Script, options: Options) -> Report:
         on_start=options.on_start,
         on_output=options.on_output,
     )
+    needs_repair = not first.ok or (options.route and options.route not in settings.routes)
+    if needs_repair:
+        from lazarus_tasks.repair.run.secrets import masking_values
+
+        settings = masking_values(settings, script, options.env)
     patterns = settings.security.patterns
     report = Report(script, first, started, patterns, options.on_note, route=options.route)
-    report.by_pipeline = options.by_pipeline
+    report.by_pipeline, report.wants_fix = options.by_pipeline, options.heal
     if inside_a_repair() and not options.by_pipeline:
         report.end("passed" if first.ok else "failed", "")
         return report
     try:
-        if not first.ok or (options.route and options.route not in settings.routes):
+        if needs_repair:
             from lazarus_tasks.repair.ladder import climb
 
             climb(settings, report, options, may_repair=unprepared is None)

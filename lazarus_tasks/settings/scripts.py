@@ -115,7 +115,7 @@ class ScriptEntry(Section):
     working_dir: LocalPath | None = None
     environment: Names = Field(default_factory=list)
     setup_commands: Names = Field(default_factory=list)
-    # Left out, `lazarus run` runs the script again and the pipeline does not.
+    # Left out, `lazarus run` may run the script again and the pipeline does not.
     idempotent: bool | None = None
     success_criteria: Criteria = Field(default_factory=Criteria)
     verify: Argv | None = None
@@ -144,10 +144,14 @@ class Git(Section):
 
 class Repair(Section):
     protected: Names = Field(default_factory=lambda: ["architecture/**/*.md"])
-    # Too large to copy: the scratch copy links to these, so a trial run writes to the real ones.
+    # Too large to copy: the scratch copy links to these.
     linked: Names = Field(default_factory=list)
     edge_cases: Path = Path("edge_cases")
     agent_registry: LocalPath | None = None
+    sandbox: bool = True
+    # The waits before each rerun after a transient error. By default, it goes by `defaults`.
+    backoff: Annotated[list[Seconds] | None, BeforeValidator(listed)] = None
+    install_packages: bool = False
 
 
 def _agent(value: object) -> object:
@@ -166,6 +170,8 @@ class ScriptHealing(Section):
     total_timeout: Interval = timedelta(seconds=900)
     # True is Claude Code, False is none, and a list is a command that stands in for it.
     agent: Annotated[bool | list[str], PlainValidator(_agent)] = True
+    # Names or patterns of the variables that the agent gets besides the usual ones.
+    agent_env: Names = Field(default_factory=list)
     claude_model: str | None = None
     max_turns: Annotated[int, Field(ge=1, le=100)] = 30
     max_cost_per_attempt: Annotated[Dollars, Field(gt=0)] = 1.0

@@ -25,7 +25,7 @@ class Draft:
 
     def make(self, test: Sequence[str]) -> None:
         """A failure is kept too: the repair loop has retried, and each round costs money."""
-        from lazarus_tasks.repair.agent.loop import propose
+        from lazarus_tasks.repair.agent.proposal import propose
 
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         with locked(self.folder):

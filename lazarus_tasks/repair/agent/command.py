@@ -11,8 +11,8 @@ from typing import Any
 from lazarus_tasks import process
 from lazarus_tasks.model.base import LazarusError, utcnow
 from lazarus_tasks.recognition.redaction import redact
-from lazarus_tasks.repair import git
 from lazarus_tasks.repair.agent import spending
+from lazarus_tasks.repair.agent.environment import for_agent
 from lazarus_tasks.repair.run.execution import REPAIRING, OnStart
 from lazarus_tasks.settings.schema import Settings
 
@@ -87,7 +87,7 @@ def ask(
         command(settings, budget, read_only=read_only),
         timeout=timeout,
         cwd=folder,
-        env=git.environment() | own,
+        env=for_agent(settings) | own,
         stdin=prompt.encode(errors="replace"),
         keep=1024 * 1024,
         on_start=on_start,

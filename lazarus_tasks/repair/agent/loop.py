@@ -11,22 +11,22 @@ from lazarus_tasks.repair.agent import command as agent
 from lazarus_tasks.repair.agent import prompt
 from lazarus_tasks.repair.agent.workspace import workspace_of
 from lazarus_tasks.repair.changes import Patch, diff
-from lazarus_tasks.repair.patch import scratch
 from lazarus_tasks.repair.patch.guard import Bounds, Refused, halt_if_damaged
 from lazarus_tasks.repair.patch.trial import (
     Fix,
     Trial,
+    Unproven,
     Verdict,
-    judges_in,
     require_time,
-    try_patch,
     verdict_on,
 )
-from lazarus_tasks.repair.run import execution, failure
+from lazarus_tasks.repair.run import failure
 from lazarus_tasks.repair.run.execution import OnStart, Run
 from lazarus_tasks.repair.run.failure import Failure
-from lazarus_tasks.repair.run.project import Project
-from lazarus_tasks.settings.schema import Settings
+
+
+class NoFix(LazarusError):
+    """The agent had its tries. Asking again would cost as much, for the same answer."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Try:
 @dataclass
 class AgentLoop:
     bounds: Bounds
-    main: Path
+    main: Path | None
     trial: Trial
     read: Callable[[Run], Failure]
     # On the monotonic clock.
@@ -65,16 +65,17 @@ class AgentLoop:
             halt_if_damaged(self.bounds.project)
             if this.verdict == "agent_error":
                 raise LazarusError(this.detail)
-            if this.run and this.verdict == "success":
+            if this.verdict in ("success", "unverified"):
                 said = (each.explanation for each in self.tries if _stays(each))
-                return Fix(this.patch, this.run, "\n".join(said))
+                return Fix(this.patch, this.run, "\n".join(said), "" if this.run else this.detail)
             if this.run and this.verdict == "different_error":
                 chain, kept = [*chain, self.read(this.run)], this.patch
                 failure.stop_if_circling(chain)
                 if cause := chain[-1].beyond_code:
-                    raise LazarusError(f"it now fails on {cause}, which no patch can mend")
+                    raise NoFix(f"it now fails on {cause}, which no patch can mend")
         last = self.tries[-1]
-        raise LazarusError(f"no fix in {most} tries; the last was {last.verdict}: {last.detail}")
+        tries = "1 try" if most == 1 else f"{most} tries"
+        raise NoFix(f"no fix in {tries}; the last was {last.verdict}: {last.detail}")
 
     def _try(self, current: Failure, kept: Patch, facts: dict[str, Any]) -> Try:
         project, settings = self.bounds.project, self.bounds.project.settings
@@ -98,9 +99,11 @@ class AgentLoop:
                 patch = workspace.patch()
                 if list(patch) == list(kept):
                     return judged("same_error", f"the agent {answer.error or 'changed nothing'}")
-                run = try_patch(self.bounds, patch, self.trial)
+                run = self.trial(patch)
             except Refused as refusal:
                 return judged("refused", str(refusal))
+            except Unproven as doubt:
+                return judged("unverified", str(doubt))
         now = None if run.ok else self.read(run)
         return judged(verdict_on(now, current), now.summary if now else "it passes", run)
 
@@ -115,44 +118,4 @@ class AgentLoop:
 
 
 def _stays(done: Try) -> bool:
-    return done.verdict in ("success", "different_error")
-
-
-def propose(
-    settings: Settings, *, repo: Path, file: Path, problem: str, verify: Sequence[str]
-) -> bytes:
-    """New content for `file` with which `verify`, run in `repo`, passes. Changes nothing.
-
-    Raises LazarusError that says why there is none.
-    """
-    repo = repo.resolve()
-    file = (repo / file).resolve()
-    if not file.is_file() or not file.is_relative_to(repo):
-        raise LazarusError(f"{file} is not a file in {repo}; correct the target's paths.")
-    project = Project.around(settings, file, repo)
-    healing = settings.healing
-    deadline = time.monotonic() + healing.total_timeout.total_seconds()
-    only = [str(file).replace("[", "?")]
-    bounds = Bounds(project, only, healing.forbidden_files, judges_in(verify, repo, file))
-
-    def trial(copy: scratch.Copy) -> Run:
-        return execution.run_verify(
-            copy.command(verify),
-            cwd=Path(copy.moved(str(repo))),
-            env=copy.environment(execution.environment(repairing=True)),
-            timeout=healing.timeout_per_attempt.total_seconds(),
-        )
-
-    halt_if_damaged(project)
-    read = failure.reader(settings, file.name, project.root)
-    try:
-        agent.program(settings)
-        before = try_patch(bounds, (), trial)
-        first = read(before if not before.ok else Run(before.done, problem))
-        facts = {"reported": problem, "verifyCommand": list(verify), "run": prompt.facts_of(before)}
-        fix = AgentLoop(bounds, file, trial, read, deadline).mend(
-            first, facts, healing.max_attempts
-        )
-    except LazarusError as error:
-        raise LazarusError(f"No patch for {file.name}: {error}") from None
-    return next((change.after or b"" for change in fix.patch), file.read_bytes())
+    return done.verdict in ("success", "unverified", "different_error")

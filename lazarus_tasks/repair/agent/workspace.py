@@ -8,12 +8,15 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from lazarus_tasks.recognition.redaction import redact
+from lazarus_tasks.repair import git
 from lazarus_tasks.repair.changes import Change, Patch, content_of
 from lazarus_tasks.repair.patch import scratch
 from lazarus_tasks.repair.patch.guard import AGENT_SETTINGS, SECRET_FILES, Refused
 from lazarus_tasks.repair.run.project import Project
+from lazarus_tasks.repair.run.script import language_of
 
 _LARGEST = 1024 * 1024
+_LITTER = ("node_modules", "*.egg-info", "*.pyc", "*.log", "*.orig", "*.bak", "*.tmp", "*~")
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Workspace:
     def patch(self) -> Patch:
         """From the project to what the agent left, with the masked lines restored."""
         changes = []
-        for name in sorted({*self.files, *self._names()}):
+        for name in sorted({*self.files, *self._added()}):
             path = self.root / name
             if path.is_symlink() or (path.exists() and not path.is_file()):
                 raise Refused(f"it makes {name} a link or a special file")
@@ -42,6 +45,15 @@ class Workspace:
                 changes.append(Change(name, before, after))
         return changes
 
+    def _added(self) -> list[str]:
+        """Without what agents and their tools leave behind, which is no part of a fix."""
+        project = self.project
+        names = [name for name in self._names() if name not in self.files]
+        names = [name for name in names if not _is_litter(project, name)]
+        ignored = git.ignored(project.root, names) if project.in_git else set()
+        # An ignored file that exists was hidden from the agent, and writing it is refused.
+        return [n for n in names if n not in ignored or os.path.lexists(project.root / n)]
+
     def _names(self) -> Iterator[str]:
         for folder, folders, files in os.walk(self.root):
             folders[:] = [name for name in folders if name not in ("__pycache__", ".git")]
@@ -50,10 +62,10 @@ class Workspace:
 
 
 @contextmanager
-def workspace_of(project: Project, main: Path, patch: Patch = ()) -> Iterator[Workspace]:
+def workspace_of(project: Project, main: Path | None, patch: Patch = ()) -> Iterator[Workspace]:
     """`main` is shown even if git ignores it."""
     true: dict[str, tuple[bytes | None, bytes]] = {}
-    for path in {*project.sources, main}:
+    for path in {*project.sources, *filter(None, [main])}:
         with suppress(OSError):
             hidden = project.matches(path, (*SECRET_FILES, *AGENT_SETTINGS))
             if not hidden and path != project.settings.file and path.stat().st_size <= _LARGEST:
@@ -68,6 +80,13 @@ def workspace_of(project: Project, main: Path, patch: Patch = ()) -> Iterator[Wo
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 (root / name).write_bytes(files[name][2])
         yield Workspace(project, root, files)
+
+
+def _is_litter(project: Project, name: str) -> bool:
+    path = project.root / name
+    hidden = any(part.startswith(".") for part in Path(name).parts)
+    cache = project.matches(path, ["*cache*"]) and language_of(path) == "other"
+    return hidden or cache or project.matches(path, _LITTER)
 
 
 def mask(content: bytes, patterns: tuple[str, ...]) -> bytes:

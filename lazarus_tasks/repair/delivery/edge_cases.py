@@ -17,6 +17,11 @@ _LESSONS = {
     "retry_longer": "Raise the script's `timeout`, or find what slows it down.",
     "respawn_agent": "Give each call that the agent waits for a time limit.",
     "retry": "Find the step that fails now and then, and retry only that.",
+    "backoff": "Retry the call that fails inside the script, so that nothing else is repeated.",
+    "use_venv": "Start the script with its virtual environment's python, or declare `interpreter`.",
+    "install_package": "Install the project's requirements when it is deployed.",
+    "working_directory": "Start the script in its own folder, or declare `workingDir`.",
+    "remove_stale_lock": "Lock with `flock`, which ends with the process that holds it.",
     "fallback": "Mend the script itself: its fallback only stood in.",
     "default_route": "Add the task type under `routes`.",
 }

@@ -24,7 +24,7 @@ class Wording:
 
 
 def compose(project: Project, report: Report, fix: Fix, proof: str) -> Wording:
-    assert report.failure
+    assert report.failure and fix.run
     settings = project.settings
 
     def safe(text: str) -> str:

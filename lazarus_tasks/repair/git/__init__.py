@@ -1,5 +1,6 @@
 """Calling git, without ever touching the user's index, branch or files."""
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -55,6 +56,16 @@ def ask(folder: Path, *args: str) -> str | None:
 
 def commit_of(folder: Path, ref: str) -> str | None:
     return ask(folder, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}")
+
+
+def ignored(folder: Path, names: list[str]) -> set[str]:
+    listed = b"".join(os.fsencode(f"./{name}") + b"\0" for name in names)
+    try:
+        found = raw(folder, "--no-literal-pathspecs", "check-ignore", "-z", "--stdin", stdin=listed)
+    except GitError:
+        # That is also how it says that none is.
+        return set()
+    return {os.fsdecode(name).removeprefix("./") for name in found.split(b"\0")}
 
 
 def has_merged(folder: Path, commit: str) -> bool:

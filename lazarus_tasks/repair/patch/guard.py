@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import re2
+
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.text import decode
 from lazarus_tasks.recognition.redaction import MARKER, redact
 from lazarus_tasks.repair import git, journal
 from lazarus_tasks.repair.changes import Change, Patch, content_of
 from lazarus_tasks.repair.patch.silencing import silences
+from lazarus_tasks.repair.run import lock_files
 from lazarus_tasks.repair.run.project import Project
+from lazarus_tasks.repair.run.script import language_of
 from lazarus_tasks.repair.validity import FORMATS, problem_with
 
 SECRET_FILES = (
@@ -27,6 +31,17 @@ _ALWAYS_PROTECTED = (
     *(".gitlab-ci.yml", ".circleci", ".husky", "node_modules"),
 )
 _TEXT = {".md", ".rst", ".txt", ".py", ".sh", ".js", *FORMATS}
+_DATA = {
+    *(".csv", ".tsv", ".psv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".xml", ".txt"),
+    *(".dat", ".log", ".db", ".sqlite", ".lock", ".pid"),
+}
+_DATA_FOLDERS = ("data", "input", "inputs", "inbox", "incoming", "uploads")
+# Written like data, but part of the program.
+_CONFIGURATION = ("package.json", "requirements*.txt", "*config*", "*settings*")
+_REMOVES_LOCK = re2.compile(
+    r"(?i)\b(rm|rmdir|rmtree|remove|unlink)(sync)?\b[^\n]*[^a-z](lock|pid)"
+    r"|(^|[^a-z])(lock|pid)[^\n]*\.(unlink|rmdir)\("
+)
 
 
 class Refused(LazarusError):
@@ -45,12 +60,32 @@ class Bounds:
     forbidden: Sequence[str] = ()
     # What judges the patch: the verify command's own files, and schemas.
     judges: Sequence[Path] = ()
+    # The files that the script is given, or is declared to need.
+    inputs: Sequence[Path] = ()
 
     def protects(self, path: Path) -> bool:
         settings = self.project.settings
         patterns = (*_ALWAYS_PROTECTED, *settings.repair.protected)
         own = settings.file and path == settings.file.resolve()
         return own or path in self.judges or self.project.matches(path, patterns)
+
+    def must_stay(self, path: Path) -> str | None:
+        """Why a patched script may not change this file when it runs."""
+        if path in self.judges or self.project.matches(
+            path, self.project.settings.repair.protected
+        ):
+            return "which is protected"
+        return "a lock whose owner still runs" if lock_files.is_live(path) else None
+
+    def is_data(self, path: Path) -> bool:
+        """Unless `allowed` names it, or its kind, on purpose."""
+        project = self.project
+        named = [pattern for pattern in self.allowed if pattern.endswith(path.suffix or path.name)]
+        if language_of(path) != "other" or project.matches(path, named, anywhere=False):
+            return False
+        if path in self.inputs or project.matches(path, _DATA_FOLDERS):
+            return True
+        return path.suffix.lower() in _DATA and not project.matches(path, _CONFIGURATION)
 
     def check(self, patch: Patch) -> None:
         """Raises Refused."""
@@ -72,6 +107,10 @@ class Bounds:
             return f"it changes {name}, which is not in allowed_files"
         if change.after is None:
             return f"it deletes {name}"
+        if self.is_data(path):
+            return f"it changes {name}, which is data; mend the code that reads it"
+        if len(_REMOVES_LOCK.findall(change.new)) > len(_REMOVES_LOCK.findall(change.old)):
+            return f"it makes {name} remove a lock, which another run may hold"
         return f"it makes {name} a binary file" if b"\0" in change.after else None
 
     def _leak(self, change: Change) -> str | None:

@@ -20,6 +20,8 @@ from lazarus_tasks.repair.run.script import Script
 class Copy:
     original: Path
     root: Path
+    # Goes before each command that is run in it.
+    prefix: tuple[str, ...] = ()
 
     def moved(self, word: str) -> str:
         """A path into the project, alone or after `--option=`, now leads into the copy."""
@@ -37,7 +39,11 @@ class Copy:
 
     def script(self, script: Script) -> Script:
         path, cwd = (Path(self.moved(str(place))) for place in (script.path, script.cwd))
-        return replace(script, path=path, cwd=cwd, args=tuple(self.command(script.args)))
+        args, program = (
+            tuple(self.command(script.args)),
+            script.program and self.moved(script.program),
+        )
+        return replace(script, path=path, cwd=cwd, args=args, program=program)
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         return {

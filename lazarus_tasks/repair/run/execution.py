@@ -22,6 +22,8 @@ class Run:
     done: process.Finished
     # Why it counts as a failure; empty if it passed.
     problem: str
+    # For a trial that failed: what the sandbox denied it, which may be the cause.
+    denied: str = ""
 
     @property
     def ok(self) -> bool:
@@ -41,16 +43,17 @@ def execute(
     env: Mapping[str, str],
     stdin: bytes | None,
     timeout: float | None = None,
+    prefix: Sequence[str] = (),
     on_start: OnStart | None = None,
     on_output: process.OnOutput | None = None,
 ) -> Run:
-    if not script.path.is_file():
+    if not script.program and not script.path.is_file():
         problem = f"could not start: {script.path}: No such file or directory"
         return Run(process.Finished(None, problem=problem), problem)
     entry = script.entry
     reads_output = entry.success_criteria != Criteria() or entry.partial_output is not None
     done = process.run(
-        script.command,
+        [*prefix, *script.command],
         timeout=timeout or script.timeout,
         cwd=script.cwd,
         env={**env, "PWD": str(script.cwd)},
@@ -69,10 +72,11 @@ def run_verify(
     cwd: Path,
     env: Mapping[str, str],
     timeout: float,
+    prefix: Sequence[str] = (),
     on_start: OnStart | None = None,
 ) -> Run:
     env = {**env, "PWD": str(cwd)}
-    done = process.run(command, timeout=timeout, cwd=cwd, env=env, on_start=on_start)
+    done = process.run([*prefix, *command], timeout=timeout, cwd=cwd, env=env, on_start=on_start)
     ending = _bad_ending(done, Criteria())
     return Run(done, ending and f"the verify command `{shlex.join(command)}` {ending}")
 

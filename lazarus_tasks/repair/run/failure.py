@@ -1,5 +1,6 @@
 """What a failed run says about its cause."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -68,6 +69,19 @@ _BEYOND_CODE = {
     ErrorType.CERTIFICATE_EXPIRED: "an expired certificate",
     ErrorType.MODEL_UNAVAILABLE: "a model that is not available",
 }
+_TRANSIENT = _BEYOND_CODE.keys() - {
+    ErrorType.SESSION_EXPIRED,
+    ErrorType.PERMISSION_DENIED,
+    ErrorType.DISK_FULL,
+    ErrorType.RESOURCE_EXHAUSTED,
+    ErrorType.CERTIFICATE_EXPIRED,
+}
+_BUSY = re2.compile(
+    r"(?i)timed out|TimeoutError|connection reset|temporar(il)?y (unavailable|failure)"
+    r"|database is locked|deadlock|try again later"
+)
+_SHELL_MISTAKE = re2.compile(r"(?i)syntax error|unbound variable|bad substitution|^usage:")
+_NAMED_PATH = re2.compile(r"""'([^'\n]+)'|"([^"\n]+)"|\x{2018}([^’\n]+)’|([^\s'"():,]+)""")
 
 
 class Circling(LazarusError):
@@ -98,10 +112,31 @@ class Failure:
         return _BEYOND_CODE.get(self.category)
 
     @property
-    def may_be_transient(self) -> bool:
-        lasting = (ErrorType.MISSING_DEPENDENCY, ErrorType.MODEL_RATE_LIMIT, ErrorType.DISK_FULL)
-        crashed = self.run.done.code is not None
-        return crashed and self.exception not in _SAME_EVERY_TIME and self.category not in lasting
+    def is_transient(self) -> bool:
+        """Waiting may cure it. Exit code 75 is the convention for saying so."""
+        if self.run.done.code in (None, os.EX_TEMPFAIL):
+            return self.run.done.code is not None
+        busy = (
+            not self.is_certain and self.exception not in _OF_THE_CODE and _BUSY.search(self.line)
+        )
+        return self.category in _TRANSIENT or bool(busy)
+
+    @property
+    def is_certain(self) -> bool:
+        """The same code fails so whatever the world around it does."""
+        return self.exception in _SAME_EVERY_TIME
+
+    @property
+    def is_unexplained(self) -> bool:
+        """It crashed, and nothing points at its code, its data or its surroundings."""
+        crashed = self.run.done.code not in (None, 126, 127)
+        in_code = self.exception or self.frames or _SHELL_MISTAKE.search(self.line)
+        return crashed and not in_code and self.category is ErrorType.SCRIPT_FAILURE
+
+    @property
+    def output(self) -> str:
+        """The end of both streams."""
+        return _plain(f"{self.run.done.stdout[-4000:]}\n{self.run.done.stderr[-4000:]}")
 
     @property
     def frames(self) -> list[Frame]:
@@ -133,6 +168,14 @@ def reader(settings: Settings, name: str, root: Path) -> Callable[[Run], Failure
         return Failure(run, line, summary, exception, _category(run, line, library), fault)
 
     return read
+
+
+def words_in(text: str) -> list[str]:
+    """Each word or quoted phrase that could be a path."""
+    words = (
+        next(filter(None, found.groups())).rstrip(".;") for found in _NAMED_PATH.finditer(text)
+    )
+    return [word for word in words if 0 < len(word) < 255 and "\0" not in word]
 
 
 def stop_if_circling(chain: list[Failure]) -> None:

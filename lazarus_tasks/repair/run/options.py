@@ -11,7 +11,11 @@ from lazarus_tasks.repair.run.execution import OnStart
 class Options:
     max_attempts: int | None = None
     total_seconds: float | None = None
-    rerun: bool = True
+    # True for `--rerun`, and False for `--no-rerun`.
+    rerun: bool | None = None
+    # `heal` asks for a verified fix, and `run` for the job's work.
+    heal: bool = False
+    dry_run: bool = False
     apply: bool = False
     publish: bool = True
     # The task type, when a route chose the script.

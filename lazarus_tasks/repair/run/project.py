@@ -12,6 +12,7 @@ import re2
 
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.repair import git, journal
+from lazarus_tasks.repair.run.script import Script
 from lazarus_tasks.settings.schema import Settings
 
 _LEFT_OUT = {".git", ".lazarus", journal.FOLDER, "__pycache__"}
@@ -37,6 +38,11 @@ class Project:
         folders = (folder.resolve() for folder in likely)
         holders = (f for f in folders if file.is_relative_to(f) and not _is_shared(f))
         return cls(settings, next(holders, start), False)
+
+    @classmethod
+    def of(cls, settings: Settings, script: Script) -> Self:
+        likely = [settings.folder] if settings.file else []
+        return cls.around(settings, script.source or script.cwd / "command", *likely, script.cwd)
 
     def name_of(self, path: Path) -> str:
         """Relative to the root, if it lies inside."""

@@ -17,8 +17,19 @@ if TYPE_CHECKING:
     from lazarus_tasks.repair.changes import Patch
     from lazarus_tasks.repair.run.failure import Failure
 
-# proposed: a verified fix is on a branch. waiting: one was there already.
-Outcome = Literal["passed", "recovered", "partial", "proposed", "waiting", "failed", "halted"]
+# fixed: a verified fix is in place, but the job was not run again. proposed: one waits for review.
+# waiting: one was there already. unverified: there is a fix that nothing was allowed to prove.
+Outcome = Literal[
+    "passed",
+    "recovered",
+    "partial",
+    "fixed",
+    "proposed",
+    "waiting",
+    "unverified",
+    "failed",
+    "halted",
+]
 _SERVICES = {"script": "scripts", "tool": "tools", "agent": "agents"}
 
 
@@ -47,6 +58,7 @@ class Report:
     notes: list[str] = field(default_factory=list)
     strategy: str | None = None
     message: str = ""
+    # The latest real run of the script after the first, or of the fallback that stood in.
     last: Run | None = None
     stdin: bytes = b""
     applied: "Patch" = ()
@@ -57,7 +69,9 @@ class Report:
     branch: str | None = None
     pr_url: str | None = None
     route: str | None = None
+    patch_file: str | None = None
     by_pipeline: bool = False
+    wants_fix: bool = False
 
     @property
     def ran_well(self) -> bool:
@@ -66,7 +80,17 @@ class Report:
 
     @property
     def success(self) -> bool:
-        return self.ran_well or self.outcome == "proposed"
+        return self.ran_well or (self.wants_fix and self.outcome in ("fixed", "proposed"))
+
+    @property
+    def exit_status(self) -> int:
+        """The script's own, as a shell or `timeout` would give it."""
+        if self.success:
+            return 0
+        done = (self.last or self.first).done
+        if done.code is None:
+            return 124 if done.timed_out else 127
+        return 128 - done.code if done.code < 0 else done.code or 1
 
     @property
     def seconds(self) -> float:
@@ -97,6 +121,7 @@ class Report:
             "outcome": self.outcome,
             "by_pipeline": self.by_pipeline,
             "exit_code": self.first.done.code,
+            "exit_status": self.exit_status,
             "attempts_count": len(self.attempts),
             "duration": self.seconds,
             "pr_url": self.pr_url,
@@ -119,7 +144,7 @@ class Report:
             "stack_trace": redact((done.stderr or done.stdout)[-256_000:], self.patterns)[-16_000:],
             "recovery_attempted": bool(self.attempts),
             "recovery_strategy": self.strategy,
-            "recovery_success": self.success,
+            "recovery_success": self.ran_well,
             "duration_ms": round(self.seconds * 1000),
             "message": self.message,
             "attempts": [vars(attempt) for attempt in self.attempts],
@@ -127,6 +152,7 @@ class Report:
             "kept_files": self.kept,
             "data_lost": self.data_lost,
             "branch": self.branch,
+            "patch_file": self.patch_file,
         }
 
     def expected(self) -> dict[str, Any]:

@@ -28,6 +28,8 @@ _PROGRAMS: dict[str, Language] = {
     **dict.fromkeys(("sh", "bash", "dash", "zsh", "ksh"), "shell"),
 }
 _SECONDS = {"tool": 30, "agent": 60, "python": 60, "shell": 180, "node": 90, "other": 120}
+# Nobody has said how long it takes, and killing a healthy job does harm.
+_UNDECLARED_SECONDS = 3600
 
 
 class NoSuchScript(LazarusError):
@@ -40,6 +42,14 @@ class Script:
     path: Path
     args: tuple[str, ...]
     cwd: Path
+    is_declared: bool = True
+    # For `run -- COMMAND`. `path` is then the script that the command names, else the program.
+    program: str | None = None
+
+    @property
+    def source(self) -> Path | None:
+        """None for a command that names no script."""
+        return None if self.program and self.path == _located(self.program) else self.path
 
     @property
     def name(self) -> str:
@@ -53,6 +63,8 @@ class Script:
     def timeout(self) -> float:
         if self.entry.timeout:
             return self.entry.timeout.total_seconds()
+        if not self.is_declared:
+            return _UNDECLARED_SECONDS
         return _SECONDS.get(self.entry.role) or _SECONDS[self.language]
 
     @property
@@ -65,6 +77,8 @@ class Script:
 
     @property
     def command(self) -> list[str]:
+        if self.program:
+            return [self.program, *self.args]
         return [*self.interpreter, str(self.path), *self.args]
 
 
@@ -83,16 +97,49 @@ def find(settings: Settings, given: str, args: Sequence[str] = ()) -> Script:
         if entry is None:
             names = [each.name for each in settings.scripts]
             hint = nearest(given, names) if names else "check the path"
+            if shutil.which(given):
+                hint = f"to run the program, write `lazarus run -- {given} ...`"
             raise NoSuchScript(f"{given} is neither a file nor the name of a script; {hint}")
         script = declared(settings, entry, args)
     else:
+        known = entry is not None
         entry = entry or ScriptEntry(name=_name_for(path, settings.folder), path=path)
         cwd = entry.working_dir or Path.cwd()
-        script = Script(entry, path.resolve(), tuple(args or entry.args), cwd.resolve())
+        script = Script(entry, path.resolve(), tuple(args or entry.args), cwd.resolve(), known)
     restorable = any(file.path.resolve() == script.path for file in entry.files)
     if not (script.path.is_file() or restorable or entry.fallbacks):
         raise NoSuchScript(f"{script.path} does not exist; correct the path of {entry.name}")
     return script
+
+
+def find_command(settings: Settings, program: str, args: Sequence[str]) -> Script:
+    """What follows `--`. A script's name or path means there what it means anywhere."""
+    path = Path(program)
+    is_script = path.is_file() and (language_of(path) != "other" or _shebang(path))
+    known = settings.script_named(program) or settings.script_at(path)
+    if is_script or known or not shutil.which(program):
+        return find(settings, program, args)
+    source = _script_among(program, args)
+    entry = settings.script_at(source) if source else None
+    path = source or _located(program)
+    name = _name_for(source, settings.folder) if source else Path(program).name
+    # Not resolved: a virtual environment's python is a link, and must be called as that.
+    program = str(Path(program).absolute()) if "/" in program else program
+    chosen = entry or ScriptEntry(name=name, path=path)
+    return Script(chosen, path, tuple(args), Path.cwd(), entry is not None, program)
+
+
+def _located(program: str) -> Path:
+    return Path(shutil.which(program) or program).absolute()
+
+
+def _script_among(program: str, args: Sequence[str]) -> Path | None:
+    words = [word for word in args if len(word) < 255]
+    if Path(program).name.startswith("python") and "-m" in words[:-1]:
+        module = words[words.index("-m") + 1].replace(".", "/")
+        words = [f"{module}.py", f"{module}/__main__.py"]
+    paths = (Path(word) for word in words)
+    return next((p.resolve() for p in paths if p.suffix in _SUFFIXES and p.is_file()), None)
 
 
 def slug(name: str) -> str:

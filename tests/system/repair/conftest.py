@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from bench.repair.shop import Shop
 from lazarus_tasks.repair import journal, runner
 from lazarus_tasks.repair.run.options import Options
 from lazarus_tasks.repair.run.script import find
@@ -63,6 +64,12 @@ class World:
         (self.top / "tries.json").write_text(json.dumps(tries))
         return {"healing": {"agent": [sys.executable, "-c", _AGENT, str(self.top)]}}
 
+    def forbid_sandbox(self):
+        """As on a machine that allows no user namespaces."""
+        (self.bin / "bwrap").unlink()
+        (self.bin / "bwrap").write_text("#!/bin/sh\necho 'bwrap: No permissions' >&2\nexit 1\n")
+        (self.bin / "bwrap").chmod(0o755)
+
     def prompts(self):
         return [path.read_text() for path in sorted(self.top.glob("prompt-*"))]
 
@@ -110,6 +117,7 @@ def world(tmp_path, monkeypatch):
     for program in filter(shutil.which, PROGRAMS):
         (world.bin / program).symlink_to(shutil.which(program))
     (world.bin / "python3").symlink_to(os.path.realpath(sys.executable))
+    (world.bin / "bwrap").symlink_to(tool("bwrap"))
     for name in list(os.environ):
         monkeypatch.delenv(name)
     clean = {"PATH": world.bin, "HOME": tmp_path / "home", "TMPDIR": tmp_path / "tmp"}
@@ -117,6 +125,12 @@ def world(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(world.root)
     return world
+
+
+@pytest.fixture
+def shop():
+    with Shop() as server:
+        yield server
 
 
 @pytest.fixture

@@ -1,11 +1,12 @@
 """The agent rung's loop, with a command standing in for Claude Code."""
 
 import json
+import os
 
 import pytest
 
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.repair.agent.loop import propose
+from lazarus_tasks.repair.agent.proposal import propose
 
 BROKEN = "row = {'a': 1, 'b': 2}\nx = row['aa']\nprint(x + row['bb'])\n"
 HALF = BROKEN.replace("'aa'", "'a'")
@@ -81,7 +82,7 @@ def test_the_scratch_copy_has_uncommitted_and_ignored_files_and_git(world):
     world.commit()
     world.write({"new.txt": ""})
     assert world.run("job", str(world.root / "out")).outcome == "proposed"
-    assert world.read("out") == "xx", "the first run and the retry, but not the trial"
+    assert world.read("out") == "x", "the first run, and no trial"
 
 
 def test_a_script_in_the_home_folder_shows_the_agent_no_more_than_its_neighbours(
@@ -116,7 +117,9 @@ def test_a_fault_that_passes_by_itself_gets_no_patch(world):
     ],
 )
 def test_the_agent_is_not_called_for_what_code_cannot_fix(world, said):
-    report, _ = mend(world, FIXED, source=f"raise SystemExit({said!r})\n")
+    world.write({"job.py": f"raise SystemExit({said!r})\n"})
+    world.declare("job.py", world.agent() | {"repair": {"backoff": []}})
+    report = world.run()
     assert ("no patch can mend" in report.message, world.prompts()) == (True, [])
 
 
@@ -163,3 +166,33 @@ def test_propose_returns_new_content_and_changes_nothing(world):
     world.declare("job.py", {"healing": {"agent": False}})
     with pytest.raises(LazarusError, match="agent is off"):
         propose(world.settings, verify=["true"], **task)
+
+
+def test_what_the_agent_leaves_behind_does_not_void_its_patch(world):
+    litter = (
+        ".aider.tags.cache.v4/cache.db",
+        ".claude/notes.md",
+        "agent.log",
+        "build/x",
+        "cache.json",
+    )
+    world.write({"job.py": BROKEN, ".gitignore": "build/\n"})
+    top = world.agent({"job.py": FIXED, **dict.fromkeys(litter, "\0")})
+    world.declare("job.py", top, allowed_files=["job.py"])
+    world.commit()
+    assert [change.name for change in world.run(apply=True).applied] == ["job.py"]
+
+
+def test_a_patch_may_not_rewrite_the_input_or_take_a_live_lock(world):
+    world.write({"rows.csv": "a,b\n", "run.lock": str(os.getpid())})
+    tries = (
+        {"job.py": FIXED, "rows.csv": "aa,bb\n"},
+        "import os\nos.remove('run.lock')\n" + FIXED,
+        "open('run.' + 'lock', 'w')\n" + FIXED,
+    )
+    report, verdicts = mend(world, *tries)
+    assert verdicts == ["refused"] * 3
+    for attempt, why in zip(
+        report.attempts, ("is data", "remove a lock", "still runs"), strict=True
+    ):
+        assert why in attempt.detail

@@ -43,7 +43,7 @@ def test_the_model_sees_no_secret_and_the_patched_file_keeps_its_own(world, mode
     source = f"import sys\nKEY = '{KEY}'\nprint(KEY, '@{world.top}/outside.txt', file=sys.stderr)\n"
     world.write({"job.py": source + BROKEN, ".env": "PLACE=hidden-in-env\n"})
     model.tries = [[("Read", {"file_path": ".env"}), *RIGHT]]
-    assert world.run("job.py").outcome == "recovered"
+    assert world.run("job.py", rerun=True).outcome == "recovered"
     assert world.read("job.py") == source + BROKEN.replace("totl", "total")
     assert "[REDACTED]" in model.prompts[0]
     for private in (KEY, "not-on-the-list", "hidden-in-env", "private words"):

@@ -28,7 +28,7 @@ def test_one_pull_request_holds_the_fix_and_none_of_the_users_own_work(world, gi
     world.git("add", "notes.txt")
     before = world.checkout()
 
-    done = world.lazarus("run", "job.py")
+    done = world.lazarus("heal", "job.py")
     assert (done.returncode, done.stdout) == (0, "3\nmine\n"), done.stderr
     [pull] = github.pulls
     branch = pull["headRefName"]

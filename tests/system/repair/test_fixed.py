@@ -89,7 +89,7 @@ def test_an_agent_that_answers_with_an_error_is_restored_and_marked_recovering(w
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_backup_saved_on_windows_restores_like_a_clean_one(world, encoding):
     world.write({"job.py": READS, "state.json": "", "state.bak": '["é"]\r\n'.encode(encoding)})
-    assert (world.run("job.py").success, world.output[1].decode()) == (True, "['é']\n")
+    assert (world.run("job.py", rerun=True).success, world.output[1].decode()) == (True, "['é']\n")
 
 
 def test_a_backup_that_does_not_help_is_taken_back(world):
@@ -153,13 +153,15 @@ def test_a_script_that_must_not_run_again_is_proved_by_its_verify_command(world,
     assert "`verify` command" in world.run(**options).message
     assert world.read("lib.py") == library
     world.declare("job.py", verify=["python3", "-c", "import lib; lib.root(4)"], **entry)
-    assert "was not run again" in world.run(**options).message
+    report = world.run(**options)
+    assert (report.outcome, report.exit_status) == ("fixed", 1)
+    assert "was not run again" in report.message
     assert (world.read("../runs"), world.read("lib.py")) == ("xx", f"import math\n\n{library}")
 
 
 def test_two_repairs_of_one_script_do_not_overlap(world):
     world.write({"job.sh": "exit 1\n"})
-    assert world.run("job.sh").attempts
+    assert world.run("job.sh", rerun=True).attempts
     with next(journal.folder(world.settings, "locks").iterdir()).open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert "another repair" in world.run("job.sh").message

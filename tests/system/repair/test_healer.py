@@ -78,7 +78,7 @@ def test_through_the_pipeline(tmp_path):
     with stack:
         stack.report("the job exited 1", component="mended", type="script_failure")
         assert stack.cli("run", "local", input="").returncode == 0
-        assert stack.cli("run", "hopeless", input="").returncode == 1
+        assert stack.cli("run", "hopeless", input="").returncode == 4
 
         stack.incident(component="mended", status="RESOLVED")
         [attempt] = stack.history(target="mended")
@@ -95,4 +95,4 @@ def test_through_the_pipeline(tmp_path):
         stack.incident(component="hopeless", status="RESOLVED")
 
         assert stack.incidents(component="local") == []
-        assert (tmp_path / "local.runs").read_text() == "xxx", "the run, the trial, and in place"
+        assert (tmp_path / "local.runs").read_text() == "xx", "the run, and in place"

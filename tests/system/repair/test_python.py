@@ -46,13 +46,13 @@ import pytest
 def test_patch(world, before, after):
     near = ("data/rows.csv", "a/twice.txt", "b/twice.txt", "data/report-2025.txt")
     world.write({"job.py": before, **dict.fromkeys((*near, "tests/settings.ini"), "x")})
-    assert world.run("job.py").success is (after is not None)
+    assert world.run("job.py", rerun=True).success is (after is not None)
     assert (world.root / "job.py").read_bytes() == (after or before)
 
 
 def test_a_name_is_imported_as_the_rest_of_the_project_does(world):
     world.write({"job.py": "print(dt.date.max)\n", "other.py": "import os, datetime as dt\n"})
-    assert world.run("job.py").success
+    assert world.run("job.py", rerun=True).success
     assert world.read("job.py").startswith("import datetime as dt\n")
 
 

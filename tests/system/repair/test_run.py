@@ -4,10 +4,12 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import yaml
 
-from tests.support import LAZARUS, wait_for, write_config
+from tests.support import LAZARUS, ROOT, wait_for, write_config
 from tests.system.repair.standins import StandIn
 
 COUNTS_RUNS = "echo run >> ../runs\n"
@@ -208,3 +210,45 @@ def test_setup_commands_come_first_and_their_failure_is_not_the_scripts(world):
     world.declare("job.sh", world.agent(), setup_commands=["exit 9"])
     assert "setup command" in world.run().failure.summary
     assert world.prompts() == []
+
+
+@pytest.mark.parametrize(
+    "source, code", [("exit 42", 42), ("kill -TERM $$", 143), ("echo wrong", 1), ("echo done", 0)]
+)
+def test_the_exit_code_is_the_scripts_own_and_json_has_standard_output(world, source, code):
+    world.write({"job.sh": f"echo starting; {source}\n"})
+    world.declare("job.sh", idempotent=False, success_criteria={"contains": "done"})
+    done = world.lazarus("run", "--json", "job")
+    assert (done.returncode, json.loads(done.stdout)["exit_status"]) == (code, code)
+    assert done.stderr.startswith("starting\n")
+
+
+def test_any_command_runs_after_two_dashes_and_only_there(world):
+    assert world.lazarus("run", "touch", "made").returncode == 2
+    assert not (world.root / "made").exists()
+    world.declare("other.py", world.agent({}, {}, {}))
+    assert world.lazarus("run", "--", "sh", "-c", "exit 9").returncode == 9
+    assert len(world.prompts()) == 3
+    world.write({"pkg/__init__.py": "", "pkg/__main__.py": "from . import a\n"})
+    world.write({"pkg/a.py": "import sys\nprint(json.dumps(sys.argv[1:]))\n"})
+    done = world.lazarus("run", "--rerun", "--", "python3", "-m", "pkg", "--json", "--", "x")
+    assert (done.returncode, done.stdout) == (0, '["--json", "--", "x"]\n'), done.stderr
+
+
+def test_a_command_that_names_a_declared_script_keeps_to_its_declaration(world):
+    world.write({"job.sh": f"{COUNTS_RUNS}exit 1\n"})
+    world.declare("job.sh", idempotent=False)
+    world.lazarus("heal", "--", "bash", "job.sh")
+    assert world.read("../runs") == "run\n"
+
+
+def test_the_github_actions_example_fails_its_step_and_writes_a_summary(world, github, monkeypatch):
+    workflow = yaml.safe_load((ROOT / "examples/github-actions/nightly.yml").read_text())
+    [step] = [s for s in workflow["jobs"]["report"]["steps"] if "lazarus run" in s.get("run", "")]
+    (world.bin / "lazarus").symlink_to(Path(sys.executable).with_name("lazarus"))
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(world.top / "summary"))
+    world.write({"jobs/report.py": "print(json.dumps(3))\n"})
+    world.commit(remote=True)
+    assert subprocess.run(["bash", "-e", "-c", step["run"]], input=b"").returncode == 1
+    summary = world.read("../summary")
+    assert "was **not** done" in summary and github.pulls[0]["url"] in summary
