@@ -12,6 +12,7 @@ _COMPLAINT = re.compile(
     r"(?i)error|exception|fatal|emerg|panic|fail|cannot|can't|could not|denied|already|in use"
 )
 _PORT = re.compile(r"(?i)(?::|port |', )(\d{2,5})\b")
+_TIME = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:[+-]\d\d:\d\d)?")
 _LINES = 3
 
 
@@ -28,6 +29,5 @@ def port_is_taken(output: str) -> bool:
 
 
 def taken_ports(output: str) -> set[int]:
-    """The last number on such a line, since a time of day comes first."""
-    found = (_PORT.findall(line) for line in output.splitlines() if port_is_taken(line))
-    return {int(numbers[-1]) for numbers in found if numbers}
+    lines = (_TIME.sub("", line) for line in output.splitlines() if port_is_taken(line))
+    return {int(numbers[-1]) for numbers in map(_PORT.findall, lines) if numbers}

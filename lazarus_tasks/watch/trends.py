@@ -61,4 +61,7 @@ class Course:
         rises = [after - before for before, after in pairwise(floors)]
         # The last part's floor is its start, so growth may have ended since.
         goes_on = self._samples[-1][1] - floors[-1] >= mean / 2
-        return mean / part if mean > 0 and min(rises) >= mean / 2 and goes_on else None
+        # What levels off below the limit has slowed by more than this when it comes so near.
+        slows = rises[-1] < 0.7 * rises[0]
+        steady = mean > 0 and min(rises) >= mean / 2
+        return mean / part if steady and goes_on and not slows else None
