@@ -151,6 +151,13 @@ def problems(target: "Healer") -> list[str]:
     return [reading.evidence for reading in found if reading.fault is Fault.CANNOT_TELL]
 
 
+def readings(target: "Healer", state_dir: Path) -> list[Reading]:
+    if not target.limits:
+        return []
+    meter = Meter(target, state_dir)
+    return [meter.measure(name).reading for name in target.limits.names]
+
+
 def judge(target: "Healer", state_dir: Path, event: Event) -> Reading | None:
     """What the limits say about this fault, or None if they cannot see it."""
     assert target.limits
@@ -158,10 +165,10 @@ def judge(target: "Healer", state_dir: Path, event: Event) -> Reading | None:
     if own := event.detail("limit") in names:
         names = [event.detail("limit")]
     meter = Meter(target, state_dir)
-    readings = [_now(meter, name, event) for name in names]
-    if not readings:
+    found = [_now(meter, name, event) for name in names]
+    if not found:
         return None
-    reading = Reading.worst(readings)
+    reading = Reading.worst(found)
     sees = own or names[0] in _CONCLUSIVE
     return reading if reading.fault is Fault.PRESENT or sees else None
 

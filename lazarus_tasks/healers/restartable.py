@@ -10,15 +10,15 @@ from typing import Annotated, Any, Self
 import psutil
 from pydantic import BeforeValidator, Field, model_validator
 
-from lazarus_tasks.healers import failed_start, figures, orphans, processes
+from lazarus_tasks.healers import figures, processes
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
-from lazarus_tasks.healers.boots import SLOW_BOOT, Boots
 from lazarus_tasks.healers.evidence import Collection
-from lazarus_tasks.healers.leftovers import Leftovers
 from lazarus_tasks.healers.managers import ManagerError, verdict
 from lazarus_tasks.healers.managers.base import Phase, Usage
 from lazarus_tasks.healers.managers.managed import Managed
-from lazarus_tasks.model.base import spell
+from lazarus_tasks.healers.starts import boots, orphans, reasons
+from lazarus_tasks.healers.starts.boots import SLOW_BOOT, Boots
+from lazarus_tasks.healers.starts.leftovers import Leftovers
 from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.settings.base import Argv, LocalPath, Seconds, has_new_defaults, listed, mistake
 from lazarus_tasks.settings.policy import Step
@@ -82,43 +82,10 @@ class Restartable(Managed):
 
     def health(self, state_dir: Path) -> Reading:
         reading = super().health(state_dir)
-        # A manager's own verdict has already allowed for `readyWithin`.
-        return self._allow_for_boot(reading, state_dir, only_slow=self.manager is not None)
+        return boots.allow_for(self, reading, self._record(state_dir))
 
     def longest_boot(self) -> timedelta:
         return self.ready_within if "ready_within" in self.model_fields_set else SLOW_BOOT
-
-    def _allow_for_boot(self, reading: Reading, state_dir: Path, only_slow: bool) -> Reading:
-        boots = Boots(self._record(state_dir))
-        if reading.fault is Fault.GONE:
-            boots.note_well()
-        slow = reading.silent and self.longest_boot() > self.ready_within
-        if reading.fault is not Fault.PRESENT or (only_slow and not slow):
-            return reading
-        if self.knows_its_process():
-            age = self._age(state_dir)
-        else:
-            age = boots.since_restart() if slow else None
-        if age is None or (only_slow and age < self.ready_within.total_seconds() - 2):
-            return reading
-        if not boots.is_booting(age, self.longest_boot() if slow else self.ready_within):
-            return reading
-        young = f"it started only {spell(timedelta(seconds=age))} ago"
-        return Reading.leave_alone(f"{young}: {reading.evidence}", timedelta(seconds=2))
-
-    def _age(self, state_dir: Path) -> float | None:
-        """None unless it runs. A process that is frozen is not starting."""
-        with suppress(psutil.Error, ManagerError):
-            if self.manager:
-                state = self.manager.state(state_dir)
-                pid, uptime = state.pid, state.uptime
-            else:
-                pid, uptime = self.main_pid(state_dir), None
-            if pid is None:
-                return uptime.total_seconds() if uptime else None
-            main = psutil.Process(pid)
-            return None if processes.frozen(main) else figures.age(main)
-        return None
 
     def check(self, job: Job) -> Reading:
         # A target that answers has started, so a refused start was some second copy's.
@@ -172,8 +139,8 @@ class Restartable(Managed):
             if more := leftovers.clear(running=bool(self.main_pid(job.state_dir))):
                 cleared += more
                 return Applied(self.run(job, self.restart))
-            final = self._new_defaults and failed_start.port_is_taken(leftovers.output)
-            raise HealError(self._explained(str(error), leftovers), final=final) from None
+            final = self._new_defaults and reasons.port_is_taken(leftovers.output)
+            raise HealError(leftovers.explain(str(error)), final=final) from None
 
     def _ask_manager(self, job: Job, cleared: list[str]) -> Applied:
         assert self.manager
@@ -188,14 +155,14 @@ class Restartable(Managed):
         except HealError as error:
             if isinstance(error, ManagerError) or not error.final:
                 raise
-            raise HealError(self._explained(str(error), self._leftovers(job)), final=True) from None
+            raise HealError(self._leftovers(job).explain(str(error)), final=True) from None
 
     def verify(self, job: Job) -> Reading:
         one = self.as_instance(job.instance)
         reading = one._has_started(job)
         if job.action == ActionType.RESTART_SERVICE and reading.final:
             leftovers = one._leftovers(job, reading.evidence)
-            said = one._explained(reading.evidence, leftovers)
+            said = leftovers.explain(reading.evidence)
             if leftovers.can_be_cleared():
                 raise HealError(f"{said}; what the old run left behind can now be cleared")
             return Reading.present(said, final=True)
@@ -208,12 +175,11 @@ class Restartable(Managed):
             reading = self.verify_managed(job)
             if reading.fault is Fault.GONE and job.event.context.get("intermittent"):
                 reading = self.health_for(job)
-            return self._allow_for_boot(reading, job.state_dir, only_slow=True)
+            return boots.allow_for(self, reading, self._record(job.state_dir))
         reading = self.health_for(job)
-        booting = reading.wait and not reading.cause
-        if booting and Boots(self._record(job.state_dir)).since_restart() < (
-            self.ready_within.total_seconds() - 2
-        ):
+        # Until `readyWithin` is up, a target that is starting simply has the fault still.
+        early = Boots(self._record(job.state_dir)).since_restart() < boots.nearly(self.ready_within)
+        if early and reading.wait and not reading.cause:
             reading = Reading.present(reading.evidence)
         # After a restart, a green probe may be the answer of an older process that holds the port.
         if job.action == ActionType.RESTART_SERVICE or reading.fault is Fault.PRESENT:
@@ -239,11 +205,6 @@ class Restartable(Managed):
 
     def _leftovers(self, job: Job, said: str = "") -> Leftovers:
         return Leftovers(self, job, self._record(job.state_dir), said)
-
-    def _explained(self, said: str, leftovers: Leftovers) -> str:
-        reason = failed_start.reason(leftovers.logged)
-        told = [f"its last output: {reason}"] if reason and reason not in said else []
-        return "; ".join([said, *told, *leftovers.what_stays()])
 
     def main_pid(self, state_dir: Path) -> int | None:
         """Of the process that runs now, if it is on this machine."""

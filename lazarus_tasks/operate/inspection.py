@@ -4,7 +4,7 @@ import socket
 from datetime import timedelta
 from typing import Any
 
-from lazarus_tasks.healers import Healer
+from lazarus_tasks.healers import Healer, Reading, limits
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.outage import ladders
 from lazarus_tasks.settings.home import Home
@@ -25,7 +25,10 @@ def problems_of(settings: Settings, healer: Healer) -> list[str]:
 
 def examine(settings: Settings, home: Home, healer: Healer) -> dict[str, Any]:
     """Changes nothing."""
-    reading = healer.health(home.target_dir(healer.name))
+    state_dir = home.target_dir(healer.name)
+    measured = limits.readings(healer, state_dir)
+    probed = [healer.health(state_dir)] if healer.can_probe() or not measured else []
+    reading = Reading.worst([*probed, *measured]) if measured else probed[0]
     remedies = {kind.value: rungs for kind, rungs in ladders.remedies_of(settings, healer).items()}
     return {
         "target": healer.name,

@@ -50,18 +50,19 @@ class Course:
 
     def _steady_rate(self, start: float, part: float) -> float | None:
         """By the lowest level of each part, which garbage and bursts of work do not raise."""
-        floors = [float("inf")] * _PARTS
+        parts: list[list[tuple[float, float]]] = [[] for _ in range(_PARTS)]
         for at, level in self._samples:
-            if at > start:
-                index = min(int((at - start) / part), _PARTS - 1)
-                floors[index] = min(floors[index], level)
-        if float("inf") in floors:
+            if at >= start:
+                parts[min(int((at - start) / part), _PARTS - 1)].append((at, level))
+        if not all(parts):
             return None
-        mean = (floors[-1] - floors[0]) / (_PARTS - 1)
-        rises = [after - before for before, after in pairwise(floors)]
+        floors = [min(level for _, level in samples) for samples in parts]
+        starts = [samples[0][0] for samples in parts]
+        points = pairwise(zip(starts, floors, strict=True))
+        rates = [(after - before) / (end - begin) for (begin, before), (end, after) in points]
+        mean = (floors[-1] - floors[0]) / (starts[-1] - starts[0])
         # The last part's floor is its start, so growth may have ended since.
-        goes_on = self._samples[-1][1] - floors[-1] >= mean / 2
+        goes_on = self._samples[-1][1] - floors[-1] >= mean * part / 2
         # What levels off below the limit has slowed by more than this when it comes so near.
-        slows = rises[-1] < 0.7 * rises[0]
-        steady = mean > 0 and min(rises) >= mean / 2
-        return mean / part if steady and goes_on and not slows else None
+        slows = rates[-1] < 0.7 * rates[0]
+        return mean if mean > 0 and min(rates) >= mean / 2 and goes_on and not slows else None

@@ -87,7 +87,7 @@ class Agent(Declaration):
 
     def check(self, job: Job) -> Reading:
         try:
-            return self._remedy(job).check()
+            return self.against_limits(job) or self._remedy(job).check()
         except HealError as error:
             return Reading.cannot_tell(str(error))
 
@@ -99,7 +99,7 @@ class Agent(Declaration):
 
     def verify(self, job: Job) -> Reading:
         try:
-            return self._remedy(job).verify()
+            return self.recovered(job, self._remedy(job).verify())
         except HealError as error:
             return Reading.present(str(error))
 

@@ -12,6 +12,8 @@ import redis
 from lazarus_tasks.healers import Fault
 from lazarus_tasks.healers.limits import Meter
 from lazarus_tasks.launch.provision import find_server
+from lazarus_tasks.operate.inspection import examine
+from lazarus_tasks.settings.home import Home
 from lazarus_tasks.settings.load import ConfigError
 from tests.support import free_port, wait_for
 from tests.system.healers.certificates import certificate, serving
@@ -208,3 +210,9 @@ def test_a_long_queue_is_healed_once_it_drains(tmp_path):
 def test_a_wrong_limit_is_refused(tmp_path, keys, hint):
     with pytest.raises(ConfigError, match=hint):
         Patient(tmp_path, kind="service", restart=["true"], **keys)
+
+
+def test_testing_a_target_shows_its_limits(tmp_path):
+    it = Patient(tmp_path, kind="external", limits={"disk": {"free": "900TB"}})
+    found = examine(it.settings, Home(tmp_path / ".lazarus"), it.healer)
+    assert found["fault"] == "present" and "it needs 900TB" in found["evidence"]

@@ -6,9 +6,10 @@ import sys
 
 import pytest
 
-from lazarus_tasks.healers import Fault, stale_files
-from lazarus_tasks.healers.boots import Boots
+from lazarus_tasks.healers import Fault
 from lazarus_tasks.healers.processes import alive
+from lazarus_tasks.healers.starts import stale_files
+from lazarus_tasks.healers.starts.boots import Boots
 from tests.support import free_port, job_for, wait_for
 from tests.system.healers.programs import supervisord
 from tests.system.healers.support import Patient, web_server
@@ -92,6 +93,10 @@ def test_a_file_that_is_in_use_is_not_stale(tmp_path, run, monkeypatch):
     assert "which runs" in stale_files.user_of(pid, ["sleep"])
     assert "which runs" in stale_files.user_of(pid, [])
     assert stale_files.user_of(pid, ["gunicorn"]) is None
+    assert "which runs" in stale_files.user_of(pid, ["gunicorn"], [sleeper.__eq__])
+    pid.write_text(f"{run(web_server(free_port())).pid}\n")
+    wait_for(lambda: stale_files.user_of(pid, ["http.server"]))
+    assert stale_files.user_of(pid, ["gunicorn", "python"]) is None
     with lock.open("w"), socket.socket(socket.AF_UNIX) as listener:
         listener.bind("sock")
         listener.listen()

@@ -39,7 +39,10 @@ def stack(tmp_path_factory):
             "flaky": often
             | {"probe": {"http": f"http://{address}/"}, "restart": ["rm", "-f", "flaky"]},
             "private": often
-            | {"probe": {"http": f"https://{secure}/", "timeout": "20s"}, "restart": ["touch", "x"]},
+            | {
+                "probe": {"http": f"https://{secure}/", "timeout": "20s"},
+                "restart": ["touch", "x"],
+            },
             "silent": {
                 "kind": "service",
                 "probe": passes,

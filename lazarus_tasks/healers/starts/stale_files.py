@@ -11,16 +11,19 @@ import psutil
 
 from lazarus_tasks.healers import processes
 from lazarus_tasks.healers.base import HealError
+from lazarus_tasks.healers.starts.orphans import Proof, is_proved, program_of
 
 
-def user_of(file: Path, programs: Collection[str]) -> str | None:
-    """Why it is not stale, or None if it is. `programs` are the names of the target's process."""
+def user_of(file: Path, programs: Collection[str], proofs: Collection[Proof] = ()) -> str | None:
+    """Why it is not stale, or None if it is. A process is known by `programs` or by `proofs`."""
     try:
         found = file.lstat()
         if stat.S_ISSOCK(found.st_mode):
             return _listener(file)
         if stat.S_ISREG(found.st_mode):
-            return _named(file, found, programs) or _opener(file, found)
+            return _named(file, found, programs, proofs) or _opener(file, found)
+    except psutil.AccessDenied as error:
+        return f"it names pid {error.pid}, which Lazarus may not inspect"
     except FileNotFoundError:
         return None
     except OSError as error:
@@ -48,15 +51,16 @@ def _listener(file: Path) -> str | None:
     return "a process listens on it"
 
 
-def _named(file: Path, found: os.stat_result, programs: Collection[str]) -> str | None:
+def _named(
+    file: Path, found: os.stat_result, programs: Collection[str], proofs: Collection[Proof]
+) -> str | None:
     with file.open("rb") as opened:
         words = opened.read(64).split()
     with suppress(ValueError, IndexError, OverflowError, psutil.NoSuchProcess):
         named = psutil.Process(int(words[0]))
         reused = named.create_time() > found.st_mtime + processes.CLOCK_SLACK
-        # A program may have renamed itself since, as `gunicorn: master` does.
-        name = named.name()
-        alike = any(name.startswith(p[:15]) or p.startswith(name) for p in programs)
+        name = program_of(named)
+        alike = name in programs or is_proved(named, proofs)
         if processes.alive(named) and not reused and (alike or (not programs and named.pid != 1)):
             return f"it names pid {named.pid} ({name}), which runs"
     return None

@@ -20,8 +20,9 @@ def reason(output: str) -> str:
     """Its last complaints, or else its last lines. Redacted first, as a cut can split a secret."""
     lines = [" ".join(line.split()) for line in redact(output).splitlines() if line.strip()]
     telling = [line for line in lines if _COMPLAINT.search(line)] or lines
-    last = list(dict.fromkeys(reversed(telling)))[:_LINES]
-    return " | ".join(line[:300] for line in reversed(last))
+    # Each try writes the same again, with another time and pid.
+    distinct = {re.sub(r"\d+", "", line): line for line in reversed(telling[-50:])}
+    return " | ".join(line[:300] for line in reversed(list(distinct.values())[:_LINES]))
 
 
 def port_is_taken(output: str) -> bool:

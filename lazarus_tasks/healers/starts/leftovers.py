@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from lazarus_tasks.healers import failed_start, logs, orphans, processes, stale_files
+from lazarus_tasks.healers import logs, processes
 from lazarus_tasks.healers.base import Job
-from lazarus_tasks.healers.boots import Boots
 from lazarus_tasks.healers.evidence import LOG_TAIL
 from lazarus_tasks.healers.managers.base import ManagerError, last_lines
+from lazarus_tasks.healers.starts import orphans, reasons, stale_files
+from lazarus_tasks.healers.starts.boots import Boots
+from lazarus_tasks.healers.starts.orphans import Proof
 
 if TYPE_CHECKING:
     from lazarus_tasks.healers.restartable import Restartable
@@ -49,24 +51,18 @@ class Leftovers:
         return f"{self.logged}\n{self.failure}"
 
     def orphans(self) -> list[psutil.Process]:
-        target = self.target
-        if not target.ends_orphans:
+        if not self.target.ends_orphans:
             return []
-        proofs = [orphans.of_an_earlier_run(self.record)]
-        if target.start:
-            proofs.append(orphans.started_by_lazarus(target.name, self.job.instance))
-        if target.supervisor:
-            proofs.append(orphans.left_by_supervisord(target.supervisor.program))
         ports = self._ports()
-        if not ports and not failed_start.port_is_taken(self.output):
+        if not ports and not reasons.port_is_taken(self.output):
             return []
-        return orphans.find(proofs, target.processes(self.job.state_dir), ports or None)
+        return orphans.find(self._proofs, self.target.processes(self.job.state_dir), ports or None)
 
     def files(self) -> dict[Path, str | None]:
         """Each declared file that exists, with why it must stay."""
-        programs = {run["name"] for run in orphans.runs(self.record)}
+        programs = {run["program"] for run in orphans.runs(self.record)}
         there = filter(os.path.lexists, self.target.stale_files)
-        return {file: stale_files.user_of(file, programs) for file in there}
+        return {file: stale_files.user_of(file, programs, self._proofs) for file in there}
 
     def can_be_cleared(self) -> bool:
         """After a failed start. A file that this very start wrote is not what stopped it."""
@@ -84,12 +80,24 @@ class Leftovers:
         files = {} if running else self.files()
         return done + [stale_files.set_aside(file) for file, user in files.items() if not user]
 
-    def what_stays(self) -> list[str]:
-        """What is in the way and is not Lazarus's to remove."""
-        said = [f"{file} stays, because {user}" for file, user in self.files().items() if user]
-        if failed_start.port_is_taken(self.output) and (held := orphans.holder_of(self._ports())):
+    def explain(self, failure: str) -> str:
+        """The failure, with what is in the way and may not be removed, and the program's words."""
+        said = [failure]
+        said += [f"{file} stays, because {user}" for file, user in self.files().items() if user]
+        if reasons.port_is_taken(self.output) and (held := orphans.holder_of(self._ports())):
             said.append(held)
-        return said
+        if (reason := reasons.reason(self.logged)) and reason not in failure:
+            said.append(f"its last output: {reason}")
+        return "; ".join(said)
+
+    @cached_property
+    def _proofs(self) -> list[Proof]:
+        target, proofs = self.target, [orphans.of_an_earlier_run(self.record)]
+        if target.start:
+            proofs.append(orphans.started_by_lazarus(target.name, self.job.instance))
+        if target.supervisor:
+            proofs.append(orphans.left_by_supervisord(target.supervisor.program))
+        return proofs
 
     def _ports(self) -> set[int]:
-        return {port for _, port in self.target.addresses()} | failed_start.taken_ports(self.output)
+        return {port for _, port in self.target.addresses()} | reasons.taken_ports(self.output)

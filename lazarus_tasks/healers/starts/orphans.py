@@ -1,6 +1,7 @@
 """Find what an earlier run of a target left listening on its port."""
 
 import os
+import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
@@ -12,16 +13,27 @@ from lazarus_tasks import process
 from lazarus_tasks.healers.managers.memory import note, recall
 
 _RUNS_KEPT = 5
+_INTERPRETER = re.compile(r"(python|node|ruby|perl|php|dotnet|bash|dash|sh)[\d.]*")
 Proof = Callable[[psutil.Process], bool]
 
 
 def remember(record: Path, pid: int) -> None:
     """Note a main process, so that its workers can be recognised when it has gone."""
     with suppress(psutil.Error):
-        run = {"pid": pid, "since": process.started_at(pid), "name": psutil.Process(pid).name()}
-        known = runs(record)
-        if run["since"] is not None and (run := run | {"boot": process.boot_id()}) not in known:
+        since, known = process.started_at(pid), runs(record)
+        program = program_of(psutil.Process(pid))
+        run = {"pid": pid, "since": since, "boot": process.boot_id(), "program": program}
+        if since is not None and run not in known:
             note(record.with_suffix(".runs"), [*known, run][-_RUNS_KEPT:])
+
+
+def program_of(member: psutil.Process) -> str:
+    """`gunicorn` for `python -m gunicorn`, for `/venv/bin/gunicorn` and for `gunicorn: master`."""
+    name = member.name()
+    if _INTERPRETER.fullmatch(name):
+        arguments = (word for word in member.cmdline()[1:] if not word.startswith("-"))
+        name = Path(next(arguments, name)).name
+    return re.split(r"[\s:]", name)[0][:15]
 
 
 def runs(record: Path) -> list[dict[str, Any]]:
@@ -70,17 +82,19 @@ def find(
         held = {c.laddr[1] for c in member.net_connections("tcp") if c.status == "LISTEN"}
         return bool(held if ports is None else held & {*ports})
 
-    def passes(test: Proof, member: psutil.Process) -> bool:
-        try:
-            return test(member)
-        except (psutil.Error, OSError):
-            return False
-
     # If the present run has the port, nothing is in its way.
-    if any(passes(listens, member) for member in running):
+    if any(is_proved(member, [listens]) for member in running):
         return []
-    ours = (m for m in psutil.process_iter() if any(passes(proof, m) for proof in proofs))
-    return [member for member in ours if member not in running and passes(listens, member)]
+    ours = (member for member in psutil.process_iter() if is_proved(member, proofs))
+    return [member for member in ours if member not in running and is_proved(member, [listens])]
+
+
+def is_proved(member: psutil.Process, proofs: Collection[Proof]) -> bool:
+    for proof in proofs:
+        with suppress(psutil.Error, OSError):
+            if proof(member):
+                return True
+    return False
 
 
 def holder_of(ports: Collection[int]) -> str | None:

@@ -1,12 +1,15 @@
 import pytest
 
-from lazarus_tasks.healers import failed_start
+from lazarus_tasks.healers.starts import reasons
 
 
 @pytest.mark.parametrize(
     ("line", "ports"),
     [
-        ("12:30:01 [emerg] 7#7: bind() to 0.0.0.0:8080 failed (98: Address already in use)", {8080}),
+        (
+            "12:30:01 [emerg] 7#7: bind() to 0.0.0.0:8080 failed (98: Address already in use)",
+            {8080},
+        ),
         ("[12:30:01 +0000] [7] [ERROR] Connection in use: ('127.0.0.1', 8000)", {8000}),
         ("Error: listen EADDRINUSE: address already in use :::3000", {3000}),
         ("listen tcp :9090: bind: address already in use", {9090}),
@@ -16,11 +19,11 @@ from lazarus_tasks.healers import failed_start
     ],
 )
 def test_the_port_that_a_failure_names_is_read(line, ports):
-    assert failed_start.port_is_taken(line) and failed_start.taken_ports(line) == ports
+    assert reasons.port_is_taken(line) and reasons.taken_ports(line) == ports
 
 
 def test_the_reason_is_the_last_complaints_without_repeats_or_secrets():
     output = "starting\nError: cannot reach postgres://app:hunter2@db/shop\nbye\n" * 3
-    reason = failed_start.reason(output)
+    reason = reasons.reason(output)
     assert reason.count("Error: cannot reach") == 1
     assert "hunter2" not in reason and "bye" not in reason
