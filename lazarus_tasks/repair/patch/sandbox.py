@@ -23,6 +23,8 @@ _COUNTING = (
     '"$@"; code=$?; for f in /proc/net/snmp /proc/net/snmp6; do [ -r $f ] && '
     'while read -r line; do echo "$line"; done <$f; done >>"$0"; exit $code'
 )
+# The last is how an overlay refuses to write below a folder of another user's.
+_REFUSED_WRITES = ("read-only file system", "readonly database", "too large for defined data type")
 _REFUSED_CALLS = {"OutNoRoutes", "Ip6OutNoRoutes", "AttemptFails", "NoPorts"}
 
 
@@ -110,7 +112,7 @@ class Box:
         if done.stderr.startswith("bwrap: "):
             return f"the sandbox did not start ({done.stderr.splitlines()[0]})"
         said = (done.stdout[-8000:] + done.stderr[-8000:]).lower()
-        if "read-only file system" in said or "readonly database" in said:
+        if any(words in said for words in _REFUSED_WRITES):
             return "it writes to a place that is read-only in the sandbox"
         return "it uses the network, which this trial did not have" * self._tried_the_network()
 
@@ -126,6 +128,7 @@ class Box:
 
 
 def installed() -> str | None:
+    if on_path := shutil.which("bwrap"):
+        return on_path
     fetched = conda.cache_dir() / "bwrap"
-    ready = (fetched / ".complete").exists()
-    return shutil.which("bwrap") or (str(fetched / "bin" / "bwrap") if ready else None)
+    return str(fetched / "bin" / "bwrap") if os.access(fetched / ".complete", os.F_OK) else None

@@ -114,6 +114,9 @@ def require_agent(session: Session) -> None:
     done = session.failure.run.done
     if session.cause or (done.code is None and not done.timed_out):
         raise LazarusError(session.cause or f"the script {done.problem}")
+    if not (session.script.source or session.project.in_git or session.settings.file):
+        # Else whatever folder the command was typed in would be sent to a model, and edited.
+        raise LazarusError("the command names no script, and this folder is no project")
     agent.program(session.settings)
     when = memory.gave_up(session.project, session.failure, session.script.path)
     if when and not session.options.max_attempts:

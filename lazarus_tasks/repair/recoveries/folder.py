@@ -14,7 +14,8 @@ def right_folder(session: Session) -> Path | None:
     """The script's own folder, or one above it in the project, that has what it did not find."""
     script, root = session.script, session.project.root
     missing = session.failure.category is ErrorType.MISSING_FILE
-    if not missing or script.entry.working_dir or script.program:
+    movable = script.source and not (script.program and "-m" in script.args)
+    if not missing or not movable or script.entry.working_dir:
         return None
     words = (word.removeprefix(f"{script.cwd}/") for word in words_in(session.failure.line))
     wanted = [Path(word) for word in words if not word.startswith("/")]

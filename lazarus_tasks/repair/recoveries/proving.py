@@ -69,7 +69,8 @@ def in_trial(session: Session) -> str:
 
 
 def not_run(session: Session) -> str:
-    return f"The job's work is not done, since it was not run again: {session.consent.lacking}"
+    why = session.consent.withdrawn or "--rerun was not given"
+    return f"The job was not run again, since {why}, so its work is still to do"
 
 
 def _doubt(session: Session, run: Run, *, patched: bool) -> str:

@@ -103,6 +103,13 @@ def retry(session: Session) -> None:
     if not (failure.is_unexplained and consent.given):
         if failure.beyond_code or not (session.unpatched and session.unpatched.ok):
             return
+        if failure.is_bug:
+            # It may pass only because the failed run has used up its input.
+            session.cause = (
+                "it now passes unchanged in a sandbox, so no patch could be proved; "
+                "check whether the failed run left work half done"
+            )
+            raise LazarusError(session.cause)
         if not consent.given:
             session.cause = f"it passes unchanged in a sandbox; {consent.lacking}"
             raise LazarusError(session.cause)

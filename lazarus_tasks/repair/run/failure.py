@@ -127,6 +127,10 @@ class Failure:
         return self.exception in _SAME_EVERY_TIME
 
     @property
+    def is_bug(self) -> bool:
+        return self.exception in {*_OF_THE_CODE, "TypeError", "ValueError", "ZeroDivisionError"}
+
+    @property
     def is_unexplained(self) -> bool:
         """It crashed, and nothing points at its code, its data or its surroundings."""
         crashed = self.run.done.code not in (None, 126, 127)

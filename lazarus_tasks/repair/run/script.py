@@ -27,6 +27,7 @@ _PROGRAMS: dict[str, Language] = {
     "node": "node",
     **dict.fromkeys(("sh", "bash", "dash", "zsh", "ksh"), "shell"),
 }
+_LAUNCHERS = ("env", "uv", "poetry", "pipenv", "pdm", "npx", "bun", "deno")
 _SECONDS = {"tool": 30, "agent": 60, "python": 60, "shell": 180, "node": 90, "other": 120}
 # Nobody has said how long it takes, and killing a healthy job does harm.
 _UNDECLARED_SECONDS = 3600
@@ -117,8 +118,10 @@ def find_command(settings: Settings, program: str, args: Sequence[str]) -> Scrip
     path = Path(program)
     is_script = path.is_file() and (language_of(path) != "other" or _shebang(path))
     known = settings.script_named(program) or settings.script_at(path)
-    if is_script or known or not shutil.which(program):
+    if is_script or known:
         return find(settings, program, args)
+    if not shutil.which(program):
+        raise NoSuchScript(f"{program} is no script, and no program on PATH; check its name")
     source = _script_among(program, args)
     entry = settings.script_at(source) if source else None
     path = source or _located(program)
@@ -134,6 +137,8 @@ def _located(program: str) -> Path:
 
 
 def _script_among(program: str, args: Sequence[str]) -> Path | None:
+    if Path(program).name.rstrip("0123456789.") not in (*_PROGRAMS, *_LAUNCHERS):
+        return None
     words = [word for word in args if len(word) < 255]
     if Path(program).name.startswith("python") and "-m" in words[:-1]:
         module = words[words.index("-m") + 1].replace(".", "/")

@@ -96,7 +96,7 @@ def test_a_script_in_the_home_folder_shows_the_agent_no_more_than_its_neighbours
 
 
 def test_a_fault_that_passes_by_itself_gets_no_patch(world):
-    once = "import os\nif not os.path.exists('seen'):\n    open('seen', 'w')\n    1 / 0\n"
+    once = "import os\nif not os.path.exists('seen'):\n    open('seen', 'w')\n    raise OSError\n"
     report, verdicts = mend(world, FIXED, source=once)
     assert (report.strategy, verdicts) == ("retry", [])
 

@@ -226,6 +226,7 @@ def test_the_exit_code_is_the_scripts_own_and_json_has_standard_output(world, so
 def test_any_command_runs_after_two_dashes_and_only_there(world):
     assert world.lazarus("run", "touch", "made").returncode == 2
     assert not (world.root / "made").exists()
+    assert "no project" in world.lazarus("run", "--", "cat", "nothing").stderr
     world.declare("other.py", world.agent({}, {}, {}))
     assert world.lazarus("run", "--", "sh", "-c", "exit 9").returncode == 9
     assert len(world.prompts()) == 3

@@ -159,6 +159,14 @@ def test_an_undeclared_script_gets_an_hour_and_no_second_run(world, monkeypatch)
     assert "`timeout`" in report.message
 
 
+def test_a_bug_that_has_used_up_its_input_is_not_called_recovered(world):
+    source = "import glob, os\nfor n in glob.glob('*.in'):\n    os.rename(n, 'x')\n    {}[1]\n"
+    world.write({"job.py": source, "a.in": ""})
+    world.declare("job.py", world.agent())
+    report = world.run()
+    assert (report.exit_status, "half done" in report.message, world.prompts()) == (1, True, [])
+
+
 def test_an_error_in_the_code_gets_no_blind_retry(world, shop):
     world.write({"job.py": shop.call("pay") + effects.KEY_ERROR})
     world.declare("job.py")

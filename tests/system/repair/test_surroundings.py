@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from lazarus_tasks.repair.recoveries import retries
+from lazarus_tasks.repair.run.script import find_command
 
 LOCKING = "import os\nif os.path.exists('job.lock'):\n    raise SystemExit('already running')\n"
 
@@ -162,3 +163,10 @@ def test_that_the_agent_could_not_help_is_remembered_until_the_code_changes(worl
     world.write({"job.py": "import os, no_such_package\n"})
     world.run()
     assert len(world.prompts()) == 3
+
+
+def test_a_command_gets_the_right_folder_and_only_an_interpreter_names_a_script(world):
+    world.write({"jobs/job.sh": "cat rows.csv\n", "jobs/rows.csv": "a,b"})
+    assert world.lazarus("heal", "--", "sh", "jobs/job.sh").stdout == "a,b"
+    world.declare("jobs/job.sh")
+    assert not find_command(world.settings, "cat", ["jobs/job.sh"]).is_declared
