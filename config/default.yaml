@@ -95,6 +95,7 @@ ladders:
     - TASK_RETRY
     - MODEL_FALLBACK
   model_rate_limit: *next-models
+  model_unavailable: *next-models
   task_failure: [TASK_RETRY, REPAIR_SCRIPT]
   config_error: [CONFIG_REPAIR, AGENT_RELOAD, REPAIR_SCRIPT]
   data_corruption: [CONFIG_REPAIR, REPAIR_SCRIPT]

@@ -8,5 +8,13 @@ from ._client import Client
 from ._directives import Directive
 from ._failed_tasks import keep_failed_tasks
 from ._hooks import LoggingHandler, report_task_failures
+from ._outcome import Outcome
 
-__all__ = ["Client", "Directive", "LoggingHandler", "keep_failed_tasks", "report_task_failures"]
+__all__ = [
+    "Client",
+    "Directive",
+    "LoggingHandler",
+    "Outcome",
+    "keep_failed_tasks",
+    "report_task_failures",
+]

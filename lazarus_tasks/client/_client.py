@@ -7,13 +7,18 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Self
+from typing import Self, TypeVar, cast
 
 from ._directives import Handler, Listener
-from ._encode import as_text, encode, headline, trace
+from ._encode import as_text, encode, headline, plain, trace
 from ._http import Server, log
+from ._models.calls import Calls, Failure, Reporter
+from ._models.errors import retry_after
+from ._outcome import Outcome
 from ._sender import EXIT_WAIT, Sender
 from ._spool import Spool, folder_for
+
+Sdk = TypeVar("Sdk")
 
 
 @contextmanager
@@ -26,7 +31,7 @@ def _never_raising() -> Iterator[None]:
 
 
 class Client:
-    """Reports in the background. No method raises, and only `flush` and `close` wait."""
+    """Reports in the background. Only `wrap` raises; only `outcome`, `flush` and `close` wait."""
 
     def __init__(
         self,
@@ -47,6 +52,7 @@ class Client:
             "instance": socket.gethostname() if instance is None else instance,
             "environment": environment or os.environ.get("LAZARUS_ENVIRONMENT"),
         }
+        self._model_calls: dict[int, Calls] = {}
         # Started now, to send what an earlier process left in the spool.
         self._senders = {os.getpid(): Sender(self._server, self._spool)}
 
@@ -71,6 +77,8 @@ class Client:
         event_id = uuid.uuid4().hex
         with _never_raising():
             said = headline(error) if isinstance(error, BaseException) else as_text(error)
+            if isinstance(error, BaseException) and (seconds := retry_after(error)):
+                context = {"retryAfter": seconds, **plain(context or {})}
             event = {
                 **self._from(component),
                 "id": event_id,
@@ -109,6 +117,29 @@ class Client:
             listener = Listener(self._server, handlers, names, self._sender().stopping)
             _background("lazarus-listener", listener.run)
 
+    def outcome(self, error_id: str, timeout: float = 120) -> Outcome:
+        """Wait until the error that `report` named is healed, or Lazarus can do no more."""
+        deadline = time.monotonic() + timeout
+        while (outcome := Outcome.of(self._server, error_id)).is_open:
+            if time.monotonic() >= deadline:
+                break
+            time.sleep(0.25)
+        return outcome
+
+    def wrap(
+        self, sdk: Sdk, *, clients: Mapping[str, Sdk] | None = None, patience: float = 120
+    ) -> Sdk:
+        """A copy of an `openai` or `anthropic` client whose failed calls wait to be healed.
+
+        `clients` serve the models that need another address or key. A call that is not healed
+        within `patience` seconds raises the SDK's own error, with a note that says why.
+        """
+        from ._models import sdk as sdks  # imports asyncio, which is slow
+
+        return cast(
+            Sdk, sdks.wrap(sdk, clients or {}, lambda model: self._calls().course(model, patience))
+        )
+
     def flush(self, timeout: float = EXIT_WAIT) -> bool:
         """Wait until Lazarus has answered for every report so far. False if it has not."""
         with _never_raising():
@@ -135,6 +166,20 @@ class Client:
         with _never_raising():
             signal = {**self._from(component), "type": kind, "context": context}
             self._sender().add_signal(encode(signal))
+
+    def _calls(self) -> Calls:
+        def report(failure: Failure) -> str:
+            context, hint = {"model": failure.model}, failure.fingerprint
+            return self.report(failure.error, type=failure.type, context=context, fingerprint=hint)
+
+        def recovered(fingerprint: str) -> None:
+            signal = {**self._from(None), "type": "RECOVERED", "fingerprint": fingerprint}
+            self._sender().add_signal(encode(signal))
+
+        pid, target = os.getpid(), str(self._identity["component"])
+        return self._model_calls.get(pid) or self._model_calls.setdefault(
+            pid, Calls(self._server, target, Reporter(report, recovered))
+        )
 
     def _sender(self) -> Sender:
         # Looked up by pid, since servers such as uWSGI fork without running Python's fork hooks.

@@ -17,7 +17,16 @@ from lazarus_tasks.web.answers import EXPECTED, Json, explain, read_body, refusa
 from lazarus_tasks.web.backpressure import BodyMemory, Reservation
 from lazarus_tasks.web.context import Context, Ctx
 from lazarus_tasks.web.group_commit import GroupCommit
-from lazarus_tasks.web.routes import adapters, console, control, insight, links, lists, reporting
+from lazarus_tasks.web.routes import (
+    adapters,
+    console,
+    control,
+    insight,
+    links,
+    lists,
+    reporting,
+    waiting,
+)
 
 _OPERATOR_BODY = 64 * 1024
 
@@ -44,7 +53,7 @@ def make_server(
     )
     api.state.context = context
     api.get("/health", responses={503: {"description": "Unhealthy."}})(health)
-    for module in (reporting, adapters, lists, control, insight, links, console):
+    for module in (reporting, waiting, adapters, lists, control, insight, links, console):
         api.include_router(module.router)
     for kind in EXPECTED:
         api.add_exception_handler(kind, _on_error)

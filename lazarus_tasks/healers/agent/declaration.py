@@ -66,6 +66,21 @@ class Declaration(Restartable):
         list[Annotated[ActionName, AfterValidator(_agent_action)]], BeforeValidator(_all_or_some)
     ] = Field(default_factory=list)
     answer_within: Interval = timedelta(seconds=30)
+    # Its calls go through `Client.wrap`.
+    wrapped: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_the_wrapper_needs(cls, written: Any) -> Any:
+        if not isinstance(written, dict) or written.get("wrapped") is not True:
+            return written
+        for key in ("directives", "each", "opencode", "config"):
+            if written.get(key):
+                raise mistake("cannot be used with `wrapped`; give it a target of its own", key)
+        fallback = [ActionType.MODEL_FALLBACK] if written.get("models") else []
+        # A retry is answered when the model has answered, which can take minutes.
+        patient = {} if {"answerWithin", "answer_within"} & set(written) else {"answerWithin": "2m"}
+        return written | patient | {"directives": [*fallback, ActionType.TASK_RETRY]}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -76,7 +91,7 @@ class Declaration(Restartable):
         if self.models and not self.way(ActionType.MODEL_FALLBACK):
             raise mistake(
                 "has no effect without `config` (the file that names the agent's model) "
-                "or `directives: [MODEL_FALLBACK]`",
+                "or `directives: [MODEL_FALLBACK]`, or `wrapped: true`",
                 "models",
             )
         if (self.opencode or self.config) and not all("/" in model for model in self.models):

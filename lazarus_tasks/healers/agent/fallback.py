@@ -166,7 +166,13 @@ class AskedFallback(_Fallback):
         return (bench.origin if bench else Entry(model=self._failed())).as_json()
 
     def apply(self) -> Ask:
-        ask = self.ask(self.job.action, **{"from": self._failed(), "to": self._next()})
+        move: dict[str, Any] = {"from": self._failed(), "to": self._next()}
+        if self.target.wrapped:
+            # The same client may call other models too, such as one for embeddings.
+            if (named := self.job.event.detail("model")) not in self.target.models:
+                raise HealError(f"{named[:100] or 'the model'} is not in `models`", final=True)
+            move["avoid"] = self.benched(self._failed())
+        ask = self.ask(self.job.action, **move)
         return replace(ask, undo_after=self.target.cool_down or None)
 
     def verify(self) -> Reading:
@@ -179,9 +185,11 @@ class AskedFallback(_Fallback):
             self.remember(Bench(failed=failed, model=model, since=utcnow(), origin=origin))
         return reading
 
-    def rollback(self) -> Ask:
+    def rollback(self) -> str | Ask:
         self.remember(None)
-        return self.ask(RESTORE, to=Entry.model_validate(self.job.snapshot).model)
+        first = Entry.model_validate(self.job.snapshot).model
+        # Wrapped clients ask which fallback is in force, and none of them may be running now.
+        return f"calls go to {first} again" if self.target.wrapped else self.ask(RESTORE, to=first)
 
     def digest(self) -> str:
         return f"{bench.model} since {bench.since}" if (bench := self.bench()) else "first model"

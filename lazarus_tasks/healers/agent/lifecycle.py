@@ -1,14 +1,17 @@
 """AGENT_RESTART and AGENT_RELOAD, and the remedies that an agent carries out itself."""
 
 import time
+from datetime import timedelta
 
 from lazarus_tasks.healers.agent.declaration import Declaration
 from lazarus_tasks.healers.agent.files import ConfigFile
 from lazarus_tasks.healers.agent.opencode import Opencode, Refused
 from lazarus_tasks.healers.agent.remedy import Bench, Remedy
 from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Reading
-from lazarus_tasks.model.base import spell
+from lazarus_tasks.model.base import spell, utcnow
 from lazarus_tasks.model.enums import ActionType, ErrorType
+
+_LONGEST_WAIT = 15 * 60
 
 
 def catch_up(target: Declaration, api: Opencode) -> None:
@@ -57,6 +60,23 @@ class ReloadCommand(_Unseen):
 
 
 class Directive(_Unseen):
+    def check(self) -> Reading:
+        # After a fallback the task goes to another model, which has asked for no wait.
+        if self.job.action == ActionType.TASK_RETRY and (wait := self._retry_after()):
+            return Reading.leave_alone("the model asked for a wait (Retry-After)", wait)
+        return super().check()
+
+    def _retry_after(self) -> timedelta | None:
+        event, bench = self.job.event, self.bench()
+        if self.target.wrapped or (bench and event.detail("model") != bench.model):
+            return None
+        try:
+            asked = timedelta(seconds=min(float(event.detail("retryAfter")), _LONGEST_WAIT))
+        except (ValueError, OverflowError):
+            return None
+        left = event.timestamp + asked - utcnow()
+        return left if left > timedelta(0) else None
+
     def apply(self) -> Ask:
         bench = self._note_trial(self.job.incident_id)
         return self.ask(self.job.action, model=bench.model if bench else None)

@@ -1,12 +1,15 @@
 """Declarations, commands and directives."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
 from lazarus_tasks.healers import Ask, HealError
 from lazarus_tasks.model.base import LazarusError, utcnow
-from tests.support import event
+from lazarus_tasks.model.remedy import HealingResult
+from lazarus_tasks.settings.policy import Step
+from tests.support import event, job_for, settings_from
 from tests.system.agents.attempts import Declared
 
 URL = "http://127.0.0.1:4096"
@@ -36,6 +39,7 @@ def test_the_declaration_decides_the_actions(tmp_path, keys, actions):
         ({"directives": ["TASK_RETRI"]}, "did you mean TASK_RETRY"),
         ({"agent": "a", "each": "instance"}, "keep one of them"),
         ({"config": "c.json"}, "whose entry"),
+        ({"wrapped": True, "each": "instance"}, "a target of its own"),
         ({"opencode": URL, "models": ["p/a", "p/b"]}, "no effect without `config`"),
         ({"agent": "a", "config": "c.json", "models": ["a", "b"]}, "provider/model"),
         ({"directives": "MODEL_FALLBACK", "models": ["a", "a"]}, "two or more different"),
@@ -96,6 +100,20 @@ def test_a_directive_is_believed_unless_the_probe_disagrees(tmp_path, action):
     assert (tried.outcome, tried.result.name) == ("verified", action)
     assert tried.result.arguments == {"agentName": "a1", "taskId": "t1", "errorId": error.id}
     assert agents.attempt(action, error).result == tried.result
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "waits"),
+    [(40, True), ("1e999", True), (0, False), ("nan", False), ("x", False)],
+)
+def test_a_retry_on_the_same_model_honours_retry_after(tmp_path, retry_after, waits):
+    agents = Declared(tmp_path, directives=["MODEL_FALLBACK", "TASK_RETRY"], models=["a", "b"])
+    error = failure(model="a", retryAfter=retry_after)
+    retry = job_for(settings_from(tmp_path, {}), "it", "TASK_RETRY", error)
+    assert bool(agents.healer.check(retry).wait) is waits
+    fallback = replace(retry, step=Step.model_validate("MODEL_FALLBACK"), snapshot={})
+    agents.healer.verify(replace(fallback, answer=HealingResult(success=True)))
+    assert agents.healer.check(retry).wait is None
 
 
 def test_lazarus_walks_the_chain_for_an_agent_that_takes_directives(tmp_path):

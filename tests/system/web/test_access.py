@@ -20,6 +20,8 @@ REPORTING = {
     "/signals",
     "/heal",
     "/alertmanager",
+    "/outcome",
+    "/fallback",
     "/directives",
     "/directives/{directive_id}",
     "/api/{project}/envelope/",

@@ -1,0 +1,1 @@
+"""Model calls under faults: the wrapper beside LiteLLM's router."""
