@@ -19,7 +19,9 @@ def find_config(given: Path | None = None, or_in: Sequence[Path] = ()) -> Path |
 
 def write_private(path: Path, data: bytes) -> None:
     """Replace the file in one step, readable by its owner alone."""
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    # `parents=True` would leave the upper folders, the data directory among them, open to all.
+    for folder in reversed([parent for parent in path.parents if not parent.is_dir()]):
+        folder.mkdir(exist_ok=True, mode=0o700)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
