@@ -85,6 +85,7 @@ def serve(
     parts.operator_token(node)
     listener = parts.listen(host or server.host, server.port if port is None else port)
     parts.check_format(node)
+    parts.leave_address(node, listener)
     say("Lazarus listens on {}:{}".format(*listener.getsockname()))
     parts.serve(node, listener)
 

@@ -16,10 +16,16 @@ from lazarus_tasks.cli.output import (
 )
 
 Filter = Annotated[str | None, typer.Option()]
+_FEW_TARGETS, _FEW_ACTIONS = 30, 10
 
 
 @app.command()
-def status(url: Url = None, data_dir: DataDir = None, json: Json = False) -> None:
+def status(
+    whole: Annotated[bool, typer.Option("--all", help="Leave no target or approval out.")] = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+    json: Json = False,
+) -> None:
     """Show health, targets, and what waits for a person. Exits 1 if a part is down."""
     remote = connect(url, data_dir)
     shown = remote.call("GET", "/api/status") | {"url": remote.url}
@@ -29,8 +35,13 @@ def status(url: Url = None, data_dir: DataDir = None, json: Json = False) -> Non
         return
     _print_health(shown)
     if "targets" in shown:
-        _print_waiting(shown["awaitingApproval"])
-        _print_targets(shown["targets"])
+        waiting = shown["awaitingApproval"]
+        _print_waiting(waiting if whole else waiting[:_FEW_ACTIONS])
+        if shown.get("moreAwaitingApproval"):
+            say(f"  More than {len(waiting)} wait. The console and /api/actions list them all.")
+        elif not whole and len(waiting) > _FEW_ACTIONS:
+            say(f"  {len(waiting) - _FEW_ACTIONS} more wait; `lazarus status --all` shows them.")
+        _print_targets(shown["targets"], whole)
         _print_strays(shown)
     raise typer.Exit(shown["status"] == "unhealthy")
 
@@ -151,7 +162,11 @@ def _print_health(shown: Any) -> None:
     if shown["mode"] == "observe":
         say("  The mode is observe: it decides and records, but does not act.", "yellow")
     if "openIncidents" in shown:
-        counts = [f"{n:,} {name}" for name, n in shown["openIncidents"].items() if n]
+        counts = [
+            f"{'at least ' if n == shown.get('countsUpTo') else ''}{n:,} {name}"
+            for name, n in shown["openIncidents"].items()
+            if n
+        ]
         errors = shown["stats"]["errorsIngested"]
         say(f"  Errors taken in: {errors or 0:,}. Open incidents: {', '.join(counts) or 'none'}.")
 
@@ -169,10 +184,11 @@ def _print_waiting(actions: list[Any]) -> None:
             say(f"      {line}", {"+": "green", "-": "red"}.get(line[:1]))
 
 
-def _print_targets(targets: list[Any]) -> None:
+def _print_targets(targets: list[Any], whole: bool) -> None:
     if not targets:
         return say("\nNo target is declared, so nothing is healed. `lazarus init` shows how.")
     say()
+    few = targets if whole or len(targets) <= _FEW_TARGETS else _most_urgent(targets)
     rows = (
         (
             target["name"],
@@ -181,9 +197,22 @@ def _print_targets(targets: list[Any]) -> None:
             f"{target['budget']['used']}/{target['budget']['max']}",
             "; ".join(_remarks(target)),
         )
-        for target in targets
+        for target in few
     )
-    return print_table(("Target", "Kind", "Probe", "Budget used", "Remarks"), rows)
+    print_table(("Target", "Kind", "Probe", "Budget used", "Remarks"), rows)
+    if len(few) < len(targets):
+        unwell = sum(map(_is_unwell, targets)) - sum(map(_is_unwell, few))
+        left = f"{len(targets) - len(few):,} more, of which {unwell:,} need a look"
+        say(f"{left}; `lazarus status --all` shows them.")
+    return None
+
+
+def _is_unwell(target: Any) -> bool:
+    return bool(target["halt"]) or _reading(target["probe"]) not in ("ok", "not watched")
+
+
+def _most_urgent(targets: list[Any]) -> list[Any]:
+    return sorted(targets, key=lambda it: (not _is_unwell(it), not _remarks(it)))[:_FEW_TARGETS]
 
 
 def _reading(probe: Any) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -51,6 +52,20 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
+def url_of(listener: socket.socket) -> str:
+    """Where this machine reaches it."""
+    address, port = listener.getsockname()[:2]
+    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+
+
+def leave_address(node: Node, listener: socket.socket) -> None:
+    """For links in notices, and for commands. A data directory of `up` keeps its own server's."""
+    with suppress(OSError):
+        if "port" not in (state := node.home.state()):
+            node.home.save_state(state | {"url": url_of(listener)})
+
+
 def operator_token(node: Node) -> str:
     token = os.environ.get("LAZARUS_OPERATOR_TOKEN") or node.home.state().get("operatorToken")
     if not token:
@@ -76,6 +91,8 @@ def check_format(node: Node) -> None:
 
 def serve(node: Node, listener: socket.socket) -> None:
     node.become("server")
+    # The event loop waits this long for each turn while a large body is worked on beside it.
+    sys.setswitchinterval(0.001)
     ingest_token = os.environ.get("LAZARUS_INGEST_TOKEN") or None
     app = make_server(node, operator_token(node), ingest_token, lambda: server.should_exit)
     config = uvicorn.Config(

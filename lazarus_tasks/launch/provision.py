@@ -16,6 +16,11 @@ def find_server(program: str) -> Path:
         return Path(on_path)
     try:
         return fetch(PACKAGES[program], program) / "bin" / program
+    except OSError as error:
+        raise LazarusError(
+            f"Cannot keep {program} in {cache_dir()} ({error.strerror}). Set LAZARUS_CACHE_DIR "
+            f"to a folder that you can write to, or install {program} so that it is on PATH."
+        ) from None
     except LazarusError as error:
         raise LazarusError(
             f"{error}\nInstall Redis 7+ and MongoDB 6+ so that redis-server and mongod are on "

@@ -73,9 +73,7 @@ def _start(node: Node, supervisor: Supervisor, port: int | None, with_flower: bo
         configured = not settings.place("server", "port").startswith("config/")
         port = settings.server.port if configured else state.get("port", settings.server.port)
     listener = parts.listen(settings.server.host, port or servers.keep_port(state, "port"))
-    address, state["port"] = listener.getsockname()[:2]
-    reachable = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}.get(address, address)
-    state["url"] = f"http://{reachable}:{state['port']}"
+    state["port"], state["url"] = listener.getsockname()[1], parts.url_of(listener)
     servers.keep_secret(state, "operatorToken")
     redis_url, mongo_url = configured_redis(settings), configured_mongo(settings)
     stores = [] if redis_url else [servers.redis(home, state, settings.ingestion)]

@@ -18,6 +18,7 @@ Json = dict[str, Any]
 RATE_PERIOD = timedelta(hours=24)
 # Longer than a probe that hangs takes to give up.
 _STALE_AFTER = timedelta(seconds=15)
+_COUNTS_UP_TO = 10_000
 _MOST_SKEW = 0.25
 _STAGES = {
     "ingestion": {"lazarus.critical": "intake", "lazarus.dedup": "pipeline"},
@@ -137,9 +138,11 @@ def status(services: Services) -> Json:
         "paused": pause and pause.as_json(),
         "workers": store.presence.members(),
         "openIncidents": {
-            status: store.incidents.count_with_status(status) for status in open_ones
+            status: store.incidents.count_with_status(status, _COUNTS_UP_TO) for status in open_ones
         },
         "awaitingApproval": [action.as_json() for action in waiting.items],
+        "moreAwaitingApproval": waiting.next is not None,
+        "countsUpTo": _COUNTS_UP_TO,
         "targets": targets(services),
         "failingChannels": delivery.failing(services),
         "unmatchedComponents": store.incidents.unmatched_components(),

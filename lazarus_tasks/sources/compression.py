@@ -23,6 +23,12 @@ def too_large(limit: int) -> TooLarge:
     return TooLarge(f"body: is larger than {limit:,} bytes; send fewer events at a time")
 
 
+def check_count(count: int, most: int) -> None:
+    """Before they are converted, which costs far more than counting them."""
+    if count > most:
+        raise TooLarge(f"body: lists more than {most:,} reports; send them in shorter lists")
+
+
 def check_density(body: bytes, limit: int) -> None:
     """Parsed, `[{},{},…]` takes thirty times its size. Real reports hold far fewer values."""
     most = max(limit // 8, 1_000_000)

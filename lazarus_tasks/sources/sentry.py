@@ -1,14 +1,22 @@
 """What Sentry's SDKs send: errors become events, and cron check-ins heartbeats."""
 
+import itertools
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from lazarus_tasks.model.enums import SignalType
+from lazarus_tasks.sources.compression import check_count
 from lazarus_tasks.sources.events import BadEvent, parse_json
 from lazarus_tasks.sources.labels import Reports, error_type, first, mapping, moment, severity, text
 
 _FRAMES_WITH_LOCALS = 5
 _PYTHON_CAUSE = "\n\nThe above exception was the direct cause of the following exception:\n\n"
+_PYTHON_CONTEXT = "\n\nDuring handling of the above exception, another exception occurred:\n\n"
+_NOT_BLANK = re.compile(rb"\S")
+_VARIABLE = re.compile(r"\{\{ ?(\S+?) ?\}\}")
+# As in printf, Python's `%(name)s`, .NET's `{0}` and SLF4J's `{}`.
+_PLACEHOLDER = re.compile(r"%%|%(?:\((\w{1,64})\))?[-+#\d.]{0,8}[sdifrxo]|\{(\w{0,64})\}")
 # The SDKs fill these in by themselves; they say nothing about the fault.
 _AUTOMATIC_CONTEXTS = {"app", "cloud_resource", "culture", "device", "os", "runtime", "trace"}
 
@@ -18,14 +26,20 @@ class Item(NamedTuple):
     payload: dict[str, Any]
 
 
-def read_envelope(body: bytes) -> tuple[list[Item], list[str]]:
-    """The errors and check-ins in an envelope, and why any part of it could not be read."""
+def read_envelope(body: bytes, most: int = 10_000) -> tuple[list[Item], list[str]]:
+    """Its errors, check-ins and logged errors, and why any part of it could not be read."""
     line, position = _line(body, 0)
     header = _object(line, "envelope header")
-    items, problems = [], []
+    items: list[Item] = []
+    problems = []
     try:
-        for kind, data in _parts(body, position):
-            if kind in ("event", "check_in"):
+        for count, (kind, data) in enumerate(_parts(body, position), 1):
+            check_count(max(count, len(items)), most)
+            if kind == "log":
+                logs = _values(_object(data, kind), "items")
+                check_count(len(logs), most)
+                items += [Item(kind, _as_event(log)) for log in logs if _is_only_logged(log)]
+            elif kind in ("event", "check_in"):
                 payload = _object(data, kind)
                 if kind == "event" and header.get("event_id"):
                     payload["event_id"] = header["event_id"]
@@ -47,7 +61,7 @@ def read_items(items: list[Item], project: int, component: str = "") -> Reports:
     """`component` is the one that the DSN names, if it does."""
     reports = Reports()
     for kind, payload in items:
-        if kind == "event":
+        if kind in ("event", "log"):
             reports.events.append(_event(payload, project, component))
             continue
         job = first(payload, "monitor_slug")
@@ -76,10 +90,8 @@ def _object(data: bytes, what: str) -> dict[str, Any]:
 
 
 def _parts(body: bytes, position: int) -> Iterator[tuple[str, bytes]]:
-    while position < len(body):
-        line, position = _line(body, position)
-        if not line.strip():
-            continue
+    while start := _NOT_BLANK.search(body, position):
+        line, position = _line(body, start.start())
         header = _object(line, "item header")
         length = header.get("length")
         if length is None:
@@ -89,6 +101,33 @@ def _parts(body: bytes, position: int) -> Iterator[tuple[str, bytes]]:
         else:
             raise BadEvent("item header: its length does not fit the body; send the whole envelope")
         yield text(header.get("type")), data
+
+
+def _attributes(log: dict[str, Any]) -> dict[str, Any]:
+    return {key: mapping(it).get("value") for key, it in mapping(log.get("attributes")).items()}
+
+
+def _is_only_logged(log: dict[str, Any]) -> bool:
+    """sentry-sdk 3 sends `logger.error` as a log. Before that, it sent an event as well."""
+    if log.get("level") not in ("error", "fatal"):
+        return False
+    known = _attributes(log)
+    by_logging = known.get("sentry.origin") in ("auto.log.stdlib", "auto.log.loguru")
+    return not (by_logging and text(known.get("sentry.sdk.version")).startswith("2."))
+
+
+def _as_event(log: dict[str, Any]) -> dict[str, Any]:
+    known = _attributes(log)
+    return {
+        "message": log.get("body"),
+        "level": log["level"],
+        "timestamp": log.get("timestamp"),
+        "release": known.get("sentry.release"),
+        "environment": known.get("sentry.environment"),
+        "server_name": known.get("server.address"),
+        "logger": known.get("logger.name"),
+        "tags": {key: value for key, value in known.items() if "." not in key},
+    }
 
 
 def _event(sent: dict[str, Any], project: int, component: str) -> dict[str, Any]:
@@ -116,12 +155,39 @@ def _event(sent: dict[str, Any], project: int, component: str) -> dict[str, Any]
         "severity": severity(sent.get("level")),
         "message": message,
         "stackTrace": trace,
-        "fingerprint": sent.get("fingerprint"),
+        "fingerprint": _fingerprint(sent, chain, message),
         "correlationId": first(tags, "correlationId", "correlation_id"),
         "context": _context(sent, chain) | tags,
         "occurredAt": moment(sent.get("timestamp")),
         "tags": ["sentry"],
     }
+
+
+def _fingerprint(sent: dict[str, Any], chain: list[dict[str, Any]], message: str) -> Any:
+    """With Sentry's variables filled in. `{{ default }}` is left for the fingerprint's recipe."""
+    if not isinstance(parts := sent.get("fingerprint"), list):
+        return parts
+    error = chain[-1] if chain else {}
+    frames = _frames(error)
+    frame: dict[str, Any] = next(
+        reversed([each for each in frames if each.get("in_app")] or frames), {}
+    )
+    known = {
+        **{f"tags.{key}": value for key, value in mapping(sent.get("tags")).items()},
+        **{name: sent.get(name) for name in ("transaction", "level", "logger")},
+        **{f"{to}{name}": error.get(name) for name in ("type", "value") for to in ("", "error.")},
+        **{
+            f"{to}{name}": frame.get(name)
+            for name in ("function", "module", "package")
+            for to in ("", "stack.")
+        },
+        "message": message,
+    }
+    names = (_VARIABLE.fullmatch(text(part)) for part in parts)
+    return [
+        text(known[name[1]]) or part if name and name[1] in known else part
+        for part, name in zip(parts, names, strict=True)
+    ]
 
 
 def _values(holder: Any, key: str = "values") -> list[dict[str, Any]]:
@@ -136,8 +202,23 @@ def _frames(holder: dict[str, Any]) -> list[dict[str, Any]]:
 def _logged(sent: dict[str, Any]) -> str:
     entry = sent.get("logentry") or sent.get("message")
     if isinstance(entry, dict):
-        return text(entry.get("formatted")) or text(entry.get("message"))
+        return text(entry.get("formatted")) or _filled(
+            text(entry.get("message")), entry.get("params")
+        )
     return text(entry)
+
+
+def _filled(template: str, params: Any) -> str:
+    """Each value is put in once, so that a short template cannot make a long message."""
+    left = dict(params) if isinstance(params, dict) else {}
+    left |= {str(n): value for n, value in enumerate(params)} if isinstance(params, list) else {}
+    positions = map(str, itertools.count())
+
+    def value(place: re.Match[str]) -> str:
+        key = "" if place[0] == "%%" else place[1] or place[2] or next(positions)
+        return str(left.pop(key)) if key in left else place[0]
+
+    return _PLACEHOLDER.sub(value, template) if left else template
 
 
 def _headline(exception: dict[str, Any], platform: str) -> str:
@@ -152,7 +233,9 @@ def _trace(chain: list[dict[str, Any]], platform: str) -> str:
     """As the runtime would print it, so that the same rules read it. Sentry sends causes first."""
     stacks = [_stack(_headline(link, platform), _frames(link), platform) for link in chain]
     if platform == "python":
-        return _PYTHON_CAUSE.join(stacks)
+        sources = (mapping(link.get("mechanism")).get("source") for link in chain[:-1])
+        joints = [_PYTHON_CONTEXT if it == "__context__" else _PYTHON_CAUSE for it in sources]
+        return "".join(stack + joint for stack, joint in zip(stacks, [*joints, ""], strict=True))
     return "\nCaused by: ".join(reversed(stacks))
 
 

@@ -70,15 +70,26 @@ async def offer(services: Services, fold: Fold, signals: Sequence[RoutedSignal])
     """As `submit`, for senders who can be told to come back: it may raise BacklogFull."""
     if not (arrivals := _arrivals(fold, signals)):
         return []
+    opened = await services.store.arrivals.add_within(*_terms(services, arrivals))
+    return [wakeup_for(batch) for batch in opened]
+
+
+def offer_blocking(services: Services, fold: Fold, signals: Sequence[RoutedSignal]) -> list[Wakeup]:
+    if not (arrivals := _arrivals(fold, signals)):
+        return []
+    opened = services.store.arrivals.add_within_blocking(*_terms(services, arrivals))
+    return [wakeup_for(batch) for batch in opened]
+
+
+def _terms(
+    services: Services, arrivals: list[Arrival]
+) -> tuple[int, list[Arrival], datetime, timedelta]:
     ingestion = services.settings.ingestion
     # What crowds is refused first, which leaves room for everyone else.
     low = sum(len(each.samples) for each in arrivals if each.priority is Priority.LOW)
     crowded = 2 * low > sum(len(each.samples) for each in arrivals)
     limit = ingestion.max_backlog // (2 if crowded else 1)
-    opened = await services.store.arrivals.add_within(
-        limit, arrivals, utcnow(), ingestion.resend_window
-    )
-    return [wakeup_for(batch) for batch in opened]
+    return limit, arrivals, utcnow(), ingestion.resend_window
 
 
 def _arrivals(fold: Fold, signals: Sequence[RoutedSignal]) -> list[Arrival]:

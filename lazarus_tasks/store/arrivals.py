@@ -98,10 +98,11 @@ class Arrival:
 
 
 class Arrivals:
-    """Both ways take all arrivals or none, and return the batches that they opened."""
+    """Each way takes all arrivals or none, and returns the batches that it opened."""
 
     def __init__(self, redis: Redis, from_loop: asyncio.Redis) -> None:
         self._add_anyway = redis.register_script(DRAINS + _ADD)
+        self._add_blocking = redis.register_script(_ADD)
         self._add = from_loop.register_script(_ADD)
 
     def add(
@@ -120,10 +121,13 @@ class Arrivals:
     async def add_within(
         self, limit: int, arrivals: Sequence[Arrival], now: datetime, remember: timedelta
     ) -> list[Waiting]:
-        opened = await self._add(args=_arguments(arrivals, now, remember, max(limit, 1), ()))
-        if opened == 0:
-            raise BacklogFull("The backlog is full (ingestion.maxBacklog). Send it again shortly.")
-        return _opened(opened)
+        return _opened(await self._add(args=_arguments(arrivals, now, remember, max(limit, 1), ())))
+
+    def add_within_blocking(
+        self, limit: int, arrivals: Sequence[Arrival], now: datetime, remember: timedelta
+    ) -> list[Waiting]:
+        arguments = _arguments(arrivals, now, remember, max(limit, 1), ())
+        return _opened(self._add_blocking(args=arguments))
 
 
 def _arguments(
@@ -147,6 +151,8 @@ def _arguments(
 
 
 def _opened(answer: Any) -> list[Waiting]:
+    if answer == 0:
+        raise BacklogFull("The backlog is full (ingestion.maxBacklog). Send it again shortly.")
     return [
         Waiting(name.decode(), "dedup", Priority(level.decode()), gathers_repeats=bool(gathers))
         for name, level, gathers in answer

@@ -14,6 +14,7 @@ from redis.retry import Retry
 from lazarus_tasks.model.base import FORMAT_VERSION, LazarusError
 from lazarus_tasks.settings.addresses import without_login
 from lazarus_tasks.settings.schema import Settings
+from lazarus_tasks.store.alerts import Alerts
 from lazarus_tasks.store.arrivals import Arrivals
 from lazarus_tasks.store.baselines import Baselines
 from lazarus_tasks.store.batches import Batches
@@ -100,6 +101,7 @@ class Store:
         self.arrivals = Arrivals(self.redis, from_loop)
         self.batches = Batches(self.redis)
         self.parcels = Parcels(self.redis)
+        self.alerts = Alerts(self.redis)
         self.states = States(self.redis)
         self.breakers = Breakers(self.redis, self.states)
         self.baselines = Baselines(self.redis)

@@ -1,6 +1,7 @@
 """Reading requests within limits, and answering errors in one shape."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -16,7 +17,8 @@ from lazarus_tasks.sources.compression import TooLarge, check_density, decompres
 from lazarus_tasks.sources.events import BadEvent, storable
 from lazarus_tasks.store.arrivals import BacklogFull
 from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
-from lazarus_tasks.web.backpressure import Reservation
+from lazarus_tasks.web import heavy
+from lazarus_tasks.web.backpressure import SMALL, Reservation
 
 EXPECTED = (LazarusError, HTTPException, RequestValidationError, *STORE_ERRORS)
 _STATUS = {
@@ -73,7 +75,15 @@ async def read_body(request: Request, limit: int) -> bytes:
         raise HTTPException(408, why) from None
     body = b"".join(pieces)
     if encoding := request.headers.get("content-encoding"):
-        body = decompress(body, encoding, limit)
+        body = await _decompressed(body, encoding, limit)
         share.grow_to(len(body))
-    check_density(body, limit)
+    await heavy.convert(body, lambda whole: check_density(whole, limit))
     return body
+
+
+async def _decompressed(body: bytes, encoding: str, limit: int) -> bytes:
+    """Only trying tells whether a small body stays small."""
+    with suppress(TooLarge):
+        if len(body) <= SMALL:
+            return decompress(body, encoding, min(limit, SMALL))
+    return await heavy.aside(lambda: decompress(body, encoding, limit))

@@ -32,6 +32,11 @@ def admit(context: Context, scope: Scope) -> None:
     token = token.strip() if scheme.lower() == "bearer" else ""
     if _SENTRY.match(path):
         token = token or _sentry_key(scope, headers)
+        # The JavaScript SDKs take a DSN only if its key is letters, digits and `_`.
+        if context.ingest_token and _same(
+            token, re.sub(r"[^A-Za-z0-9]", "_", context.ingest_token)
+        ):
+            return
     elif path.startswith("/api/"):
         scope["actor"] = _operator(context, token, headers, writes=scope["method"] != "GET")
         return

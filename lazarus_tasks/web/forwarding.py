@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import threading
 import time
 from collections import deque
@@ -18,6 +19,7 @@ from lazarus_tasks.sources.sentry import Item
 
 MAX_WAITING_BYTES = 16 * 1024 * 1024
 _RETRY_PAUSES = (0, 1, 4)
+_CATEGORY = {"event": "error", "check_in": "monitor"}
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +45,9 @@ class Forwarder:
         self._waiting: deque[tuple[list[Item], int]] = deque()
         self._waiting_bytes = 0
         self._changed = threading.Condition()
-        self._muted_until = self._warn_after = 0.0
+        # By Sentry's category; "" stands for all.
+        self._muted_until: dict[str, float] = {}
+        self._warn_after = 0.0
         self.dropped = 0
         threading.Thread(target=self._run, name="sentry-forwarder", daemon=True).start()
 
@@ -74,7 +78,7 @@ class Forwarder:
 
     def _send(self, http: httpx.Client, item: Item) -> str | None:
         """Why the item did not get there, if it did not."""
-        if time.monotonic() < self._muted_until:
+        if any(time.monotonic() < self._muted_until.get(c, 0) for c in ("", _CATEGORY[item.kind])):
             return "Sentry's rate limit is in force"
         body = self._envelope(item)
         for pause in _RETRY_PAUSES:
@@ -85,9 +89,8 @@ class Forwarder:
                 problem = type(error).__name__
                 continue
             problem = f"HTTP {reply.status_code}"
-            if reply.status_code == 429:
-                wait = reply.headers.get("Retry-After", "")
-                self._muted_until = time.monotonic() + (int(wait) if wait.isdecimal() else 60)
+            for category, seconds in _rate_limits(reply).items():
+                self._muted_until[category] = time.monotonic() + seconds
             if reply.status_code < 500:
                 return None if reply.is_success else problem
         return problem
@@ -110,6 +113,19 @@ class Forwarder:
                 self.dropped,
                 why,
             )
+
+
+def _rate_limits(reply: httpx.Response) -> dict[str, float]:
+    """`X-Sentry-Rate-Limits` is `SECONDS:CATEGORY;CATEGORY:SCOPE, …`, and may come with a 200."""
+    limits: dict[str, float] = {}
+    for limit in reply.headers.get("X-Sentry-Rate-Limits", "").split(","):
+        if found := re.match(r"\s*(\d+(?:\.\d+)?):([^:]*)", limit):
+            for category in found[2].split(";"):
+                limits[category] = max(float(found[1]), limits.get(category, 0))
+    if reply.status_code == 429 and not limits:
+        wait = reply.headers.get("Retry-After", "")
+        return {"": int(wait) if wait.isdecimal() else 60}
+    return limits
 
 
 def _with_named_values(payload: dict[str, Any]) -> dict[str, Any]:

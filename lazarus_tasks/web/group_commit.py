@@ -4,20 +4,23 @@ import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.batch import RoutedSignal
-from lazarus_tasks.sources.compression import TooLarge
+from lazarus_tasks.sources.compression import check_count
 from lazarus_tasks.sources.events import BadEvent
 from lazarus_tasks.sources.fold import Fold
-from lazarus_tasks.sources.intake import Oversized
+from lazarus_tasks.sources.intake import Intake, Oversized, Understood
 from lazarus_tasks.stages import ingest
 from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.store.arrivals import BacklogFull
+from lazarus_tasks.web import heavy
+from lazarus_tasks.web.backpressure import SMALL
 
-# A long list gives way this often, so that other requests are not held up behind it.
-_AT_A_TIME = 250
+# A longer list would hold up the other requests.
+_ON_THE_LOOP = 250
 _FEW = 100
 
 
@@ -37,6 +40,24 @@ class _Commit:
     waiting: list[asyncio.Future[Exception | None]] = field(default_factory=list)
 
 
+def _understand(
+    intake: Intake, events: Sequence[Any], signals: Sequence[Any], now: datetime
+) -> tuple[list[Understood | None], list[RoutedSignal], Receipt]:
+    reports, routed, receipt = [], [], Receipt()
+    for index, raw in enumerate(events):
+        try:
+            reports.append(intake.understand(raw, now))
+        except BadEvent as error:
+            receipt.rejected.append({"index": index, "error": intake.clean(str(error))})
+            receipt.oversized += isinstance(error, Oversized)
+    for index, raw in enumerate(signals):
+        try:
+            routed.append(intake.signal(raw, now))
+        except BadEvent as error:
+            receipt.rejected.append({"index": index, "error": intake.clean(str(error))})
+    return reports, routed, receipt
+
+
 class GroupCommit:
     def __init__(self, services: Services, publish: Callable[[list[Wakeup]], None]) -> None:
         self._services, self._publish = services, publish
@@ -44,29 +65,21 @@ class GroupCommit:
         self._publisher = ThreadPoolExecutor(1, "publish")
         services.intake.library.match("builds the signatures before the first report")
         self._next: _Commit | None = None
+        # The thread for large bodies has its own, as an Intake's caches take no locks.
+        self._heavy_intake: Intake | None = None
         # For second tries, which would otherwise each want a connection.
         self._one_at_a_time = asyncio.Lock()
         self._flusher: asyncio.Task[None] | None = None
 
-    async def accept(self, events: Sequence[Any] = (), signals: Sequence[Any] = ()) -> Receipt:
-        """Returns once Redis has the valid ones; raises if it does not."""
-        intake, now, receipt = self._services.intake, utcnow(), Receipt()
-        if len(events) + len(signals) > (most := intake.settings.ingestion.max_list_length):
-            raise TooLarge(f"body: lists more than {most:,} reports; send them in shorter lists")
-        reports, routed = [], []
-        for index, raw in enumerate(events):
-            if index and not index % _AT_A_TIME:
-                await asyncio.sleep(0)
-            try:
-                reports.append(intake.understand(raw, now))
-            except BadEvent as error:
-                receipt.rejected.append({"index": index, "error": intake.clean(str(error))})
-                receipt.oversized += isinstance(error, Oversized)
-        for index, raw in enumerate(signals):
-            try:
-                routed.append(intake.signal(raw, now))
-            except BadEvent as error:
-                receipt.rejected.append({"index": index, "error": intake.clean(str(error))})
+    async def accept(
+        self, events: Sequence[Any] = (), signals: Sequence[Any] = (), size: int = 0
+    ) -> Receipt:
+        """Returns once Redis has the valid ones; raises if it does not. `size` is their body's."""
+        intake, now, count = self._services.intake, utcnow(), len(events) + len(signals)
+        check_count(count, intake.settings.ingestion.max_list_length)
+        if size > SMALL or count > _ON_THE_LOOP:
+            return await heavy.aside(lambda: self._accept_alone(events, signals))
+        reports, routed, receipt = _understand(intake, events, signals, now)
         if not (reports or routed):
             return receipt
         commit = self._join()
@@ -82,6 +95,16 @@ class GroupCommit:
                 failure = await self._write(alone)
         if failure:
             raise failure
+        return receipt
+
+    def _accept_alone(self, events: Sequence[Any], signals: Sequence[Any]) -> Receipt:
+        settings, now = self._services.settings, utcnow()
+        if self._heavy_intake is None or self._heavy_intake.settings is not settings:
+            self._heavy_intake = Intake(settings)
+        reports, routed, receipt = _understand(self._heavy_intake, events, signals, now)
+        fold = Fold(self._heavy_intake)
+        receipt.ids = [fold.add(report, now) if report else None for report in reports]
+        self._publisher.submit(self._publish, ingest.offer_blocking(self._services, fold, routed))
         return receipt
 
     def _join(self) -> _Commit:

@@ -1,17 +1,19 @@
 """Routes for senders that speak another tool's protocol."""
 
 import logging
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
 from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
 
-from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.model.base import LazarusError, utcnow
+from lazarus_tasks.sources import alertmanager as alerts
 from lazarus_tasks.sources import sentry
-from lazarus_tasks.sources.alertmanager import read_alerts
 from lazarus_tasks.sources.events import parse_json, storable
 from lazarus_tasks.sources.labels import Reports
-from lazarus_tasks.web import shapes
+from lazarus_tasks.web import heavy, shapes
 from lazarus_tasks.web.answers import Json, read_body, refusal
 from lazarus_tasks.web.context import Context, Ctx
 
@@ -26,25 +28,35 @@ log = logging.getLogger(__name__)
 @router.post("/as/{component}/api/{project:int}/envelope/", include_in_schema=False)
 async def sentry_envelope(project: int, request: Request, context: Ctx) -> Json:
     """What a Sentry SDK sends. Errors and cron check-ins are kept; the rest is passed over."""
-    body = await _body(request, context)
-    items, problems = sentry.read_envelope(body)
-    return await _take_from_sentry(items, problems, project, len(body), request, context)
+    most = context.services.settings.ingestion.max_list_length
+    return await _take_from_sentry(
+        lambda body: sentry.read_envelope(body, most), project, request, context
+    )
 
 
 @router.post("/api/{project:int}/store/")
 @router.post("/as/{component}/api/{project:int}/store/", include_in_schema=False)
 async def sentry_store(project: int, request: Request, context: Ctx) -> Json:
     """One event from an older Sentry SDK."""
-    body = await _body(request, context)
-    items = sentry.read_store(body)
-    return await _take_from_sentry(items, [], project, len(body), request, context)
+    return await _take_from_sentry(
+        lambda body: (sentry.read_store(body), []), project, request, context
+    )
 
 
 @router.post("/alertmanager", status_code=202)
 async def alertmanager(request: Request, context: Ctx) -> Json:
     """Alertmanager's webhook. A firing alert is an event, and a resolved one ends its incident."""
-    reports = read_alerts(parse_json(await _body(request, context)))
-    return await _take(reports, context, "Alertmanager", 202)
+    services, body = context.services, await _body(request, context)
+    most = services.settings.ingestion.max_list_length
+    reports = await heavy.convert(body, lambda whole: alerts.read_alerts(parse_json(whole), most))
+
+    def tell_episodes_apart() -> None:
+        firing = [event["id"] for event in reports.events if event["id"]]
+        alerts.mark_refired(reports, services.store.alerts.ends(firing), utcnow())
+        services.store.alerts.note_ends(alerts.ends(reports))
+
+    await run_in_threadpool(tell_episodes_apart)
+    return await _take(reports, len(body), context, "Alertmanager", 202)
 
 
 async def _body(request: Request, context: Context) -> bytes:
@@ -52,28 +64,31 @@ async def _body(request: Request, context: Context) -> bytes:
 
 
 async def _take_from_sentry(
-    items: list[sentry.Item],
-    problems: list[str],
+    read: Callable[[bytes], tuple[list[sentry.Item], list[str]]],
     project: int,
-    size: int,
     request: Request,
     context: Context,
 ) -> Json:
-    settings = context.services.settings
+    settings, body = context.services.settings, await _body(request, context)
+    items, problems = await heavy.convert(body, read)
+    copies = [item for item in items if item.kind != "log"]
     # Before Redis is asked: the SDKs never resend, so Sentry's copy may be the only one.
-    if items and (dsn := settings.ingestion.forward_to_sentry):
+    if copies and (dsn := settings.ingestion.forward_to_sentry):
         forwarder = _forwarder(dsn, tuple(settings.security.patterns))
         if forwarder and forwarder.MARK not in request.headers:
-            forwarder.offer(items, size)
-    reports = sentry.read_items(items, project, request.path_params.get("component", ""))
+            forwarder.offer(copies, len(body))
+    component = request.path_params.get("component", "")
+    reports = await heavy.convert(body, lambda _: sentry.read_items(items, project, component))
     reports.problems += problems
     event_id = storable(reports.events[0]["id"]) if reports.events else ""
     # The .NET SDK takes any status but 200 for a failure.
-    return await _take(reports, context, "a Sentry SDK", 200, id=event_id)
+    return await _take(reports, len(body), context, "a Sentry SDK", 200, id=event_id)
 
 
-async def _take(reports: Reports, context: Context, sender: str, status: int, **more: str) -> Json:
-    receipt = await context.commits.accept(reports.events, reports.signals)
+async def _take(
+    reports: Reports, size: int, context: Context, sender: str, status: int, **more: str
+) -> Json:
+    receipt = await context.commits.accept(reports.events, reports.signals, size)
     accepted = len(reports.events) + len(reports.signals) - len(receipt.rejected)
     problems = [*(refused["error"] for refused in receipt.rejected), *reports.problems]
     if problems:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
@@ -10,7 +11,8 @@ from fastapi.concurrency import run_in_threadpool
 from lazarus_tasks.model.remedy import HealingResult
 from lazarus_tasks.operate import requests
 from lazarus_tasks.sources.events import BadEvent, parse_json
-from lazarus_tasks.web import shapes
+from lazarus_tasks.sources.lists import read_list
+from lazarus_tasks.web import heavy, shapes
 from lazarus_tasks.web.answers import EXPECTED, Json, explain, read_body, refusal
 from lazarus_tasks.web.context import Context, Ctx
 
@@ -21,20 +23,18 @@ _INCIDENT_PATIENCE = 5
 _SMALL_BODY = 64 * 1024
 
 
-async def _body(request: Request, context: Context) -> bytes:
-    return await read_body(request, context.services.settings.ingestion.max_request_size)
-
-
-def _listed(body: bytes) -> list[Any]:
-    given = parse_json(body)
-    return given if isinstance(given, list) else [given]
+async def _listed(request: Request, context: Context) -> tuple[list[Any], int]:
+    """What the body lists, and its size."""
+    limits = context.services.settings.ingestion
+    body = await read_body(request, limits.max_request_size)
+    return await heavy.convert(body, partial(read_list, most=limits.max_list_length)), len(body)
 
 
 @router.post("/ingest", status_code=202, **shapes.described(shapes.Report, shapes.Receipt, 202))
 async def ingest(request: Request, context: Ctx) -> Json:
-    """Report an error, or a list of them. It is answered once Redis has them."""
-    events = _listed(await _body(request, context))
-    receipt = await context.commits.accept(events)
+    """Report an error, or many as a list or as JSON Lines. It is answered once Redis has them."""
+    events, size = await _listed(request, context)
+    receipt = await context.commits.accept(events, size=size)
     answer = {"accepted": len(receipt.ids), "ids": receipt.ids, "rejected": receipt.rejected}
     if receipt.ids:
         return Json(answer, 202)
@@ -49,8 +49,8 @@ async def ingest(request: Request, context: Ctx) -> Json:
 @router.post("/signals", status_code=202, **shapes.described(shapes.Signal, shapes.Receipt, 202))
 async def signals(request: Request, context: Ctx) -> Json:
     """Report a heartbeat, an agent's success or a recovery, or a list of them."""
-    given = _listed(await _body(request, context))
-    rejected = (await context.commits.accept(signals=given)).rejected
+    given, size = await _listed(request, context)
+    rejected = (await context.commits.accept(signals=given, size=size)).rejected
     answer = {"accepted": len(given) - len(rejected), "ids": [], "rejected": rejected}
     if answer["accepted"]:
         return Json(answer, 202)

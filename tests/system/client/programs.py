@@ -10,7 +10,7 @@ import psutil
 
 from tests.support import ROOT, tool
 
-TOKEN = "ingest0token0for0tests"
+TOKEN = "ingest-token0for0tests"
 
 
 @contextmanager

@@ -15,6 +15,7 @@ class StandIn:
         self.directives = []
         # Gives a status, or a status and a body.
         self.answer = lambda path, body: 202
+        self.headers = {}
         self.open = threading.Event()
         self.open.set()
         self.arrived = threading.Event()
@@ -40,6 +41,8 @@ class StandIn:
                 with suppress(OSError):
                     self.send_response(status)
                     self.send_header("Content-Length", str(len(data)))
+                    for header in outer.headers.items():
+                        self.send_header(*header)
                     self.end_headers()
                     self.wfile.write(data)
 

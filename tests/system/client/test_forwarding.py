@@ -43,6 +43,16 @@ def test_only_server_errors_are_retried_and_a_rate_limit_is_kept(
     assert len(server.requests) == requests and f"HTTP {status}" in caplog.text
 
 
+@pytest.mark.parametrize("status", [200, 429])
+def test_a_limit_on_check_ins_stops_no_error(server, forwarder, status):
+    server.fail_with(status)
+    server.headers = {"X-Sentry-Rate-Limits": "600:monitor;session:organization, 0:error:key"}
+    forwarder.offer([Item("check_in", {"status": "ok"})] * 2, 100)
+    offer(forwarder)
+    wait_for(lambda: any(b'"event"' in request.body for request in server.requests))
+    assert len(server.requests) == 2
+
+
 def test_a_hanging_sentry_costs_bounded_memory(server, forwarder):
     server.open.clear()
     offer(forwarder)

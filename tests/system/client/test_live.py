@@ -70,11 +70,45 @@ def test_sentry_sdk_for_python(stack, real_sentry, tmp_path):
         assert "[REDACTED]" in copy and "hunter2" not in copy and TOKEN not in copy
 
 
+LOGGING_APP = """
+import logging, os, sentry_sdk
+from sentry_sdk.integrations.logging import LoggingIntegration
+old = sentry_sdk.VERSION.startswith("2.")
+options = {"enable_logs": True} if old else {"integrations": [LoggingIntegration()]}
+sentry_sdk.init(os.environ["DSN"], server_name="web-3", auto_enabling_integrations=False, **options)
+logging.warning("not worth an incident")
+logging.error("query failed: %s", "disk I/O error")
+try:
+    try:
+        raise OSError(28, "No space left on device")
+    except OSError:
+        {}["fallback"]
+except KeyError:
+    sentry_sdk.capture_exception()
+sentry_sdk.flush(60)
+"""
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_logged_error_counts_once_with_either_sentry_sdk(stack, tmp_path, version):
+    name, older = f"sdk-{version}", TOOLS / "sentry-sdk-2"
+    if version == 2 and not older.exists():
+        pytest.skip("sentry-sdk 2 is not installed; .ci/run installs it")
+    env = {"DSN": dsn(stack, f"as/{name}/1")} | ({"PYTHONPATH": str(older)} if version == 2 else {})
+    assert run(sys.executable, tmp_path / "app.py", LOGGING_APP, **env).returncode == 0
+    stack.drained()
+    found = {incident["message"]: incident for incident in stack.incidents(component=name)}
+    assert found.keys() == {"query failed: disk I/O error", "KeyError: 'fallback'"}
+    assert {(each["count"], each["event"]["instance"]) for each in found.values()} == {(1, "web-3")}
+    if version == 3:
+        assert "During handling" in found["KeyError: 'fallback'"]["event"]["stackTrace"]
+
+
 def test_sentry_sdk_for_node(stack, tmp_path):
     modules = TOOLS / "sentry-node" / "node_modules"
     if not modules.exists():
         pytest.skip("@sentry/node is not installed; .ci/run installs it")
-    env = {"DSN": dsn(stack), "NODE_PATH": str(modules)}
+    env = {"DSN": dsn(stack).replace(TOKEN, re.sub(r"\W", "_", TOKEN)), "NODE_PATH": str(modules)}
     assert run(tool("node", on_path=True), tmp_path / "app.js", NODE_APP, **env).returncode == 0
     event = stack.incident(component="storefront")["event"]
     assert (event["instance"], event["environment"]) == ("web-2", "production")
@@ -159,6 +193,10 @@ def test_an_alert_opens_an_incident_and_its_end_resolves_it(stack, tmp_path):
         stack.incident(component="mail")
         assert tell("search", endsAt=datetime.now(UTC).isoformat())
         stack.incident(component="search", status="RESOLVED")
+        # As when Prometheus was away for so long that the alert timed out.
+        assert tell("search")
+        again = stack.incident(lambda found: found["status"] != "RESOLVED", component="search")
+        assert again["event"]["context"]["resolvedBySender"]
     assert (incident["type"], incident["message"]) == ("service_down", "Down: no answer")
     stack.drained()
     # It came again beside the resolved one, and counts once.

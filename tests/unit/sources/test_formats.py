@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from lazarus_tasks.recognition.fingerprint import fingerprint
 from lazarus_tasks.sources.alertmanager import read_alerts
+from lazarus_tasks.sources.compression import TooLarge
 from lazarus_tasks.sources.events import BadEvent, read_event, read_signal
+from lazarus_tasks.sources.lists import read_list
 from lazarus_tasks.sources.sentry import Item, read_envelope, read_items, read_store
 from tests.support import T0
 
@@ -193,3 +195,52 @@ def test_fields_of_any_shape_still_give_an_event(payload):
     alerts = read_alerts({"alerts": [{**payload, "labels": {"a": "b", **payload}}]})
     events = [read_event(raw, T0) for raw in read_items(items, 1).events + alerts.events]
     assert len(events) == 2
+
+
+@pytest.mark.parametrize(
+    "message, params, filled",
+    [
+        ("query failed: %s (%05d), 100%%s", ["deadlock", 7], "query failed: deadlock (7), 100%%s"),
+        ("%(table)s is locked", {"table": "orders"}, "orders is locked"),
+        ("{1} after {0}", ["a", "b"], "b after a"),
+        ("{} of {}", [1], "1 of {}"),
+        ("{0}{0}", ["once"], "once{0}"),
+    ],
+)
+def test_a_logged_template_is_filled_in(message, params, filled):
+    assert sentry(logentry={"message": message, "params": params}).message == filled
+
+
+def test_sentrys_fingerprint_variables_are_filled_in():
+    parts = ["{{ transaction }}", "{{tags.shard}}", "{{ default }}"]
+    event = sentry(fingerprint=parts, transaction="/pay", tags={"shard": 4})
+    assert event.fingerprint == "/pay\n4\n{{ default }}"
+
+
+@pytest.mark.parametrize("name", ["DatasourceError", "DatasourceNoData"])
+def test_a_rule_that_grafana_cannot_judge_says_nothing_of_its_subject(name):
+    labels = {"job": "web", "instance": "web-1", "lazarus_type": "service_down", "rulename": "Up"}
+    event = fired(alertname=name, **labels)
+    assert (event.component, event.instance, event.type) == (name, "", "unknown")
+    assert "job" not in event.context and event.message.endswith("the rule Up")
+    [ended] = read_alerts({"alerts": [alert("resolved", alertname=name, **labels)]}).signals
+    assert (ended["component"], ended["fingerprint"]) == (name, event.fingerprint)
+
+
+def test_json_lines_are_a_list_and_a_broken_document_is_not():
+    assert read_list(b'{"a": 1}\r\n\n{"cut\n{"a": 2}\n', 3) == [{"a": 1}, None, {"a": 2}]
+    with pytest.raises(BadEvent, match="is not JSON"):
+        read_list(b'{\n  "a": 1,\n', 3)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda: read_list(b"{}\n" * 4, 3),
+        lambda: read_alerts({"alerts": [{}] * 4}, 3),
+        lambda: read_envelope(b"{}\n" + b'{"type":"session"}\n{}\n' * 4, 3),
+    ],
+)
+def test_too_many_are_refused_before_they_are_converted(read):
+    with pytest.raises(TooLarge):
+        read()

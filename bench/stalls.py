@@ -1,0 +1,53 @@
+"""python -m bench.stalls: how long small requests that unpack to much work hold up all others."""
+
+import gzip
+import json
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from bench.kit.events import word
+from bench.kit.lazarus import up
+from bench.kit.programs import call
+
+BODIES = {
+    "Five events of 1 MB, all secrets": (
+        "/ingest",
+        json.dumps([{"message": f"{word(n)} " + "password=x " * 90_000} for n in range(5)]),
+    ),
+    "10,000 different events": (
+        "/ingest",
+        json.dumps([{"message": f"Step {word(n)} failed"} for n in range(10_000)]),
+    ),
+    "200,000 alerts": (
+        "/alertmanager",
+        json.dumps({"alerts": [{"labels": {"alertname": "Down"}}] * 200_000}),
+    ),
+    "An envelope of 15 MB of blank lines": ("/api/1/envelope/", "{}" + "\n" * 15_000_000),
+}
+
+
+def main() -> None:
+    with (
+        tempfile.TemporaryDirectory(prefix="lazarus-bench-") as folder,
+        up(Path(folder), {}) as lazarus,
+        ThreadPoolExecutor(1) as sender,
+    ):
+        post = partial(lazarus.stack.http.post, headers={"Content-Encoding": "gzip"})
+        for name, (path, text) in BODIES.items():
+            answer, waits = sender.submit(post, path, content=gzip.compress(text.encode())), [0.0]
+            while not answer.done():
+                started = time.perf_counter()
+                call(f"{lazarus.stack.url}/ingest", {"message": "a bystander"})
+                waits.append(time.perf_counter() - started)
+                time.sleep(0.005)
+            print(
+                f"{name}: answered {answer.result().status_code}; the slowest of {len(waits) - 1} "
+                f"reports beside it took {max(waits) * 1000:.0f} ms (target: 100 ms)"
+            )
+            lazarus.drained()
+
+
+main()
