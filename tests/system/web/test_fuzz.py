@@ -21,7 +21,7 @@ from lazarus_tasks.settings.load import load
 from lazarus_tasks.sources.events import BadEvent, parse_json
 from lazarus_tasks.sources.fold import Fold
 from lazarus_tasks.sources.intake import Intake
-from lazarus_tasks.tasks import consumer, sizes, transport
+from lazarus_tasks.tasks import consumer, envelopes
 from tests.support import ROOT, T0
 from tests.system.web.test_odd_values import EVENT_FIELDS
 
@@ -181,10 +181,10 @@ def test_the_gate_refuses_a_message_or_leaves_only_what_it_made(
         "headers": {**headers, "task": task},
         "properties": {"delivery_tag": "t", "body_encoding": "base64", **properties},
     }
-    if transport._envelope_problem(envelope) or sizes.size_problem(envelope, 1000):
+    if envelopes.envelope_problem(envelope) or envelopes.size_problem(envelope, 1000):
         return
     message = channel.message_to_python(envelope)
-    if consumer._rebuild(message, task, dict.fromkeys(TASKS)) is None:
+    if consumer._rebuild(message, dict.fromkeys(TASKS)) is None:
         arguments, named, callbacks = json.loads(message.body)
         assert all(isinstance(argument, str) for argument in arguments)
         assert not (named or callbacks or message.properties or "expires" in message.headers)
