@@ -48,7 +48,7 @@ class LiveSettings:
         self.waiting: str | None = None
         self._config = config
         name = hashlib.blake2b(bytes(config or Path()), digest_size=8).hexdigest()
-        self._record = home.path / "in-force" / f"{name}.json" if home and config else None
+        self._record = home.path / f"in-force-{name}.json" if home and config else None
         self._record_stamps: Stamps = {}
         self._looking, self._next_look = threading.Lock(), 0.0
         self._stamps, self._noticed = _stamp(files_of(config)), time.monotonic()
