@@ -30,6 +30,8 @@ decision:
   autoApproveTimeout: 30s
   maxQueueSize: 1000
   quietAfter: 1h
+  pageAfter: 10m
+  wideAfter: 5
   remindAfter: 15m
 
 healing:
@@ -69,6 +71,7 @@ ladders:
   resource_exhausted: [RESTART_SERVICE]
   service_hung: [RESTART_SERVICE]
   bad_state: [RESTART_SERVICE]
+  bad_release: [{do: ROLL_BACK_RELEASE, attempts: 1}]
   queue_stalled: [RESTART_SERVICE]
   port_in_use: [RESTART_SERVICE]
   stale_lock: [RESTART_SERVICE]

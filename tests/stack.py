@@ -15,8 +15,10 @@ from celery import Celery
 from lazarus_tasks.launch.provision import find_server
 from tests.support import LAZARUS, lazarus, wait_for, write_config
 
+# For targets that tests break together, but for unrelated reasons.
+APART = {"wideAfter": 1000}
 # Short waits, so that tests of what follows a wait stay quick.
-QUICK = {"decision": {"autoApproveTimeout": "1s"}, "healing": {"backoffMs": "50ms"}}
+QUICK = {"decision": {"autoApproveTimeout": "1s", **APART}, "healing": {"backoffMs": "50ms"}}
 
 
 def clean_environment(**more):

@@ -38,6 +38,7 @@ def _section(heading: str, lines: list[str]) -> None:
 
 def _print_incident(story: Any) -> None:
     where, how = one_line(story["target"] or story["component"]), story["resolution"]
+    how = "rolled back" if story["reason"] == "rolled_back" else how
     state = f"{story['status']}{f' ({how})' if how else ''}"
     say(f"Incident {story['id']} on {where} is {state}", f"bold {STYLES.get(story['status'], '')}")
     say(f"  {one_line(story['message'], 500)}")
@@ -51,10 +52,25 @@ def _print_incident(story: Any) -> None:
         _section("Decisions", ladder + [s for a in story["actions"] for s in _action(a, story)])
     _section("Timeline (local time)", [_entry(entry) for entry in story["timeline"]])
     _section("Notices", [_notice(notice) for notice in story["notices"]])
+    _section("In the same outage", [_other(other, story) for other in story["outage"]])
+    for attempt in story["attempts"]:
+        for name, text in attempt["kept"].items():
+            _section(f"Kept before the remedy: {one_line(name)}", [text])
     related = story["related"]
     _section("Related", [f"{r['id']} {r['component']}: {one_line(r['message'])}" for r in related])
     _section("In the way now", story["obstacles"])
+    if offer := story["signature"]:
+        where = one_line(", ".join(offer["components"]), 300)
+        matched = f"It would have matched {offer['reports']:,} reports, from {where}."
+        _section("To have this restart planned next time, add this to lazarus.yaml", [matched])
+        say(offer["yaml"])
     _section("Next", _next(story))
+
+
+def _other(other: Any, story: Any) -> str:
+    leads = " (leads it)" if other["id"] == story["outageId"] else ""
+    where = one_line(other["target"] or other["component"])
+    return f"{other['id']} {where}{leads}: {one_line(other['message'])}"
 
 
 def _recognition(story: Any) -> list[str]:
@@ -87,6 +103,7 @@ def _action(action: Any, story: Any) -> list[str]:
             marks += ["relapsed"] * attempt["relapsed"] + ["rolled back"] * attempt["rolledBack"]
             lines.append(f"  attempt {attempt['attemptNumber']}: {', '.join(marks)}")
             lines += [f"    {evidence}" for evidence in attempt["evidence"]]
+            lines += [f"    output:\n{attempt['output']}"] if attempt["output"].strip() else []
     return lines
 
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Applied", "Ask", "Fault", "HealError", "Healer", "Job", "Reading"]
 
+_READ_RELEASE = 10
 _MOST_LOGS = 5
 # A target that fails half of its probes passes this many in a row once in 256 times.
 _CONVINCING = 8
@@ -184,6 +185,14 @@ class Healer(Target):
         tree = self.processes(job.state_dir)
         collection.add_processes(tree, self.stack_dump, self.cwd, self.environment(job))
 
+    def current_release(self, state_dir: Path) -> str | None:
+        """The name of the release that is live. None if that cannot be told."""
+        if self.release is None:
+            return None
+        env = process.child_environment(self.env)
+        done = process.run(self.release.current, timeout=_READ_RELEASE, cwd=self.cwd, env=env)
+        return (done.stdout.strip().partition("\n")[0][:300] or None) if done.ok else None
+
     def prepare(self, job: Job) -> None:
         """Slow work that `preview` needs, while the action waits. The target must not change."""
 
@@ -232,6 +241,8 @@ class Healer(Target):
     def problems(self) -> list[str]:
         """What would stop a remedy on this host: a missing program, a folder it cannot write."""
         found = self.missing_programs(*self._probe_commands(), self.stack_dump)
+        if self.release:
+            found += self.missing_programs(self.release.current, self.release.rollback)
         return found + (limits.problems(self) if self.limits else [])
 
     def _probe_commands(self) -> list[list[str]]:

@@ -7,6 +7,7 @@ import orjson
 
 from lazarus_tasks.healers import probes
 from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
+from lazarus_tasks.settings.target import Probe
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,13 @@ class OwnStep:
     is_last: bool
 
     def check(self, job: Job) -> Reading:
+        if job.step.check:
+            return self._own_check(job, job.step.check)
         if self.follows_a_change:
             return Reading.cannot_tell("it follows the rung's earlier steps")
+        if self.target.probe or self.target.limits:
+            return self.target.fault(job)
+        # A kind that looks at the thing itself, as at a file, sees every fault that it can have.
         return self.target.health_for(job)
 
     def snapshot(self, job: Job) -> dict[str, Any] | None:
@@ -31,9 +37,11 @@ class OwnStep:
         return Applied(self._call(job))
 
     def verify(self, job: Job) -> Reading:
+        if job.step.check:
+            return self._own_check(job, job.step.check)
         if not self.is_last:
             return Reading.cannot_tell("the rung's last step is the one that is verified")
-        return self.target.health_for(job)
+        return self.target.recovered(job)
 
     def rollback(self, job: Job) -> str:
         if not job.step.undo:
@@ -42,6 +50,12 @@ class OwnStep:
 
     def digest(self, job: Job) -> str | None:
         return None
+
+    def _own_check(self, job: Job, command: list[str]) -> Reading:
+        probe = Probe.model_validate(
+            {"command": command, "timeout": job.step.timeout or self.target.timeout}
+        )
+        return probes.look(probe, self.target.cwd, self.target.environment(job))
 
     def _call(self, job: Job) -> str:
         import httpx

@@ -48,6 +48,13 @@ class Pile:
     last_occurred: datetime | None = None
 
 
+class Streak(Record):
+    """Errors of one type from one target that have gone on for long enough to be no blip."""
+
+    since: datetime
+    count: int
+
+
 class Group(Record):
     """Repeats of one fault on one target: a redacted sample, and how many there were."""
 
@@ -74,6 +81,7 @@ class Group(Record):
 
     # From detect.
     surge: Surge | None = None
+    streak: Streak | None = None
     findings: list[Finding] = Field(default_factory=list)
     agent_crashes: int = 0
     halts: list[str] = Field(default_factory=list)

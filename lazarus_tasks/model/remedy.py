@@ -7,6 +7,7 @@ from pydantic import Field
 
 from lazarus_tasks.model.base import FORMAT_VERSION, Record, ulid
 from lazarus_tasks.model.enums import ActionStatus, Outcome, Priority, Safety
+from lazarus_tasks.model.outage import Obstacle
 
 LIVE = frozenset({ActionStatus.AWAITING_APPROVAL, ActionStatus.PENDING, ActionStatus.RUNNING})
 
@@ -23,6 +24,18 @@ class HealingResult(Record):
     metadata: dict[str, Any] = Field(default_factory=dict)
 
 
+class PlannedStep(Record):
+    type: str
+    name: str = ""
+    # Finds the step again, even if the rest of its rung has been edited meanwhile.
+    digest: str = ""
+
+    @property
+    def label(self) -> str:
+        """Tells one of the operator's own steps from another, in breakers and budgets."""
+        return f"{self.type}.{self.name}" if self.name else self.type
+
+
 class Action(Record):
     """One step of one rung. Commands are never stored here: the worker reads its own settings."""
 
@@ -37,6 +50,21 @@ class Action(Record):
     run_id: str = ""
     rung: int = 0
     step: int = 0
+    # For the operator's own step: its name, which also names its breaker.
+    name: str = ""
+    step_digest: str = ""
+    # The type of error that it is for.
+    treats: str = ""
+    # The rung's `finally` steps.
+    finals: list[PlannedStep] = Field(default_factory=list)
+    # It is one of those, or undoes a step of a rung that failed. No hold or budget stops it.
+    cleanup: bool = False
+    # No check could see the fault, so the errors have to stop.
+    blind: bool = False
+    # It may have changed the target, and that could be undone if its rung fails.
+    touched: bool = False
+    undoable: bool = False
+    errors_went_on: bool = False
     # What each step of the rung will do, and a digest of it. An approval is for exactly this.
     plan: list[str] = Field(default_factory=list)
     plan_digest: str = ""
@@ -54,6 +82,9 @@ class Action(Record):
     # When a worker should next look at it, and what it is waiting for until then.
     due_at: datetime | None = None
     waiting_for: str | None = None
+    obstacle: Obstacle | None = None
+    # It is running, but no worker has it until it is due.
+    parked: bool = False
     attempt_id: str | None = None
     # For a ROLLBACK, the attempt that it undoes.
     undoes: str | None = None
@@ -61,6 +92,20 @@ class Action(Record):
     forced: bool = False
     outcome: Outcome | None = None
     result: HealingResult | None = None
+
+    @property
+    def label(self) -> str:
+        return PlannedStep(type=self.type, name=self.name).label
+
+    @property
+    def title(self) -> str:
+        """The name that the operator gave the step, or else its type."""
+        return self.type if self.step_digest.startswith(self.name) else self.name
+
+    @property
+    def steps(self) -> int:
+        """In its rung, without the `finally` ones."""
+        return len(self.plan) - len(self.finals)
 
     @property
     def self_approved(self) -> bool:
@@ -102,13 +147,26 @@ class Attempt(Record):
     outcome: Outcome | None = None
     result: HealingResult | None = None
     evidence: list[str] = Field(default_factory=list)
+    # What was kept before the remedy destroyed it, by name, and what its commands printed.
+    kept: dict[str, str] = Field(default_factory=dict)
+    output: str = ""
     snapshot: dict[str, Any] | None = None
     # The changed thing's state after the remedy, so that a later rollback can notice other edits.
     digest: str | None = None
     undo_at: datetime | None = None
     # Set while the attempt waits, with no worker, for an answer or for the errors to stop.
     pending_until: datetime | None = None
+    # Its check could not see the fault.
+    blind: bool = False
+    proving_since: datetime | None = None
+    up_since: datetime | None = None
     settling_since: datetime | None = None
+    # For how many seconds the errors have to stay away.
+    silence: float | None = None
+    # Its command worked, but the errors that the whole rung was for did not stop.
+    errors_went_on: bool = False
+    # The one attempt that stands for its rung in the heal rate.
+    decisive: bool = True
     # Trying the same again cannot help.
     final: bool = False
     rolled_back: bool = False

@@ -11,15 +11,19 @@ from lazarus_tasks.model.base import FORMAT_VERSION, Record
 class Process(Record):
     pid: int
     since: float | None
+    # A pid and a start time can both come again after a reboot.
+    boot: str | None = None
 
 
 class Lease(Record):
     attempt_id: str
     action_id: str
     incident_id: str
+    run_id: str = ""
     # checking: nothing touched yet. applying: the effect may have happened. pending: no worker
-    # holds it while the application acts. orphaned: it expired while applying.
-    phase: Literal["checking", "applying", "pending", "orphaned"] = "checking"
+    # holds it while it waits for a result. between: kept for the rung's next step.
+    # orphaned: it expired while applying.
+    phase: Literal["checking", "applying", "pending", "between", "orphaned"] = "checking"
     expires_at: datetime
     machine: str
     owner: Process
@@ -45,10 +49,31 @@ class PastAttempt(Record):
     at: datetime
     attempt_id: str
     run_id: str
+    # What the budget counts it as, where several runs are one remedy.
+    unit: str = ""
     action: str
     failed: bool = False
     # False once an operator has reset the budget.
     charged: bool = True
+
+
+class Release(Record):
+    name: str
+    # It went live between these two times.
+    after: datetime
+    since: datetime
+    last_seen: datetime
+    # The target was seen well with it; it was ill when last seen; it has been gone back to.
+    well: bool = False
+    bad: bool = False
+    restored: bool = False
+
+
+class LatestProbe(Record):
+    at: datetime
+    # None if the probe could not tell.
+    down: bool | None
+    evidence: str
 
 
 class TargetState(Record):
@@ -60,6 +85,8 @@ class TargetState(Record):
     halt: Stop | None = None
     holds: list[Stop] = Field(default_factory=list)
     runs: list[PastAttempt] = Field(default_factory=list)
+    # The latest last.
+    releases: list[Release] = Field(default_factory=list)
     # Results before this time no longer count against a remedy.
     trusted_since: datetime | None = None
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from lazarus_tasks.model.base import spell
-from lazarus_tasks.model.enums import PAGES, NoticeKind
+from lazarus_tasks.model.enums import PAGES, IncidentStatus, NoticeKind
 from lazarus_tasks.model.incident import Entry, Incident
 from lazarus_tasks.model.notice import Notice
 from lazarus_tasks.model.remedy import Action
@@ -64,32 +64,36 @@ def _notice(incident: Incident, number: int, entry: Entry) -> Notice:
     assert entry.notice
     action = incident.action(entry.action_id) if entry.action_id else None
     tried = [e.text for e in incident.timeline[:number] if e.kind == "attempt"]
-    reports = f"{incident.count:,} report{'s' * (incident.count != 1)}"
+    symptom = incident.symptom
+    count = max(incident.count, sum(each.count for each in incident.symptoms))
+    reports = f"{count:,} report{'s' * (count != 1)}"
     since = f"{incident.first_seen:%Y-%m-%d %H:%M:%S} UTC"
     lines = [
-        f"Broke: {short(incident.message, 300)}",
-        f"  {incident.type}, {incident.severity}, from {short(incident.component)}; "
+        f"Broke: {short(symptom.message, 300)}",
+        f"  {symptom.type}, {symptom.severity}, from {short(incident.component)}; "
         f"{reports} since {since}",
         *(f"Did: {short(text, 200)}" for text in tried[-_ATTEMPTS_SHOWN:] or ["nothing so far"]),
         f"Now: {short(entry.text, 1000)}{f' ({entry.actor})' if entry.actor else ''}",
     ]
-    if action and entry.kind == "reminded":
+    if action and entry.kind in ("reminded", "overdue"):
         lines.append(f"Plan: {short(', then '.join(action.plan), 1000)}")
     wish, commands = _wish(incident, entry, action)
     ending = "".join(f"\n  lazarus {command}" for command in (*commands, f"why {incident.id}"))
     return Notice(
-        id=f"{incident.id}-{number}",
+        id=f"{incident.id}-{number + incident.dropped_entries}",
         kind=entry.notice,
         at=entry.at,
-        title=f"{_headline(incident, entry, action)}: {short(incident.message)}",
+        title=f"{_headline(incident, entry, action)}: {short(symptom.message)}",
         body="\n".join(lines) + _NEXT + wish + ending,
         incident_id=incident.id,
         action_id=entry.action_id,
         data={
+            "outageId": incident.outage_id,
+            "reminder": entry.reminder,
             "component": incident.component,
             "target": incident.target,
-            "type": incident.type.value,
-            "severity": incident.severity.value,
+            "type": symptom.type.value,
+            "severity": symptom.severity.value,
             "count": incident.count,
             "findings": incident.findings,
             "action": action and action.type,
@@ -103,8 +107,6 @@ def _headline(incident: Incident, entry: Entry, action: Action | None) -> str:
     where, remedy = short(incident.target or incident.component, 60), action and action.type
     if entry.kind == "relapsed":
         return f"{where} failed again after {remedy}"
-    if entry.kind == "storm":
-        return f"{where} is flooding"
     if entry.kind == "filed":
         return f"A bug in {where} is reported to Forgewright"
     headline = {
@@ -117,11 +119,13 @@ def _headline(incident: Incident, entry: Entry, action: Action | None) -> str:
         NoticeKind.DEMOTED: f"{remedy} on {where} is no longer AUTO",
         NoticeKind.DIGEST: f"Errors from {where} are surging",
     }.get(entry.notice or NoticeKind.SYSTEM, where)
+    if entry.kind == "resolved" and incident.resolution not in ("verified", "unverified", None):
+        return f"{where} needs no remedy after all"
     if entry.kind == "resolved" and incident.resolution == "unverified":
         return f"{where} had its remedy, unverified"
     if entry.kind == "resolved" and any(other.kind == "filed" for other in incident.timeline[-2:]):
         return f"{where} is left to Forgewright"
-    return f"Reminder. {headline}" if entry.kind == "reminded" else headline
+    return f"Reminder. {headline}" if entry.reminder else headline
 
 
 def _wish(incident: Incident, entry: Entry, action: Action | None) -> tuple[str, list[str]]:
@@ -135,7 +139,7 @@ def _wish(incident: Incident, entry: Entry, action: Action | None) -> tuple[str,
         resume = [f"resume {shlex.quote(name)}" for name in halted]
         return "find the cause; what is halted stays so.", [f"ack {incident.id}", *resume]
     if entry.notice is NoticeKind.ESCALATED:
-        if entry.kind in ("relapsed", "storm"):
+        if incident.status is not IncidentStatus.ESCALATED:
             return "have a look. Lazarus goes on with its ladder.", [f"ack {incident.id}"]
         acts = ("ack", "retry", "resolve") if incident.remedy else ("ack", "resolve")
         return "take over. Lazarus does no more.", [f"{act} {incident.id}" for act in acts]

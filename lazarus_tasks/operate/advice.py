@@ -14,9 +14,9 @@ def mistakes(settings: Settings) -> list[str]:
         for name, problem in Library(settings.signatures).check_examples()
     ]
     for name, target in settings.targets.items():
-        possible = target.actions()
+        possible = ladders.actions_of(target)
         for kind, rungs in target.ladders.items():
-            steps = ((n, step) for n, rung in enumerate(rungs) for step in rung.do)
+            steps = ((n, step) for n, rung in enumerate(rungs) for step in rung.steps)
             found += [
                 f"{settings.place('targets', name, 'ladders', kind, number)}: {name} cannot do "
                 f"{step.action} as declared; it can do: {', '.join(sorted(possible)) or 'nothing'}"

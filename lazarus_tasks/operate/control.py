@@ -7,14 +7,16 @@ from typing import TypeVar
 
 from lazarus_tasks.model.base import spell, ulid, utcnow
 from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.outage import Obstacle, Reason
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.target import Stop, TargetState
-from lazarus_tasks.outage import approvals, endings, rollbacks
+from lazarus_tasks.outage import approvals, endings, judge, rollbacks
 from lazarus_tasks.outage.inputs import Inputs, NotFound
 from lazarus_tasks.settings.base import nearest
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.settings.target import Target
-from lazarus_tasks.stages.base import Services, Wakeup, change, save_new, wake_waiting
+from lazarus_tasks.stages.base import Services, Wakeup
+from lazarus_tasks.stages.changes import change, decide, wake_waiting
 
 T = TypeVar("T")
 
@@ -47,12 +49,14 @@ class Operator:
         self,
         act: str,
         action_id: str,
-        decide: Callable[[Incident, Action, Inputs], Action],
+        rule: Callable[[Incident, Action, Inputs], Action],
         detail: str = "",
     ) -> Action:
         known = owner_of(self.services, action_id)
+        lead, action = approvals.current(known, known.action(action_id), self.services.inputs())
+        action_id = action.id
         changed = change(
-            self.services, known, lambda i, inputs: decide(i, i.action(action_id), inputs)
+            self.services, lead, lambda i, inputs: rule(i, i.action(action_id), inputs)
         )
         self.wakeups += changed.wakeups
         self._audit(act, action_id, detail)
@@ -62,10 +66,12 @@ class Operator:
         self,
         act: str,
         incident_id: str,
-        decide: Callable[[Incident, Inputs], None],
+        rule: Callable[[Incident, Inputs], None],
         detail: str = "",
     ) -> Incident:
-        changed = change(self.services, incident_id, decide)
+        """What is done to a member is done to its outage."""
+        known = self.services.store.incidents.get(incident_id)
+        changed = change(self.services, (known and known.lead_id) or incident_id, rule)
         self.wakeups += changed.wakeups
         self._audit(act, incident_id, detail)
         return changed.incident
@@ -81,9 +87,11 @@ class Operator:
         return self.on_action("rollback", action_id, request)
 
     def try_remedy(self, name: str, wanted: str | None) -> Action:
-        target, inputs = declared(self.services.settings, name), self.services.inputs()
-        incident = approvals.trial(target, name, wanted, self.name, inputs)
-        self.wakeups += save_new(self.services, incident, inputs)
+        target = declared(self.services.settings, name)
+        incident, wakeups = decide(
+            self.services, lambda inputs: approvals.trial(target, name, wanted, self.name, inputs)
+        )
+        self.wakeups += wakeups
         self._audit("test", name, incident.actions[-1].type)
         return incident.actions[-1]
 
@@ -115,6 +123,7 @@ class Operator:
         declared(self.services.settings, name)
         self.services.store.targets.change(name, drop)
         self._audit("release", name, hold_id)
+        self._send_held_pages(name)
         self.wakeups += wake_waiting(self.services, None)
 
     def resume(self, name: str | None) -> list[str]:
@@ -124,10 +133,11 @@ class Operator:
             lifted = ["the pause"] if targets.pause() else []
             targets.set_pause(None)
         else:
-            lifted = [
-                what for each in self._states_of(name) for what in targets.change(each, _lift)
-            ]
-            if any("halt" in what for what in lifted):
+            stops = [stop for each in self._states_of(name) for stop in targets.change(each, _lift)]
+            lifted, kinds = [what for _, what in stops], {kind for kind, _ in stops}
+            if Obstacle.HOLD in kinds:
+                self._send_held_pages(name)
+            if Obstacle.HALT in kinds:
                 self.services.store.breakers.reset(name)
                 self._end_emergencies(self._states_of(name))
         self._audit("resume", name or "all healing", ", ".join(lifted))
@@ -145,13 +155,31 @@ class Operator:
         for each in self._states_of(name):
             self.services.store.targets.change(each, forgive)
         self.services.store.breakers.reset(name)
+        for each in self._states_of(name):
+            for spent in self.services.store.incidents.open_with(
+                target=each, reason=Reason.OVER_BUDGET
+            ):
+                self.wakeups += change(self.services, spent, self._take_up).wakeups
         self._audit("reset", name, "")
         self.wakeups += wake_waiting(self.services, None)
+
+    def _take_up(self, incident: Incident, inputs: Inputs) -> None:
+        if incident.reason is Reason.OVER_BUDGET and not incident.lead_id:
+            text = "The budget is restored, so the ladder starts again"
+            incident.note(inputs.now, "retried", text, actor=self.name)
+            judge.start_over(incident, inputs)
+
+    def _send_held_pages(self, name: str) -> None:
+        def review(incident: Incident, inputs: Inputs) -> None:
+            incident.review_at = inputs.now
+
+        for incident in self.services.store.incidents.owing_pages(name):
+            self.wakeups += change(self.services, incident, review).wakeups
 
     def _end_emergencies(self, resumed: list[str]) -> None:
         def lift(incident: Incident, inputs: Inputs) -> None:
             names = [name for name in incident.halts if name in resumed]
-            endings.lift_halts(incident, names, self.name, inputs.now)
+            endings.lift_halts(incident, names, self.name, inputs)
 
         for incident in self.services.store.incidents.halting(resumed):
             self.wakeups += change(self.services, incident, lift).wakeups
@@ -165,15 +193,15 @@ class Operator:
         self.services.store.audit.add(utcnow(), self.name, act, subject, detail.strip(), keep)
 
 
-def _lift(state: TargetState) -> list[str]:
+def _lift(state: TargetState) -> list[tuple[Obstacle, str]]:
     """Holds that lie in the future stay."""
     now, lifted = utcnow(), []
     if state.halt:
-        lifted.append(f"the halt of {state.id}")
+        lifted.append((Obstacle.HALT, f"the halt of {state.id}"))
     if any(hold.covers(now) for hold in state.holds):
-        lifted.append(f"the hold on {state.id}")
+        lifted.append((Obstacle.HOLD, f"the hold on {state.id}"))
     if state.lease and state.lease.phase == "orphaned":
-        lifted.append(f"the interrupted heal's lease on {state.id}")
+        lifted.append((Obstacle.ORPHAN, f"the interrupted heal's lease on {state.id}"))
         state.lease = None
     state.halt, state.holds = None, [hold for hold in state.holds if hold.since > now]
     return lifted

@@ -19,7 +19,12 @@ def problems_of(settings: Settings, healer: Healer) -> list[str]:
     rungs = (
         r for kind in settings.types for r in ladders.usable_rungs(settings, healer, kind, None)
     )
-    own = [command for rung in rungs for step in rung.do for command in (step.command, step.undo)]
+    own = [
+        command
+        for rung in rungs
+        for step in rung.steps
+        for command in (step.command, step.undo, step.check)
+    ]
     return list(dict.fromkeys(healer.problems() + healer.missing_programs(*own)))
 
 

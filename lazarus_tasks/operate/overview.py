@@ -51,7 +51,8 @@ def health(services: Services) -> Json:
         if not redis:
             components |= _workers(services, problems)
             for (action, _), state in breakers(services).items():
-                worst[action] = breaker.worse(worst.get(action, state), state)
+                kind = action.partition(".")[0]
+                worst[kind] = breaker.worse(worst.get(kind, state), state)
             stats["errorsIngested"] = store.batches.counters().get("errors", 0)
             stats["batchesWaiting"] = store.parcels.count() + store.batches.backlog()["batches"]
         if not mongo:

@@ -5,10 +5,11 @@ from typing import Any
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import ActionStatus, ActionType, IncidentStatus, Priority, squash
 from lazarus_tasks.model.remedy import Action, HealingResult
-from lazarus_tasks.outage import approvals, outcomes
+from lazarus_tasks.outage import approvals, rungs
 from lazarus_tasks.outage.inputs import Conflict, NotFound
 from lazarus_tasks.sources.events import BadEvent, read_word, storable
-from lazarus_tasks.stages.base import Changed, Services, Wakeup, change, queue_of
+from lazarus_tasks.stages.base import Services, Wakeup, queue_of
+from lazarus_tasks.stages.changes import Changed, change
 
 
 def read_heal(services: Services, body: Any) -> tuple[str, str]:
@@ -41,17 +42,23 @@ def ask(services: Services, error_id: str, wanted: str, last_try: bool) -> Chang
         raise NotFound(f"No error {error_id[:80]!r} is known. Report it to /ingest first.")
     if incident is None:
         return None
-    return change(services, incident, lambda i, inputs: approvals.request(i, wanted, inputs))
+    lead = incidents.get(incident.lead_id) if incident.lead_id and not incident.superseded else None
+    if lead and lead.target != incident.target and wanted != ActionType.ESCALATE:
+        raise Conflict(f"That error is part of the outage of {lead.target}, incident {lead.id}.")
+    return change(
+        services, lead or incident, lambda i, inputs: approvals.request(i, wanted, inputs)
+    )
 
 
 def result_of(services: Services, asked: Action, wanted: str) -> tuple[HealingResult, bool]:
     """How the whole rung stands, and whether waiting longer is pointless."""
     incident = services.store.incidents.get(asked.incident_id)
     assert incident
-    run = [
-        a for a in incident.actions if a.id == asked.id or (a.run_id and a.run_id == asked.run_id)
-    ]
-    action, applied = run[-1], outcomes.applied_steps(incident, asked)
+    run = rungs.steps_of(incident, incident.action(asked.id))
+    over = not any(step.live for step in run)
+    failed = next((step for step in run if step.status is ActionStatus.FAILED), None)
+    action = (failed or [step for step in run if not step.cleanup][-1]) if over else run[-1]
+    applied = rungs.applied_steps(incident, asked)
     done = action.status is ActionStatus.COMPLETED
     result = (applied[-1] if done and applied else action).result if not action.live else None
     if result is None:

@@ -10,7 +10,7 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.notify.wording import short
-from lazarus_tasks.operate import overview
+from lazarus_tasks.operate import overview, teaching
 from lazarus_tasks.outage import ladders
 from lazarus_tasks.outage.inputs import NotFound
 from lazarus_tasks.sources.matching import Matcher
@@ -47,7 +47,7 @@ def of_incident(services: Services, incident: Incident) -> Json:
         if letter.reaches_person
     ]
     stops = list(_stops(services, {incident.target})) if incident.is_open else []
-    return {"notices": notices, "obstacles": stops}
+    return {"notices": notices, "obstacles": stops, "signature": teaching.offer(services, incident)}
 
 
 def of_name(services: Services, name: str) -> Json:

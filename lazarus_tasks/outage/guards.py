@@ -1,17 +1,17 @@
 """What stands between an approved action and its target."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.enums import ActionType
+from lazarus_tasks.model.outage import Obstacle
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.target import PastAttempt, Stop, TargetState
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.settings.target import Budget, Target
 
-ON_HOLD = "is on hold"
 RECENT = timedelta(minutes=5)
 # Whatever lifts a stop also wakes what waits for it; these only cover a wake-up that got lost.
 _WHILE_STOPPED = timedelta(seconds=60)
@@ -22,35 +22,59 @@ _KEPT_RUNS = 50
 
 @dataclass(frozen=True)
 class Wait:
+    obstacle: Obstacle
     reason: str
     until: datetime
 
 
-def stopped(pause: Stop | None, states: Iterable[TargetState], now: datetime) -> Wait | None:
+def stopped(pause: Stop | None, states: Sequence[TargetState], now: datetime) -> Wait | None:
     """`states` are the target's own and, for an instance, its declaration's."""
-    stops = [("healing is paused", pause)]
-    for state in states:
-        stops.append((f"{state.id} is halted", state.halt))
-        stops += [(f"{state.id} {ON_HOLD}", hold) for hold in state.holds]
+    halts = [(f"{state.id} is halted", state.halt) for state in states]
+    return (
+        _first(Obstacle.PAUSE, [("healing is paused", pause)], now)
+        or _first(Obstacle.HALT, halts, now)
+        or on_hold(states, now)
+    )
+
+
+def on_hold(states: Sequence[TargetState], now: datetime) -> Wait | None:
+    holds = [(f"{state.id} is on hold", hold) for state in states for hold in state.holds]
+    return _first(Obstacle.HOLD, holds, now)
+
+
+def _first(
+    obstacle: Obstacle, stops: Sequence[tuple[str, Stop | None]], now: datetime
+) -> Wait | None:
     for what, stop in stops:
         if stop and stop.covers(now):
             until = min(stop.until or now + _WHILE_STOPPED, now + _WHILE_STOPPED)
-            return Wait(f"{what} (by {stop.by}{': ' if stop.reason else ''}{stop.reason})", until)
+            why = f"{what} (by {stop.by}{': ' if stop.reason else ''}{stop.reason})"
+            return Wait(obstacle, why, until)
     return None
 
 
-def busy(state: TargetState, now: datetime) -> Wait | None:
-    """A lease that expired before anything was touched is simply free."""
+def busy(state: TargetState, now: datetime, run_id: str | None = None) -> Wait | None:
+    """A lease that expired with nothing in the middle of being touched is simply free."""
     lease = state.lease
-    if lease is None or (lease.phase == "checking" and lease.expires_at <= now):
+    if lease is None or (lease.phase in ("checking", "between") and lease.expires_at <= now):
+        return None
+    if lease.phase == "between" and lease.run_id == run_id:
         return None
     if lease.phase == "orphaned":
         reason = (
             f"an interrupted heal may still be running (pid {lease.owner.pid} on {lease.machine}); "
             f"if it is not, run `lazarus resume {state.id}`"
         )
-        return Wait(reason, now + _WHILE_BUSY)
-    return Wait(f"another heal is running on {state.id}", now + _WHILE_BUSY)
+        return Wait(Obstacle.ORPHAN, reason, now + _WHILE_BUSY)
+    return another_heal(state, now)
+
+
+def another_heal(state: TargetState, now: datetime) -> Wait:
+    return Wait(Obstacle.LEASE, f"another heal is running on {state.id}", now + _WHILE_BUSY)
+
+
+def open_breaker(until: datetime) -> Wait:
+    return Wait(Obstacle.BREAKER, "its circuit breaker is open", until)
 
 
 def budget_of(settings: Settings, target: Target) -> Budget:
@@ -59,7 +83,8 @@ def budget_of(settings: Settings, target: Target) -> Budget:
 
 def spent(state: TargetState, budget: Budget, now: datetime) -> set[str]:
     """The remedies in the period, whatever came of them. Retries and later steps are not extra."""
-    return {run.run_id for run in _remedies(state) if run.charged and now - run.at < budget.per}
+    charged = (run for run in _remedies(state) if run.charged and now - run.at < budget.per)
+    return {run.unit or run.run_id for run in charged}
 
 
 def _remedies(state: TargetState) -> list[PastAttempt]:
@@ -67,9 +92,9 @@ def _remedies(state: TargetState) -> list[PastAttempt]:
     return [r for r in state.runs if not (r.failed and r.action == ActionType.CDP_RECONNECT)]
 
 
-def over_budget(state: TargetState, action: Action, budget: Budget, now: datetime) -> str | None:
+def over_budget(state: TargetState, unit: str, budget: Budget, now: datetime) -> str | None:
     used = spent(state, budget, now)
-    if action.type == ActionType.ROLLBACK or action.run_id in used or len(used) < budget.max:
+    if unit in used or len(used) < budget.max:
         return None
     return (
         f"{state.id} has used its budget of {budget.max} remedies in {spell(budget.per)}, so "
@@ -77,14 +102,26 @@ def over_budget(state: TargetState, action: Action, budget: Budget, now: datetim
     )
 
 
-def charge(
-    state: TargetState, action: Action, attempt_id: str, budget: Budget, now: datetime
-) -> None:
-    if action.type != ActionType.ROLLBACK:
-        old = len(state.runs) - _KEPT_RUNS
-        state.runs = [r for i, r in enumerate(state.runs) if i >= old or now - r.at < budget.per]
-        run = PastAttempt(at=now, attempt_id=attempt_id, run_id=action.run_id, action=action.type)
-        state.runs.append(run)
+def charge(state: TargetState, action: Action, unit: str, budget: Budget, now: datetime) -> None:
+    if action.type == ActionType.ROLLBACK or action.cleanup:
+        return
+    assert action.attempt_id
+    # Of a long burst, only the latest attempts are needed.
+    old = len(state.runs) - _KEPT_RUNS
+    state.runs = [
+        run
+        for number, run in enumerate(state.runs)
+        if number >= old or (now - run.at < budget.per and run.unit != unit)
+    ]
+    state.runs.append(
+        PastAttempt(
+            at=now,
+            attempt_id=action.attempt_id,
+            run_id=action.run_id,
+            unit=unit,
+            action=action.label,
+        )
+    )
 
 
 def mark_failed(state: TargetState, attempt_id: str) -> None:

@@ -5,7 +5,7 @@ import shlex
 
 from lazarus_tasks.model.enums import ActionType, ErrorType, Safety
 from lazarus_tasks.model.event import Match
-from lazarus_tasks.model.remedy import Action
+from lazarus_tasks.model.remedy import Action, PlannedStep
 from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.settings.policy import Rung, Signature, Step
 from lazarus_tasks.settings.schema import Settings
@@ -40,22 +40,27 @@ def rungs_for(
     return rungs[: next(ends, len(rungs))]
 
 
+def actions_of(target: Target) -> frozenset[str]:
+    undoes_releases = target.release is not None and target.release.rollback is not None
+    return target.actions() | ({ActionType.ROLL_BACK_RELEASE} if undoes_releases else set())
+
+
 def usable_rungs(
     settings: Settings, target: Target, error_type: ErrorType, match: Match | None
 ) -> list[Rung]:
     """A rung that only begins an earlier one is for lesser targets: it would hide a failure."""
-    possible = target.actions()
+    possible = actions_of(target)
     usable: list[Rung] = []
     for rung in rungs_for(settings, target, error_type, match):
         size = len(rung.do)
         begins = any(len(other.do) > size and other.do[:size] == rung.do for other in usable)
-        if not begins and all(step.is_own or step.action in possible for step in rung.do):
+        if not begins and all(step.is_own or step.action in possible for step in rung.steps):
             usable.append(rung)
     return usable
 
 
 def remedies_of(settings: Settings, target: Target) -> dict[ErrorType, list[str]]:
-    found = {kind: usable_rungs(settings, target, kind, None) for kind in ErrorType}
+    found = {kind: usable_rungs(settings, target, kind, None) for kind in settings.types}
     return {kind: [name_of(rung) for rung in rungs] for kind, rungs in found.items() if rungs}
 
 
@@ -64,16 +69,41 @@ def off_ladder(action: str) -> Rung:
 
 
 def name_of(rung: Rung) -> str:
-    return " + ".join(step.action for step in rung.do)
+    return " + ".join(step.name or step.action for step in rung.do)
 
 
 def plan_of(settings: Settings, target: Target, rung: Rung) -> list[str]:
-    return redact([_describe(target, step) for step in rung.do], settings.security.patterns)
+    plan = [_describe(target, step) for step in rung.do]
+    plan += [f"finally {_describe(target, step)}" for step in rung.finally_]
+    return redact(plan, settings.security.patterns)
+
+
+def planned(target: Target, step: Step) -> PlannedStep:
+    digest = _digest(target, [_as_approved(target, step)])
+    name = step.name or (digest[:6] if step.is_own else "")
+    return PlannedStep(type=step.action, name=name, digest=digest)
+
+
+def step_with(settings: Settings, target: Target, digest: str) -> Step | None:
+    ladders = (*target.ladders.values(), *settings.ladders.values())
+    steps = (step for rungs in ladders for rung in rungs for step in rung.steps)
+    able = (step for step in steps if step.is_own or step.action in actions_of(target))
+    return next((step for step in able if planned(target, step).digest == digest), None)
 
 
 def digest_of(target: Target, rung: Rung) -> str:
     """Changes when anything that the rung would do changes, but not with how it is watched."""
-    parts = [(_describe(target, step), step.model_dump_json()) for step in rung.do]
+    parts = [_as_approved(target, step) for step in rung.do]
+    return _digest(target, parts + [("finally", *_as_approved(target, s)) for s in rung.finally_])
+
+
+def _as_approved(target: Target, step: Step) -> tuple[str, ...]:
+    """Keys that are not used stay out, so that an approval outlives an upgrade that adds keys."""
+    unused = {"name"} | (set() if step.check else {"check"})
+    return _describe(target, step), step.model_dump_json(exclude=unused)
+
+
+def _digest(target: Target, parts: list[tuple[str, ...]]) -> str:
     cwd = str(target.cwd) if "cwd" in target.model_fields_set else None
     whole = repr((parts, target.host, cwd, sorted(target.env.items())))
     return hashlib.sha256(whole.encode()).hexdigest()[:16]
@@ -91,4 +121,6 @@ def _describe(target: Target, step: Step) -> str:
         return f"run `{shlex.join(step.command)}`"
     if step.http:
         return f"{step.http.method} {step.http.url}"
+    if step.action == ActionType.ROLL_BACK_RELEASE and target.release and target.release.rollback:
+        return f"run `{shlex.join(target.release.rollback)}` for the last good release"
     return target.describe(step)

@@ -1,4 +1,4 @@
-"""What an attempt does to its incident."""
+"""What an attempt's result does to its rung, and a rung's to its outage."""
 
 from datetime import datetime, timedelta
 
@@ -11,15 +11,29 @@ from lazarus_tasks.model.enums import (
     NoticeKind,
     Outcome,
 )
-from lazarus_tasks.model.incident import Incident, Resolution
-from lazarus_tasks.model.remedy import Action, Attempt, new_action_id
-from lazarus_tasks.outage import endings, ladders, planning, reports, rollbacks, safety
-from lazarus_tasks.outage.guards import Wait
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.outage import Reason
+from lazarus_tasks.model.remedy import Action, Attempt
+from lazarus_tasks.outage import (
+    endings,
+    evidence,
+    judge,
+    ladders,
+    planning,
+    reports,
+    rollbacks,
+    rungs,
+    states,
+    waves,
+)
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.recognition import insanity
 from lazarus_tasks.settings.pipeline import Healing
+from lazarus_tasks.settings.policy import Rung
+from lazarus_tasks.settings.schema import Settings
 
 _GREEN_CHECKS = 3
+_GOOD = (Outcome.VERIFIED, Outcome.UNVERIFIED, Outcome.NOT_NEEDED)
 
 
 def backoff(healing: Healing, failures: int) -> timedelta:
@@ -44,168 +58,196 @@ def next_in_turn(incident: Incident, now: datetime) -> Action | None:
     return next(running, None) or min(ready, key=lambda a: a.due_at or now, default=None)
 
 
-def applied_steps(incident: Incident, action: Action) -> list[Action]:
-    """The steps of the action's rung that have changed something."""
-    applied = (Outcome.VERIFIED, Outcome.UNVERIFIED)
-    return [a for a in incident.actions if a.run_id == action.run_id and a.outcome in applied]
+def rung_of(incident: Incident, action: Action, settings: Settings) -> Rung | None:
+    """The rung that the action was planned from, unless the configuration has changed it."""
+    if (target := settings.target(incident.target)) is None:
+        return None
+    treated = [s for s in (incident.symptom, *incident.symptoms) if action.treats in ("", s.type)]
+    ladder = [rung for s in treated for rung in planning.rungs_of(incident, settings, s)]
+    return ladders.approved_rung(target, ladder, action)
 
 
-def claim(action: Action, attempt_id: str, until: datetime) -> None:
-    action.status, action.attempt_id = ActionStatus.RUNNING, attempt_id
-    action.due_at, action.waiting_for = until, None
-    action.attempts += 1
-
-
-def hold_back(incident: Incident, action: Action, wait: Wait, now: datetime) -> None:
-    if action.status is ActionStatus.RUNNING:
-        action.attempts -= 1
-    if action.forced:
-        # Run hours later, it would hit a healthy target with nobody watching.
-        endings.close(action, ActionStatus.WITHDRAWN, f"it was not tried: {wait.reason}")
-        endings.resolve(incident, "by_operator", f"The trial was dropped: {wait.reason}", now)
-        return
-    if incident.status is not IncidentStatus.HEALING and action.type != ActionType.ROLLBACK:
-        action.status = ActionStatus.PENDING
-        endings.withdraw(incident, "the incident has gone to a person", now)
-        return
-    if action.waiting_for == wait.reason and action.due_at and now < action.due_at <= wait.until:
-        # Woken early: a new time would start a second chain of wake-ups beside the first.
-        return
-    text = f"{action.type} waits: {wait.reason}"
-    if not any(e.text == text and e.action_id == action.id for e in incident.timeline[-10:]):
-        incident.note(now, "waiting", text, action=action)
-    action.status, action.attempt_id = ActionStatus.PENDING, None
-    action.waiting_for, action.due_at = wait.reason, wait.until
-
-
-def refuse(incident: Incident, action: Action, why: str, now: datetime) -> None:
+def refuse(incident: Incident, action: Action, reason: Reason, why: str, inputs: Inputs) -> None:
     """The action will not run, and no other rung would fare better."""
     if action.status is ActionStatus.RUNNING:
         action.attempts -= 1
-    endings.close(action, ActionStatus.FAILED, why)
-    if action.type == ActionType.ROLLBACK:
-        rollbacks.fail(incident, action, why, now)
-    else:
-        endings.escalate(incident, f"{action.type} was not run: {why}", now)
-
-
-def needs_stricter_approval(incident: Incident, action: Action, inputs: Inputs) -> bool:
-    """The rules may have been tightened while an action that no person approved was held back."""
-    rungs = planning.rungs_of(incident, inputs.settings)
-    if not action.self_approved or action.step or action.attempts or action.rung >= len(rungs):
-        return False
-    return safety.assess(incident, rungs[action.rung], inputs).level.rank > action.safety.rank
-
-
-def replan(incident: Incident, action: Action, inputs: Inputs) -> None:
-    endings.withdraw(incident, "its plan or its safety level has changed", inputs.now)
-    if action.rung == ladders.OFF_LADDER:
-        incident.rung = incident.rung_failures = 0
-    planning.plan(incident, inputs)
+    states.move_action(action, ActionStatus.FAILED, why)
+    if action.cleanup:
+        _not_cleaned_up(incident, action, why, inputs)
+    elif action.type == ActionType.ROLLBACK:
+        return rollbacks.fail(incident, action, why, inputs.now)
+    elif incident.is_open:
+        judge.spend(incident, None, inputs)
+        endings.escalate(incident, reason, f"{action.type} was not run: {why}", inputs)
+    rungs.clean_up(incident, action, inputs.now, failed=_has_failed(incident, action))
+    return None
 
 
 def finish(incident: Incident, action: Action, attempt: Attempt, inputs: Inputs) -> None:
     assert attempt.outcome and attempt.result
-    now, outcome = inputs.now, attempt.outcome
+    now, outcome, good = inputs.now, attempt.outcome, attempt.outcome in _GOOD
+    states.move_action(action, ActionStatus.COMPLETED if good else ActionStatus.FAILED)
     action.outcome, action.result = outcome, attempt.result
-    good = outcome in (Outcome.VERIFIED, Outcome.UNVERIFIED, Outcome.NOT_NEEDED)
-    endings.close(action, ActionStatus.COMPLETED if good else ActionStatus.FAILED)
+    action.touched |= attempt.applied_at is not None
+    # One that the application carried out, or that undoes itself after a cool-down, is left.
+    kept = attempt.rolled_back or attempt.undo_at or attempt.directive or action.cleanup
+    stands = attempt.applied_at is not None and outcome is not Outcome.FAILED
+    action.undoable = stands and attempt.snapshot is not None and not kept
     said = attempt.result.error or attempt.result.message
-    text = f"{action.type}, attempt {attempt.attempt_number}: {outcome.replace('_', ' ')}. {said}"
-    incident.note(
-        now, "attempt" if attempt.applied_at or not good else "checked", text, action=action
-    )
-    if action.type == ActionType.ROLLBACK:
-        if not good:
-            rollbacks.fail(incident, action, said, now)
-        return
+    text = f"{action.title}, attempt {attempt.attempt_number}: {outcome.replace('_', ' ')}. {said}"
+    kind = "attempt" if attempt.applied_at or not good else "checked"
+    incident.note(now, kind, text, action=action)
+    if action.type == ActionType.ROLLBACK and not action.cleanup:
+        return rollbacks.finish(incident, action, good, said, inputs)
     if attempt.undo_at and good:
-        rollbacks.plan(incident, action, "cool-down", attempt.undo_at, inputs)
-    if incident.status is not IncidentStatus.HEALING:
+        rollbacks.plan(incident, action, rollbacks.AUTOMATIC, attempt.undo_at, inputs)
+    healing = incident.status is IncidentStatus.HEALING
+    if attempt.errors_went_on:
+        action.errors_went_on = True
+    elif (
+        outcome is Outcome.FAILED
+        and (healing or action.cleanup)
+        and _retry(incident, action, attempt, inputs)
+    ):
+        return None
+    elif action.cleanup and not good:
+        _not_cleaned_up(incident, action, said, inputs)
+    elif outcome is Outcome.UNKNOWN and healing:
+        why = f"The outcome of {action.type} is unknown. {said}"
+        endings.escalate(incident, Reason.OUTCOME_UNKNOWN, why, inputs)
+    return _go_on(incident, action, inputs)
+
+
+def deciding_step(incident: Incident, action: Action) -> Action | None:
+    """Once a rung is over: the step whose last attempt stands for it in the heal rate."""
+    steps = [step for step in rungs.steps_of(incident, action) if not step.undoes]
+    if any(step.live for step in rungs.steps_of(incident, action)):
+        return None
+    failed = (step for step in steps if step.outcome in (Outcome.FAILED, Outcome.UNKNOWN))
+    proving = (s for s in reversed(steps) if s.touched and (s.blind or not s.cleanup))
+    return next(failed, None) or next(proving, None)
+
+
+def _has_failed(incident: Incident, action: Action) -> bool:
+    went_on = any(step.errors_went_on for step in rungs.steps_of(incident, action))
+    return went_on or not rungs.is_complete(incident, action)
+
+
+def _retry(incident: Incident, action: Action, attempt: Attempt, inputs: Inputs) -> bool:
+    incident.rung_failures += not action.cleanup
+    failures = action.attempts if action.cleanup else incident.rung_failures
+    if attempt.final or failures >= action.max_attempts:
+        return False
+    if not action.cleanup and waves.is_first_try(incident, inputs):
+        return False
+    states.move_action(action, ActionStatus.PENDING)
+    action.due_at = inputs.now + backoff(inputs.settings.healing, failures)
+    return True
+
+
+def _not_cleaned_up(incident: Incident, action: Action, why: str, inputs: Inputs) -> None:
+    what = action.plan[0 if action.undoes else action.step]
+    text = f"The target may be left half changed, since this failed: {what}. {why}"
+    endings.escalate(incident, Reason.NOT_CLEANED_UP, text, inputs, topic="clean up")
+
+
+def _go_on(incident: Incident, action: Action, inputs: Inputs) -> None:
+    settings, now = inputs.settings, inputs.now
+    target, healing = settings.target(incident.target), incident.status is IncidentStatus.HEALING
+    last = [step for step in rungs.steps_of(incident, action) if not step.cleanup][-1]
+    more = action is last and last.status is ActionStatus.COMPLETED and last.step + 1 < last.steps
+    if more and healing and target and (rung := rung_of(incident, last, settings)):
+        step = ladders.planned(target, rung.do[last.step + 1])
+        rungs.add_step(incident, last, step, last.step + 1, now)
         return
-    if good:
-        _advance(incident, action, inputs)
-    elif outcome is Outcome.UNKNOWN:
-        endings.escalate(incident, f"The outcome of {action.type} is unknown. {said}", now)
+    failed = _has_failed(incident, last)
+    if rungs.clean_up(incident, last, now, failed=failed):
+        return
+    if not healing:
+        judge.review(incident, inputs)
+    elif not failed:
+        _succeed(incident, last, inputs)
     else:
-        _retry(incident, action, attempt.final, inputs)
+        if any(step.outcome is Outcome.FAILED for step in rungs.steps_of(incident, last)):
+            by_name = last.forced or last.rung == ladders.OFF_LADDER
+            judge.spend(incident, None if by_name else last.rung, inputs)
+        judge.review(incident, inputs)
 
 
-def _advance(incident: Incident, action: Action, inputs: Inputs) -> None:
-    target = inputs.settings.target(incident.target)
-    if action.step + 1 < len(action.plan):
-        rungs = planning.rungs_of(incident, inputs.settings)
-        rung = ladders.approved_rung(target, rungs, action) if target else None
-        if rung is None:
-            return replan(incident, action, inputs)
-        following = action.model_copy(deep=True)
-        following.id, following.created_at = new_action_id(), inputs.now
-        following.step, following.type = action.step + 1, rung.do[action.step + 1].action
-        following.status, following.due_at, following.attempts = ActionStatus.PENDING, inputs.now, 0
-        following.attempt_id = following.outcome = following.result = None
-        return incident.actions.append(following)
-    applied = applied_steps(incident, action)
+def _succeed(incident: Incident, last: Action, inputs: Inputs) -> None:
+    applied, now = rungs.applied_steps(incident, last), inputs.now
+    focus, target = incident.symptom, inputs.settings.target(incident.target)
+    rung = rung_of(incident, last, inputs.settings)
+    cured = judge.cured_with(incident, [rung.do[step.step] for step in applied if rung], inputs)
+    for symptom in incident.symptoms:
+        # What has no ladder of its own, and all that came with a bad release, goes with the rest.
+        follows = focus.type is ErrorType.BAD_RELEASE or not planning.rungs_of(
+            incident, inputs.settings, symptom
+        )
+        if symptom.type is focus.type or symptom in cured or (applied and follows):
+            symptom.treated |= bool(applied and symptom.count)
+            evidence.clear(symptom, now)
+    if applied and target and focus.type is not target.outage_type():
+        # What kept the target from starting may be gone now.
+        incident.spent.pop(target.outage_type(), None)
+    if judge.remaining(incident, inputs):
+        return judge.review(incident, inputs)
     if not applied:
-        return _nothing_to_heal(incident, action, inputs)
-    took = spell(inputs.now - incident.first_seen)
-    how: Resolution = "verified" if applied[-1].outcome is Outcome.VERIFIED else "unverified"
-    text = {
-        "verified": f"Healed and verified, {took} after the first report",
-        "unverified": "The remedy was applied, but nothing could prove that it worked",
-    }[how]
+        return _nothing_to_heal(incident, last, inputs)
+    proof = deciding_step(incident, last) or applied[-1]
+    how, text = (
+        Reason.VERIFIED,
+        f"Healed and verified, {spell(now - incident.first_seen)} after the first report",
+    )
+    if proof.outcome is not Outcome.VERIFIED:
+        how, text = (
+            Reason.UNVERIFIED,
+            "The remedy was applied, but nothing could prove that it worked",
+        )
     if all(step.type == ActionType.REPORT_TO_FORGEWRIGHT for step in applied):
         assert applied[-1].result
-        incident.note(inputs.now, "filed", applied[-1].result.message, notice=NoticeKind.DIGEST)
+        incident.note(now, "filed", applied[-1].result.message, notice=NoticeKind.DIGEST)
         text = "The bug is reported to Forgewright, and not fixed"
+    if focus.guessed and how is Reason.VERIFIED:
+        text += f". `lazarus why {incident.id}` offers a signature for this error"
     incident.green_checks, incident.green_since = 0, None
-    return endings.resolve(incident, how, text, inputs.now)
+    return endings.resolve(incident, how, text, inputs)
 
 
 def _nothing_to_heal(incident: Incident, action: Action, inputs: Inputs) -> None:
     assert incident.target and action.result
-    if any(a.outcome is Outcome.FAILED or a.attempts > 1 for a in incident.actions):
-        return endings.resolve(incident, "not_needed", "The fault has gone", inputs.now)
-    if incident.type is ErrorType.CHROME_CRASH and incident.hint != reports.PROBE_HINT:
+    symptom = incident.symptom
+    if any(a.touched or a.attempts > 1 for a in incident.actions if a.created_at >= symptom.since):
+        return endings.resolve(incident, Reason.NOT_NEEDED, "The fault has gone", inputs)
+    if symptom.type is ErrorType.CHROME_CRASH and symptom.hint != evidence.PROBE_HINT:
         # If the browser was healed since, or just before, the report is only late.
-        reported = min(incident.event.occurred_at or incident.first_seen, incident.first_seen)
+        reported = min(incident.event.occurred_at or symptom.since, symptom.since)
         since = reported - inputs.settings.detection.relapse_window
         if not any(run.at >= since for run in inputs.target_state(incident.target).runs):
-            reports.apply_finding(incident, insanity.finding("INS-004", incident.key), inputs)
-            incident.doubted = incident.status is IncidentStatus.ESCALATED
-            if incident.doubted:
-                return None
-    count_green(incident, action.result.message, inputs.now)
+            finding = insanity.finding("INS-004", incident.key)
+            reports.record_finding(incident, finding)
+            return _doubt(incident, f"{finding.rule}: {finding.description}", inputs)
+    count_green(incident, action.result.message, inputs)
     if incident.status is not IncidentStatus.ESCALATED:
         endings.resolve(
-            incident, "not_needed", "The fault is gone; nothing was touched", inputs.now
+            incident, Reason.NOT_NEEDED, "The fault is gone; nothing was touched", inputs
         )
     return None
 
 
-def count_green(incident: Incident, evidence: str, now: datetime) -> None:
+def count_green(incident: Incident, said: str, inputs: Inputs) -> None:
     incident.green_checks += 1
-    incident.green_since = since = incident.green_since or now
-    if incident.green_checks >= _GREEN_CHECKS and now - since >= reports.IN_FLIGHT:
-        why = (
-            f"Errors have gone on for {spell(now - since)} while the check stays green: {evidence}"
-        )
+    incident.green_since = since = incident.green_since or inputs.now
+    if incident.green_checks >= _GREEN_CHECKS and inputs.now - since >= evidence.IN_FLIGHT:
         incident.green_checks, incident.green_since, incident.fault_seen_at = 0, None, None
-        endings.escalate(incident, why, now)
-        incident.doubted = True
+        why = f"Errors have gone on for {spell(inputs.now - since)} while the check stays green"
+        _doubt(incident, f"{why}: {said}", inputs)
 
 
-def _retry(incident: Incident, action: Action, final: bool, inputs: Inputs) -> None:
-    incident.rung_failures += 1
-    if not final and incident.rung_failures < action.max_attempts:
-        action.status = ActionStatus.PENDING
-        action.due_at = inputs.now + backoff(inputs.settings.healing, incident.rung_failures)
-    else:
-        climb(incident, action, inputs)
-
-
-def climb(incident: Incident, action: Action, inputs: Inputs) -> None:
-    """An action that was asked for by name has no next rung."""
-    last = action.forced or action.rung == ladders.OFF_LADDER
-    incident.rung = len(planning.rungs_of(incident, inputs.settings)) if last else action.rung + 1
-    incident.rung_failures = 0
-    planning.plan(incident, inputs)
+def _doubt(incident: Incident, why: str, inputs: Inputs) -> None:
+    """Healing starts again if a check agrees with the reports after all."""
+    judge.revive(incident)
+    incident.spent[incident.symptom.type] = list(
+        range(len(planning.rungs_of(incident, inputs.settings)))
+    )
+    endings.escalate(incident, Reason.DOUBTED, why, inputs)

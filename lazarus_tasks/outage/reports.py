@@ -1,23 +1,28 @@
-"""What a group of reports does to the latest incident of its fault."""
+"""What a group of reports does to the latest incident of its fault, and to that one's outage."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.model.batch import MAX_REPORTERS, Factor, Finding, Group
-from lazarus_tasks.model.enums import ActionStatus, IncidentStatus, NoticeKind
-from lazarus_tasks.model.incident import Incident, Lateness
-from lazarus_tasks.outage import endings, guards, planning
+from lazarus_tasks.model.enums import ErrorType, IncidentStatus, NoticeKind
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.outage import Lateness, Reason
+from lazarus_tasks.outage import (
+    culprit,
+    endings,
+    evidence,
+    guards,
+    judge,
+    members,
+    planning,
+    triage,
+)
+from lazarus_tasks.outage.evidence import Sighting
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.recognition import detection
 
-# Marks a report from Lazarus's own probe. Senders' hints are hashed, so none can pass for it.
-PROBE_HINT = "lazarus:probe"
-# Reports can be in flight for a while; beyond this, errors with a green probe are a fault.
-IN_FLIGHT = timedelta(seconds=10)
 _KEPT_TALLIES = 8
 _LISTED_MESSAGE = 2000
-# A sender whose clock is further off than this is treated as having given no time.
-_USABLE_SKEW = timedelta(seconds=60)
 # The resolutions that rest on a check, and so can be checked again.
 CHECKED = ("verified", "unverified", "not_needed")
 
@@ -28,32 +33,91 @@ def receive(latest: Incident | None, group: Group, inputs: Inputs) -> Incident:
     If it comes back `superseded`, save it and call again: only then is its successor made, so
     that no other worker can still count the same reports on the old one.
     """
+    ledger = inputs.incidents
     if latest is None or latest.superseded:
         incident = open_incident(latest, group, inputs.now)
         if latest and not _fresh(incident, group):
             return latest
-    elif not _fresh(latest, group):
+        ledger.edit(incident, new=True)
+    elif not _fresh(latest, group) and not _was_overtaken(latest, group):
         return latest
     elif latest.is_open or _belongs_to_resolved(latest, group, inputs):
-        incident = latest
+        incident = ledger.edit(latest)
     else:
-        latest.superseded, latest.recheck_at = True, None
+        ledger.edit(latest).superseded = True
+        latest.recheck_at = None
         return latest
-    raised = group.event.severity.rank > incident.severity.rank
+    seen = evidence.sighting(incident, group, _fresh(incident, group))
     before = min(group.in_window - group.count, incident.count)
     _count(incident, group)
+    if incident.type in culprit.REACHING:
+        incident.named = culprit.named_in(group.event.message, inputs.settings)
     if incident.is_open:
-        if group.hint == PROBE_HINT:
-            incident.fault_seen_at = group.last_received
-        _decide(incident, group, inputs, reconsider=raised or group.opens_window)
+        _note_findings(incident, group, inputs)
+    elif incident.resolved_at and seen.lateness(incident.resolved_at) is not Lateness.STALE:
+        # If the fault is back, this report says what to heal now.
+        incident.event = group.event
+    _weigh(incident, seen, inputs)
+    if incident.is_open:
         _watch_volume(incident, before, min(group.in_window, incident.count), inputs)
+    ledger.done()
     return incident
 
 
+def _weigh(incident: Incident, seen: Sighting, inputs: Inputs) -> None:
+    lead, target = inputs.incidents.lead_of(incident), inputs.settings.target(incident.target)
+    if lead is not incident and incident.diagnosis is None:
+        # It was only put down to the outage, and may since have shown a fault of its own.
+        own = target is not None and triage.is_actionable(incident, target, inputs)
+        hidden = lead.target == incident.target and incident.type in culprit.REACHING
+        is_down = culprit.is_down(lead, inputs) or not lead.is_open
+        if not incident.is_open or not (own or (hidden and not is_down)):
+            return members.follow(incident, inputs)
+        members.leave(incident)
+        lead = incident
+    if lead is incident and not incident.symptoms:
+        if incident.is_open and not incident.actions:
+            triage.place(incident, seen, inputs)
+        elif not incident.is_open and seen.lateness(incident.resolved_at or seen.last):
+            endings.reopen(incident)
+            triage.place(incident, seen, inputs)
+        return None
+    blame = (
+        culprit.among_the_well(incident, inputs)
+        if incident.diagnosis is ErrorType.SERVICE_HUNG
+        else None
+    )
+    if blame and blame.target != lead.target:
+        # One wording can name several services, since addresses are not part of a fingerprint.
+        return triage.accuse(incident, blame, seen, inputs)
+    known = {(s.key, s.severity) for s in judge.remaining(inputs.incidents.edit(lead), inputs)}
+    symptom = members.absorb(lead, incident, seen)
+    if incident.hint == evidence.PROBE_HINT and lead.is_open:
+        lead.fault_seen_at = seen.last
+    is_news = (symptom.key, symptom.severity) not in known
+    if is_news or not lead.is_open or lead.reason is Reason.OBSERVED:
+        judge.take_in_reports(lead, inputs)
+    if lead.owed_page and lead.review_at is None:
+        lead.review_at = inputs.now
+    return members.follow(incident, inputs) if lead is not incident else None
+
+
 def apply_finding(incident: Incident, finding: Finding, inputs: Inputs) -> None:
+    """It stops the whole outage's remedy, whichever wording it is about."""
     if finding.rule not in incident.findings and not incident.superseded:
-        record_finding(incident, finding)
-        endings.escalate(incident, f"{finding.rule}: {finding.description}", inputs.now)
+        record_finding(inputs.incidents.edit(incident), finding)
+        why, target = (
+            f"{finding.rule}: {finding.description}",
+            inputs.settings.target(incident.target),
+        )
+        loose = not (incident.lead_id or incident.claim)
+        if loose and target and triage.is_actionable(incident, target, inputs):
+            if other := members.holder(members.claim_of(incident, inputs), inputs):
+                members.join(incident, other, incident.type, inputs)
+            else:
+                members.reclaim(incident, inputs)
+        lead = inputs.incidents.edit(inputs.incidents.lead_of(incident))
+        endings.escalate(lead, Reason.INSANITY, why, inputs)
 
 
 def record_finding(incident: Incident, finding: Finding) -> None:
@@ -61,22 +125,21 @@ def record_finding(incident: Incident, finding: Finding) -> None:
     _score(incident, detection.factors(None, None, [finding]))
 
 
-def recover(incident: Incident, why: str, at: datetime, inputs: Inputs) -> None:
-    """A heal that has begun draws its own conclusion: a probe may pass before its last step."""
-    remedy = incident.live_remedy
-    begun = endings.is_running(incident) or (remedy is not None and remedy.step > 0)
-    if incident.is_open and at >= incident.last_seen and not begun:
-        endings.resolve(incident, "recovered", why, inputs.now)
-
-
 def _fresh(incident: Incident, group: Group) -> int:
     return max(0, group.total - incident.counted.get(group.tally, 0))
 
 
+def _was_overtaken(incident: Incident, group: Group) -> bool:
+    """A later batch has counted this one's reports already, but not what was found in them."""
+    found = {finding.rule for finding in group.findings} - set(incident.findings)
+    return incident.is_open and bool(found or group.event.severity.rank > incident.severity.rank)
+
+
 def open_incident(previous: Incident | None, group: Group, now: datetime) -> Incident:
-    event = group.event
+    event, name = group.event, ulid()
     incident = Incident(
-        id=ulid(),
+        id=name,
+        outage_id=name,
         key=group.key,
         fingerprint=event.fingerprint,
         component=event.component,
@@ -97,8 +160,10 @@ def open_incident(previous: Incident | None, group: Group, now: datetime) -> Inc
     )
     if previous:
         incident.generation, incident.counted = previous.generation + 1, dict(previous.counted)
-        incident.muted_until = previous.muted_until
+        incident.muted_until, incident.seen_before = previous.muted_until, previous.last_seen
         recently = previous.resolved_at and now - previous.resolved_at < guards.RECENT
+        if recently and any(entry.notice is NoticeKind.ALL_CLEAR for entry in previous.timeline):
+            incident.flaps = previous.flaps + 1
         if recently and previous.resolution in CHECKED:
             incident.green_checks, incident.green_since = (
                 previous.green_checks,
@@ -112,43 +177,30 @@ def open_incident(previous: Incident | None, group: Group, now: datetime) -> Inc
 
 
 def _belongs_to_resolved(incident: Incident, group: Group, inputs: Inputs) -> bool:
-    """Reports still in flight count on it. For any that came later, a check decides."""
-    resolved = incident.resolved_at
+    """Reports still in flight count on it, and so do all until its outage has ended."""
+    resolved, lead = incident.resolved_at, inputs.incidents.lead_of(incident)
     assert resolved
-    if group.last_received <= resolved:
+    seen = evidence.sighting(incident, group, 0)
+    since, stale = seen.last - resolved, seen.lateness(resolved) is Lateness.STALE
+    if seen.last <= resolved:
         return True
-    first, since = incident.event, group.last_received - resolved
-    lag = first.timestamp - (first.occurred_at or first.timestamp)
-    occurred = group.last_occurred if abs(lag) < _USABLE_SKEW else None
-    in_window = since < inputs.settings.detection.relapse_window
-    # A short lag is the report's own journey, and no sign of a slow clock.
-    skew = timedelta(0) if timedelta(0) <= lag <= IN_FLIGHT else lag
-    stale = occurred is not None and occurred + skew <= resolved
-    if incident.resolution not in CHECKED:
-        return stale and in_window
-    if not (in_window or (stale and first.occurred_at)):
-        return False
-    if not stale:
-        # If the fault is back, this report says what to heal now.
-        incident.event = group.event
-        surely = occurred is not None or since > IN_FLIGHT
-        lateness = Lateness.AFTER_THE_HEAL if surely else Lateness.MAYBE_IN_FLIGHT
-        incident.late_reports = max(incident.late_reports, lateness)
-    incident.recheck_at = incident.recheck_at or _next_check(incident, inputs.now)
-    return True
-
-
-def _next_check(incident: Incident, now: datetime) -> datetime:
-    """1, 3, 6 and 10 seconds after the first green one, or a storm would probe without a break."""
-    spaced = timedelta(seconds=sum(range(incident.green_checks + 1)))
-    return max(now, (incident.green_since or now) + spaced)
+    if lead is not incident and incident.diagnosis is None:
+        return since <= evidence.IN_FLIGHT
+    if lead.ends_at and lead.ends_at <= inputs.now:
+        endings.end_if_calm(inputs.incidents.edit(lead), inputs.now)
+    if lead.is_open or lead.ends_at:
+        return True
+    if incident.resolution in CHECKED and incident.event.occurred_at:
+        return stale
+    return stale and since < inputs.settings.detection.relapse_window
 
 
 def _count(incident: Incident, group: Group) -> None:
     fresh = _fresh(incident, group)
     incident.count += fresh
-    tallies = sorted((incident.counted | {group.tally: group.total}).items())
-    incident.counted = dict(tallies[-_KEPT_TALLIES:]) | {group.tally: group.total}
+    total = {group.tally: max(group.total, incident.counted.get(group.tally, 0))}
+    tallies = sorted((incident.counted | total).items())
+    incident.counted = dict(tallies[-_KEPT_TALLIES:]) | total
     incident.last_seen = max(incident.last_seen, group.last_received)
     minute, activity = int(group.last_received.timestamp()) // 60, dict(incident.activity)
     activity[minute] = activity.get(minute, 0) + fresh
@@ -157,7 +209,7 @@ def _count(incident: Incident, group: Group) -> None:
     incident.reporters = list(dict.fromkeys([*incident.reporters, *names]))[:MAX_REPORTERS]
     related = dict.fromkeys([*incident.correlation_ids, *group.correlation_ids])
     incident.correlation_ids = list(related)[:MAX_REPORTERS]
-    incident.agent_crashes = group.agent_crashes
+    incident.agent_crashes, incident.streak = group.agent_crashes, group.streak
     if group.event.severity.rank > incident.severity.rank:
         incident.severity, incident.priority = group.event.severity, group.priority
     _score(incident, detection.factors(incident.match, group.surge, []))
@@ -170,7 +222,7 @@ def _score(incident: Incident, factors: list[Factor]) -> None:
     incident.score = round(min(1.0, sum(f.contribution for f in incident.factors)), 3)
 
 
-def _decide(incident: Incident, group: Group, inputs: Inputs, reconsider: bool) -> None:
+def _note_findings(incident: Incident, group: Group, inputs: Inputs) -> None:
     if group.surge and group.surge.onset:
         text = f"{incident.type} from {incident.component} is surging: "
         text += detection.describe_surge(group.surge)
@@ -178,25 +230,13 @@ def _decide(incident: Incident, group: Group, inputs: Inputs, reconsider: bool) 
     for finding in group.findings:
         if finding.rule == "INS-003":
             record_finding(incident, finding)
-            endings.halt(incident, group.halts, f"INS-003: {group.event.message}", inputs.now)
+            endings.halt(incident, group.halts, f"INS-003: {group.event.message}", inputs)
         else:
             apply_finding(incident, finding, inputs)
-    if incident.status is IncidentStatus.ESCALATED:
-        return
-    remedy, target = incident.remedy, inputs.settings.target(incident.target)
-    if remedy is None:
-        if reconsider or not incident.ladder:
-            planning.plan(incident, inputs)
-    elif (
-        remedy.status is ActionStatus.OBSERVED
-        and target
-        and not planning.observes(inputs.settings, target)
-    ):
-        planning.plan(incident, inputs)
 
 
 def _watch_volume(incident: Incident, before: int, after: int, inputs: Inputs) -> None:
-    """A remedy that is under way goes on: a storm is no reason to leave a service down."""
+    """A storm that an outage explains is only noted."""
     limit = inputs.settings.ingestion.max_occurrences
     told = any(entry.kind == "storm" for entry in incident.timeline)
     if not before <= limit < after or told or incident.status is IncidentStatus.ESCALATED:
@@ -204,7 +244,9 @@ def _watch_volume(incident: Incident, before: int, after: int, inputs: Inputs) -
     if planning.is_chatter(incident):
         return
     why = f"More than {limit} reports in one window (ingestion.maxOccurrences)"
-    if incident.remedy:
-        incident.note(inputs.now, "storm", why, notice=NoticeKind.ESCALATED)
-    else:
-        endings.escalate(incident, why, inputs.now)
+    incident.note(inputs.now, "storm", why)
+    watched = (target := inputs.settings.target(incident.target)) and (
+        target.watch or target.depends_on
+    )
+    if not (incident.claim or incident.lead_id or incident.review_at or watched):
+        triage.hand_over(incident, why, inputs)

@@ -5,7 +5,9 @@ from datetime import datetime
 from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.enums import ActionStatus, ActionType, NoticeKind, Safety
 from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.outage import Decision, Reason
 from lazarus_tasks.model.remedy import Action, Attempt, new_action_id
+from lazarus_tasks.outage import endings, judge, states
 from lazarus_tasks.outage.inputs import Conflict, Inputs
 
 AUTOMATIC = "cool-down"
@@ -14,8 +16,8 @@ AUTOMATIC = "cool-down"
 def request(
     incident: Incident, action: Action, last: Attempt | None, by: str, inputs: Inputs
 ) -> Action:
-    if action.live:
-        raise Conflict(f"{action.id} is still {action.status}; wait for it, or reject it.")
+    if action.live or any(a.live and a.run_id == action.run_id != "" for a in incident.actions):
+        raise Conflict(f"{action.id} or its rung is still under way; wait for it, or reject it.")
     if last is None or last.applied_at is None:
         raise Conflict(f"{action.id} changed nothing, so there is nothing to roll back.")
     if last.rolled_back:
@@ -24,6 +26,9 @@ def request(
         raise Conflict(f"{action.type} cannot be undone: it keeps no snapshot.")
     planned = next((a for a in incident.actions if a.undoes == last.id and a.live), None)
     if planned is None:
+        # From now on, so that nothing repairs the target again just behind the rollback.
+        refused = [*(incident.decision.refused if incident.decision else ()), action.plan_digest]
+        incident.decision = Decision(by=by, refused=refused, took_over=Reason.ROLLED_BACK)
         return plan(incident, action, by, inputs.now, inputs)
     if planned.status is ActionStatus.PENDING:
         planned.due_at, planned.approved_by = inputs.now, by
@@ -57,7 +62,25 @@ def plan(incident: Incident, action: Action, by: str, at: datetime, inputs: Inpu
     return rollback
 
 
+def finish(incident: Incident, action: Action, good: bool, said: str, inputs: Inputs) -> None:
+    """What a person has rolled back stays so, and is theirs until it is well or they retry."""
+    if not good:
+        return fail(incident, action, said, inputs.now)
+    if action.approved_by == AUTOMATIC or action.safety is Safety.AUTO or not action.touched:
+        return None
+    endings.withdraw(incident, "its remedy was rolled back", inputs.now)
+    states.move(incident, Reason.ROLLED_BACK)
+    judge.revive(incident)
+    by = incident.acknowledged_by = action.approved_by
+    incident.fault_seen_at = incident.recheck_at = None
+    text = "The remedy is rolled back, and is not applied again unless you retry the incident"
+    incident.note(inputs.now, "rolled_back", text, actor=by, action=action)
+    return None
+
+
 def fail(incident: Incident, action: Action, why: str, now: datetime) -> None:
     """A person who asked for it is watching; one who did not should hear of it."""
+    if incident.decision and incident.decision.took_over is Reason.ROLLED_BACK:
+        incident.decision = incident.decision if incident.reason is Reason.ROLLED_BACK else None
     notice = NoticeKind.SYSTEM if action.approved_by == AUTOMATIC else None
     incident.note(now, "refused", f"The rollback was not done: {why}", action=action, notice=notice)

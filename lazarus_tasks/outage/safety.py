@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from lazarus_tasks.model.enums import ActionType, ErrorType, Priority, Safety, Severity
 from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.outage import Symptom
 from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.outage import guards, ladders
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.settings import conditions
 from lazarus_tasks.settings.policy import Rung
+from lazarus_tasks.settings.target import Target
 
 HIGH_SCORE = 0.8
 _FIRST_TYPES = frozenset(list(ErrorType)[: ErrorType.JOB_MISSED.rank + 1])
@@ -36,40 +38,43 @@ def priority(severity: Severity, level: Safety = Safety.AUTO) -> Priority:
     return Priority.MEDIUM if severity is Severity.WARN else Priority.LOW
 
 
-def assess(incident: Incident, rung: Rung | None, inputs: Inputs) -> Verdict:
+def assess(incident: Incident, symptom: Symptom, rung: Rung | None, inputs: Inputs) -> Verdict:
     state = inputs.target_state(incident.target) if incident.target else TargetState(id="")
-    demands = [_by_rule(incident, rung, state, inputs)]
+    target = inputs.settings.target(incident.target)
+    demands = [_by_rule(incident, symptom, rung, state, inputs)]
     if rung is None:
         return Verdict(demands[0][0], [demands[0][1]])
     if rung.safety is not Safety.AUTO:
         demands.append((rung.safety, f"this rung is {rung.safety}"))
-    demands += _by_recognition(incident, rung, inputs)
-    demands += _by_defaults(incident, inputs)
+    demands += _by_recognition(target, symptom, rung, inputs)
+    demands += _by_defaults(target, symptom.type, inputs)
+    demands += _by_decision(incident, ladders.digest_of(target, rung), inputs) if target else []
     if incident.score > HIGH_SCORE:
         demands.append((Safety.GUARDED, f"the anomaly score {incident.score:.2f} is above 0.8"))
     level = max((level for level, _ in demands), key=lambda level: level.rank)
     reasons = [reason for _, reason in demands]
-    if level is Safety.AUTO:
+    if level is Safety.AUTO and target:
         demoted = guards.demoted(state)
-        if why := next((demoted[step.action] for step in rung.do if step.action in demoted), None):
+        labels = (ladders.planned(target, step).label for step in rung.do)
+        if why := next((demoted[label] for label in labels if label in demoted), None):
             return Verdict(Safety.GUARDED, [*reasons, why], demoted=why)
     return Verdict(level, reasons)
 
 
 def _by_rule(
-    incident: Incident, rung: Rung | None, state: TargetState, inputs: Inputs
+    incident: Incident, symptom: Symptom, rung: Rung | None, state: TargetState, inputs: Inputs
 ) -> tuple[Safety, str]:
-    settings, name = inputs.settings, incident.type.name
-    rule = settings.safety_rules[incident.type]
+    settings, name = inputs.settings, symptom.type.name
+    rule = settings.safety_rules[symptom.type]
     recent = guards.recent_runs(state, inputs.now) if rule.overrides else []
     facts: conditions.Facts = {
         "recentAttempts": len(recent),
         "recentFailures": sum(run.failed for run in recent),
         "sameAgentCrashes": incident.agent_crashes,
-        "occurrences": incident.count,
+        "occurrences": max(incident.count, symptom.count),
         "score": incident.score,
-        "confidence": incident.match.confidence if incident.match else 0,
-        "severity": incident.severity.rank,
+        "confidence": symptom.match.confidence if symptom.match else 0,
+        "severity": symptom.severity.rank,
         "component": incident.component,
         "instance": incident.instance,
         "environment": incident.environment,
@@ -81,15 +86,28 @@ def _by_rule(
             place = settings.place("safetyRules", name, "overrides", number)
             why = f"{override.condition}{': ' if override.reason else ''}{override.reason}"
             return override.safety, f"{name} is {override.safety} when {why} ({place})"
+    if symptom.type not in settings.safety_rules:
+        return rule.default, f"{name} has no safety rule, so it is {rule.default}"
     return (
         rule.default,
         f"{name} is {rule.default} ({settings.place('safetyRules', name, 'default')})",
     )
 
 
-def _by_defaults(incident: Incident, inputs: Inputs) -> list[tuple[Safety, str]]:
-    settings, kind = inputs.settings, incident.type
-    target = settings.target(incident.target)
+def _by_decision(incident: Incident, digest: str, inputs: Inputs) -> list[tuple[Safety, str]]:
+    if (decision := incident.decision) is None:
+        return []
+    if digest in decision.refused:
+        return [(Safety.MANUAL, f"{decision.by} has decided against this plan")]
+    if decision.not_before and inputs.now < decision.not_before:
+        return [(Safety.GUARDED, f"{decision.by} has delayed the remedy")]
+    return []
+
+
+def _by_defaults(
+    target: Target | None, kind: ErrorType, inputs: Inputs
+) -> list[tuple[Safety, str]]:
+    settings = inputs.settings
     shipped = settings.place("ladders", kind).startswith("config/")
     declared = (target and kind in target.ladders) or not shipped
     if settings.defaults >= 2 or kind in _FIRST_TYPES or declared:
@@ -97,19 +115,20 @@ def _by_defaults(incident: Incident, inputs: Inputs) -> list[tuple[Safety, str]]
     return [(Safety.MANUAL, f"remedies for {kind} need approval until you set `defaults: 2`")]
 
 
-def _by_recognition(incident: Incident, rung: Rung, inputs: Inputs) -> list[tuple[Safety, str]]:
+def _by_recognition(
+    target: Target | None, symptom: Symptom, rung: Rung, inputs: Inputs
+) -> list[tuple[Safety, str]]:
     mutates = any(step.action != ActionType.REPORT_TO_FORGEWRIGHT for step in rung.do)
-    if incident.type is ErrorType.UNKNOWN and mutates:
+    if (symptom.guessed or symptom.type is ErrorType.UNKNOWN) and mutates:
         return [(Safety.MANUAL, "the error is not recognised")]
-    signature = ladders.signature_of(inputs.settings, incident.match)
+    signature = ladders.signature_of(inputs.settings, symptom.match)
     if signature is None:
         return []
     demands = []
     if not signature.auto_heal_safe:
         level = Safety.MANUAL if mutates else Safety.GUARDED
         demands.append((level, f"signature {signature.id} is not autoHealSafe"))
-    target = inputs.settings.target(incident.target)
-    known = {*incident.event.context, *(target.known_context() if target else ())}
+    known = {*symptom.context_keys, *(target.known_context() if target else ())}
     if missing := [key for key in signature.required_context if key not in known]:
         demands.append((Safety.MANUAL, f"{signature.id} needs {', '.join(missing)} in the context"))
     return demands

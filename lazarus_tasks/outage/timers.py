@@ -6,18 +6,33 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from lazarus_tasks.model.base import spell
-from lazarus_tasks.model.enums import ActionStatus, IncidentStatus, NoticeKind, Priority
+from lazarus_tasks.model.enums import ActionStatus, IncidentStatus, Priority
 from lazarus_tasks.model.incident import Incident
-from lazarus_tasks.outage import endings, guards, outcomes, planning
+from lazarus_tasks.model.outage import Reason
+from lazarus_tasks.model.remedy import Action
+from lazarus_tasks.outage import (
+    endings,
+    evidence,
+    judge,
+    members,
+    outcomes,
+    paging,
+    planning,
+    rungs,
+    states,
+    triage,
+)
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.settings.target import Target, worker_command
 
-# How long a wakeup may take before the sweep assumes that it was lost.
+# How long a wake-up may take before the sweep assumes that it was lost.
 GRACE = timedelta(seconds=3)
 LONGEST_COUNTDOWN = timedelta(seconds=30)
 _RECHECK_SOONEST, _RECHECK_LATEST = timedelta(seconds=3), timedelta(seconds=60)
-_MOST_REMINDERS = 5
+# For a sender that says when its alert is over, in case it was set up never to.
+_ALERT_FORGOTTEN = timedelta(days=7)
+_MOST_ENTRIES, _FIRST_ENTRIES, _MOST_ACTIONS = 100, 20, 40
 
 
 @dataclass(frozen=True)
@@ -30,12 +45,12 @@ class Timer:
 
 
 def timers_of(incident: Incident) -> set[Timer]:
-    """A running action needs none: the sweep sends one when its lease or its wait runs out."""
+    """An action that a worker has needs none: the sweep sends one when its lease runs out."""
     found = set()
     for action in incident.actions:
         if action.auto_approve_at:
             found.add(Timer("approve", action.auto_approve_at, action.priority, action.id))
-        elif action.status is ActionStatus.PENDING and action.due_at:
+        elif (action.status is ActionStatus.PENDING or action.parked) and action.due_at:
             found.add(Timer("heal", action.due_at, action.priority, action.id))
     if incident.recheck_at:
         priority = Priority.LOW if incident.is_open else incident.priority
@@ -50,43 +65,32 @@ def overdue_runs(incident: Incident, now: datetime) -> set[Timer]:
 
 def tick(incident: Incident, inputs: Inputs, has_worker: Callable[[Target], bool]) -> None:
     now, settings = inputs.now, inputs.settings
-    target = settings.target(incident.target)
-    for action in list(incident.actions):
-        if action.auto_approve_at and action.auto_approve_at <= now:
-            text = f"Nobody objected, so {action.type} approves itself"
-            incident.note(now, "approved", text, action=action)
-            planning.release(incident, action, "countdown", inputs)
-        elif action.status in (ActionStatus.PENDING, ActionStatus.RUNNING) and action.due_at:
-            late = now - action.due_at >= settings.healing.worker_wait
-            if target is None:
-                why = f"{action.target} is no longer in the configuration"
-            elif late and not has_worker(target):
-                why = _no_worker(target)
-            else:
-                continue
-            _strand(incident, action.id, why, now)
-    if incident.recheck_at and now - incident.recheck_at >= settings.healing.worker_wait:
-        if incident.is_open or target is None:
-            incident.recheck_at = None
-        elif not has_worker(target):
-            incident.recheck_at = None
-            why = f"Errors came after it was resolved, and {_no_worker(target)}"
-            endings.escalate(incident, why, now)
+    inputs.incidents.edit(incident)
+    _mind_actions(incident, inputs, has_worker)
+    if incident.review_at and incident.review_at <= now:
+        incident.review_at = None
+        _review(incident, inputs)
+    if incident.retry_at and incident.retry_at <= now:
+        incident.retry_at, incident.retries = None, incident.retries + 1
+        if incident.reason is Reason.GAVE_UP and not incident.acknowledged_by:
+            incident.note(now, "retried", "The ladder starts again, in case its obstacle has gone")
+            judge.start_over(incident, inputs)
     if (quiet := _quiet_at(incident, settings)) and quiet <= now:
-        text = f"No report for {spell(settings.decision.quiet_after)}"
-        endings.resolve(incident, "quiet", text, now)
-    if (remind := _remind_at(incident, settings)) and remind <= now:
-        _remind(incident, now)
+        text = f"No report for {spell(now - evidence.last_error(incident))}"
+        endings.resolve(incident, Reason.QUIET, text, inputs)
+    if (remind := paging.remind_at(incident, inputs)) and remind <= now:
+        paging.remind(incident, inputs)
+    endings.end_if_calm(incident, now)
+    inputs.incidents.done()
 
 
 def schedule(incident: Incident, inputs: Inputs) -> None:
     """Set the times by which the sweep finds it. Every change ends with this."""
     now, settings = inputs.now, inputs.settings
     if incident.is_open:
+        wanted = _worth_rechecking(incident, settings)
         incident.recheck_at = (
-            incident.recheck_at or _next_recheck(incident, now)
-            if _worth_rechecking(incident, settings)
-            else None
+            (incident.recheck_at or _next_recheck(incident, now)) if wanted else None
         )
     times = [
         max(timer.at, now) + GRACE if timer.at - now <= LONGEST_COUNTDOWN else timer.at
@@ -94,12 +98,50 @@ def schedule(incident: Incident, inputs: Inputs) -> None:
     ]
     running = (a.due_at for a in incident.actions if a.status is ActionStatus.RUNNING)
     times += [due if due > now else now + GRACE for due in running if due]
-    if remind := _remind_at(incident, settings):
-        times.append(remind)
+    if incident.ends_at:
+        times.append(incident.ends_at if incident.ends_at > now else now + GRACE)
+    times += filter(
+        None, (paging.remind_at(incident, inputs), incident.review_at, incident.retry_at)
+    )
     # A storm saves the incident again and again, and must not keep pushing its turn away.
     soonest = min(times, default=None)
     incident.due_at = min(soonest, incident.due_at or soonest) if soonest else None
     incident.quiet_at = _quiet_at(incident, settings)
+    _bound(incident)
+
+
+def _review(incident: Incident, inputs: Inputs) -> None:
+    if incident.lead_id:
+        members.follow(incident, inputs)
+    elif incident.symptoms:
+        judge.review(incident, inputs)
+    elif incident.is_open and not incident.actions:
+        triage.place(incident, evidence.so_far(incident), inputs)
+    paging.send_owed(incident, inputs)
+
+
+def _mind_actions(incident: Incident, inputs: Inputs, has_worker: Callable[[Target], bool]) -> None:
+    now, patience = inputs.now, inputs.settings.healing.worker_wait
+    target = inputs.settings.target(incident.target)
+    for action in list(incident.actions):
+        if action.auto_approve_at and action.auto_approve_at <= now:
+            text = f"Nobody objected, so {action.type} approves itself"
+            incident.note(now, "approved", text, action=action)
+            planning.release(incident, action, "countdown", inputs)
+        elif action.status in (ActionStatus.PENDING, ActionStatus.RUNNING) and action.due_at:
+            if target is None:
+                _strand(
+                    incident, action, f"{action.target} is no longer in the configuration", inputs
+                )
+            elif now - action.due_at >= patience and not has_worker(target):
+                _await_worker(incident, action, _no_worker(target), inputs)
+    if incident.recheck_at and now - incident.recheck_at >= patience:
+        if incident.is_open or target is None:
+            incident.recheck_at = None
+        elif not has_worker(target):
+            incident.recheck_at = None
+            why = f"Errors came after it was resolved, and {_no_worker(target)}"
+            endings.escalate(incident, Reason.CANNOT_RUN, why, inputs)
 
 
 def _no_worker(target: Target) -> str:
@@ -107,30 +149,35 @@ def _no_worker(target: Target) -> str:
     return f"no worker for {target.kind} targets is alive{where}; start `{worker_command(target)}`"
 
 
-def _strand(incident: Incident, action_id: str, why: str, now: datetime) -> None:
-    action = incident.action(action_id)
-    if action.status is ActionStatus.RUNNING:
-        why = f"its worker was lost, and it may or may not have been applied; {why}"
-        endings.close(action, ActionStatus.FAILED, why)
-        endings.escalate(incident, f"{action.type}: {why}", now)
-    else:
-        outcomes.refuse(incident, action, why, now)
+def _await_worker(incident: Incident, action: Action, why: str, inputs: Inputs) -> None:
+    """A remedy does not run when a worker returns much later, but a clean-up does."""
+    if not action.cleanup:
+        _strand(incident, action, why, inputs)
+    elif incident.status is not IncidentStatus.ESCALATED:
+        endings.escalate(incident, Reason.NOT_CLEANED_UP, f"Its clean-up waits: {why}", inputs)
 
 
-def _with_a_person(incident: Incident) -> bool:
-    remedy = incident.live_remedy
-    if remedy:
-        return remedy.status is ActionStatus.AWAITING_APPROVAL
-    return incident.status is IncidentStatus.ESCALATED
+def _strand(incident: Incident, action: Action, why: str, inputs: Inputs) -> None:
+    if action.status is not ActionStatus.RUNNING:
+        return outcomes.refuse(incident, action, Reason.CANNOT_RUN, why, inputs)
+    why = f"its worker was lost, and it may or may not have been applied; {why}"
+    states.move_action(action, ActionStatus.FAILED, why)
+    action.touched = True
+    endings.escalate(incident, Reason.OUTCOME_UNKNOWN, f"{action.type}: {why}", inputs)
+    if action.run_id:
+        rungs.clean_up(incident, action, inputs.now, failed=True)
+    return None
 
 
 def _worth_rechecking(incident: Incident, settings: Settings) -> bool:
-    target = settings.target(incident.target)
-    if target is None or not _with_a_person(incident):
+    """Only while it is with a person, who should not be left with a fault that has gone."""
+    target, remedy = settings.target(incident.target), incident.live_remedy
+    if target is None or incident.lead_id or rungs.has_begun(incident):
         return False
-    return incident.remedy is not None or (
-        incident.type is target.outage_type() and target.can_probe()
-    )
+    if remedy:
+        return remedy.status is ActionStatus.AWAITING_APPROVAL
+    seen = incident.remedy is not None or evidence.is_outage(target, incident.symptom)
+    return seen and incident.status is IncidentStatus.ESCALATED
 
 
 def _next_recheck(incident: Incident, now: datetime) -> datetime:
@@ -139,43 +186,35 @@ def _next_recheck(incident: Incident, now: datetime) -> datetime:
 
 def _quiet_at(incident: Incident, settings: Settings) -> datetime | None:
     remedy = incident.live_remedy
-    if (
-        not incident.is_open
-        or incident.halts
-        or (remedy and (remedy.due_at or remedy.auto_approve_at))
-    ):
+    if not incident.is_open or incident.halts or incident.lead_id or rungs.has_begun(incident):
         return None
-    last = max(incident.last_seen, incident.fault_seen_at or incident.last_seen)
-    return last + settings.decision.quiet_after
-
-
-def _remind_at(incident: Incident, settings: Settings) -> datetime | None:
-    """Each reminder comes twice as late as the one before."""
-    remedy, since = incident.live_remedy, incident.paged_at
-    if remedy and remedy.waiting_for and remedy.approved_at:
-        # A hold ends by itself. Whatever else keeps a remedy back this long may be forgotten.
-        held = guards.ON_HOLD in remedy.waiting_for
-        since = None if held else max(remedy.approved_at, since or remedy.approved_at)
-    elif not _with_a_person(incident) or (remedy and remedy.auto_approve_at):
+    if incident.waits_for or (remedy and (remedy.due_at or remedy.auto_approve_at)):
         return None
-    elif remedy and remedy.due_at:
-        return remedy.due_at
-    if not since or incident.acknowledged_by or incident.reminders >= _MOST_REMINDERS:
-        return None
-    due: datetime = since + settings.decision.remind_after * 2**incident.reminders
-    return max(due, incident.muted_until or due)
+    last = evidence.last_error(incident)
+    last = max(last, incident.fault_seen_at or last)
+    left = [symptom for symptom in incident.symptoms if symptom.count]
+    firing = (
+        any(s.resolved_by_sender for s in left)
+        if left
+        else incident.event.context.get("resolvedBySender") is True
+    )
+    return last + max(settings.decision.quiet_after, _ALERT_FORGOTTEN * firing)
 
 
-def _remind(incident: Incident, now: datetime) -> None:
-    incident.reminders += 1
-    waited = spell(now - incident.first_seen)
-    if (remedy := incident.live_remedy) and remedy.waiting_for:
-        text = f"{remedy.type} on {remedy.target} has not run after {waited}: {remedy.waiting_for}"
-        incident.note(now, "reminded", text, action=remedy, notice=NoticeKind.ESCALATED)
-    elif remedy:
-        remedy.due_at = None
-        text = f"{remedy.type} on {remedy.target} still waits for approval, after {waited}"
-        incident.note(now, "reminded", text, action=remedy, notice=NoticeKind.APPROVAL_REQUIRED)
-    else:
-        text = f"Nobody has acknowledged this incident, after {waited}"
-        incident.note(now, "reminded", text, notice=NoticeKind.ESCALATED)
+def _bound(incident: Incident) -> None:
+    """Keep how it began and what is recent. The attempts stay whole in the history."""
+    if (surplus := min(len(incident.timeline) - _MOST_ENTRIES, incident.told - _FIRST_ENTRIES)) > 0:
+        del incident.timeline[_FIRST_ENTRIES : _FIRST_ENTRIES + surplus]
+        incident.told -= surplus
+        incident.dropped_entries += surplus
+    if len(incident.actions) > _MOST_ACTIONS:
+        untold = {entry.action_id for entry in incident.timeline[incident.told :]}
+        kept = [*incident.actions[-_MOST_ACTIONS // 2 :], *(a for a in incident.actions if a.live)]
+        runs, undone = {a.run_id or a.id for a in kept}, {a.undoes or a.id for a in kept}
+        incident.actions = [
+            action
+            for action in incident.actions
+            if (action.run_id or action.id) in runs
+            or action.id in untold
+            or action.attempt_id in undone
+        ]

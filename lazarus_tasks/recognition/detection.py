@@ -9,8 +9,8 @@ from lazarus_tasks.model.base import ulid
 from lazarus_tasks.model.batch import Batch, Factor, Finding, Group
 from lazarus_tasks.model.enums import ErrorType, Priority, Severity, SignalType
 from lazarus_tasks.model.event import Event, Match, Surge
-from lazarus_tasks.recognition import insanity, rates
-from lazarus_tasks.settings.pipeline import Detection
+from lazarus_tasks.recognition import insanity, rates, streaks
+from lazarus_tasks.settings.schema import Settings
 
 CONTEXT = "context"
 CASCADE_KEY = "cascade"
@@ -21,16 +21,17 @@ def rate_key(group: Group) -> str:
     return f"rate:{group.event.type}:{group.event.component}"
 
 
-def keys_for(batch: Batch) -> list[str]:
+def keys_for(batch: Batch, settings: Settings) -> list[str]:
     """The shared states that `detect` will read and write."""
     keys = list(dict.fromkeys(rate_key(group) for group in batch.groups))
+    keys += filter(None, dict.fromkeys(streaks.key_of(group, settings) for group in batch.groups))
     successes = any(s.signal.type is SignalType.AGENT_SUCCESS for s in batch.signals)
     agents = batch.review or successes or any(map(insanity.concerns_agents, batch.groups))
     return [*keys, CONTEXT] if agents else keys
 
 
 def detect(
-    states: Mapping[str, dict[str, Any] | None], batch: Batch, settings: Detection, now: datetime
+    states: Mapping[str, dict[str, Any] | None], batch: Batch, settings: Settings, now: datetime
 ) -> States:
     """Write the findings on the batch, and return the new states."""
     counts: Counter[str] = Counter()
@@ -39,11 +40,13 @@ def detect(
     changed: States = {}
     surges: dict[str, Surge | None] = {}
     for key, count in counts.items():
-        changed[key], surges[key] = rates.observe(states.get(key), count, now, settings)
+        changed[key], surges[key] = rates.observe(states.get(key), count, now, settings.detection)
     for group in batch.groups:
         group.surge = surge = surges[rate_key(group)]
         if surge and surge.onset:
             surges[rate_key(group)] = surge.model_copy(update={"onset": False})
+        if lane := streaks.key_of(group, settings):
+            changed[lane] = streaks.observe(changed.get(lane) or states.get(lane), group, settings)
     if CONTEXT in states:
         context = insanity.Context.model_validate(states[CONTEXT] or {})
         _examine(context, batch, now)

@@ -21,11 +21,12 @@ _GUARDS = {
     *("operators", "hosts", "security", "enabled", "events", "team"),
     *("retryTasks", "stalledAfter", "longestTask"),
     *("trimLogs", "staleFiles", "endIdleTransactionsAfter"),
+    *("wideAfter", "pageAfter", "release"),
     *("idempotent", "apply", "autoMerge", "allowedFiles", "protected"),
 }
 _KEYED = {"slack", "discord", "email", "webhook", "githubIssues"}
 # They say how a step is done, not whether.
-_MEANS = {"command", "http", "undo"}
+_MEANS = {"command", "http", "undo", "current", "rollback"}
 # By how the key ends.
 _TIGHTER: dict[tuple[str, ...], Callable[[Any, Any], bool]] = {
     (".mode",): lambda _, new: new == "observe",

@@ -64,6 +64,8 @@ class Decision(Section):
     auto_approve_timeout: Millis
     max_queue_size: PositiveInt
     quiet_after: Annotated[Millis, AboveZero]
+    page_after: Annotated[Millis, AboveZero]
+    wide_after: Annotated[int, Field(ge=2)]
     remind_after: Annotated[Millis, AboveZero]
 
 

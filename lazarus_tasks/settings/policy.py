@@ -87,6 +87,9 @@ class Step(Section):
     action: ActionName
     command: Argv | None = None
     http: HttpCall | None = None
+    name: Annotated[str, Field(pattern=r"^[\w.\- ]{1,60}$")] | None = None
+    # Exits 0 when the fault that the step is for is not there.
+    check: Argv | None = None
     undo: Argv | None = None
     timeout: Interval | None = None
     # The values that `modify` may choose from, by parameter; the first is the default.
@@ -107,8 +110,9 @@ class Step(Section):
             self.action == ActionType.CALL_HTTP
         ) != (self.http is not None):
             raise mistake("a step is exactly one of: an action's name, `command` or `http`")
-        if self.undo and not self.is_own:
-            raise mistake("only your own `command` or `http` step takes an undo", "undo")
+        for key in ("undo", "name", "check"):
+            if getattr(self, key) and not self.is_own:
+                raise mistake(f"only your own `command` or `http` step takes `{key}`", key)
         if self.action in (ActionType.ROLLBACK, ActionType.HALT):
             raise mistake(f"{self.action} is no step; use `undo`, or the safety level EMERGENCY")
         return self
@@ -120,6 +124,7 @@ class Step(Section):
 
 class Rung(Section):
     do: Annotated[list[Step], BeforeValidator(listed), Field(min_length=1)]
+    finally_: Annotated[list[Step], BeforeValidator(listed)] = Field([], alias="finally")
     safety: SafetyName = Safety.AUTO
     attempts: PositiveInt | None = None
 
@@ -129,12 +134,16 @@ class Rung(Section):
             return {"do": value}
         if "do" in value:
             return value
-        own = {key: value[key] for key in ("safety", "attempts") if key in value}
+        own = {key: value[key] for key in ("safety", "attempts", "finally") if key in value}
         return {**own, "do": {key: item for key, item in value.items() if key not in own}}
 
     @property
+    def steps(self) -> list[Step]:
+        return [*self.do, *self.finally_]
+
+    @property
     def parameters(self) -> dict[str, list[str]]:
-        return {name: values for step in self.do for name, values in step.parameters.items()}
+        return {name: values for step in self.steps for name, values in step.parameters.items()}
 
 
 Ladders = dict[TypeName, list[Rung]]

@@ -202,7 +202,7 @@ class Settings(ScriptSettings):
         for section, ladders in sections.items():
             for error_type, rungs in ladders.items():
                 for number, rung in enumerate(rungs):
-                    for step in rung.do:
+                    for step in rung.steps:
                         if step.action not in known:
                             hint = nearest(step.action, sorted(known))
                             problem = f"{step.action} is no action; {hint}"

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.settings.base import (
+    Argv,
     Interval,
     LocalPath,
     Names,
@@ -86,6 +87,11 @@ class Heartbeat(Section):
         return self
 
 
+class ReleaseCommands(Section):
+    current: Argv
+    rollback: Argv | None = None
+
+
 class Target(Section):
     kind: str
     # Filled in from the key that the target stands under.
@@ -106,6 +112,7 @@ class Target(Section):
     watch: Interval | None = None
     fail_after: PositiveInt = 3
     heartbeat: Heartbeat | None = None
+    release: ReleaseCommands | None = None
     budget: Budget | None = None
     ladders: Ladders = Field(default_factory=dict)
     # For the commands that Lazarus runs on this target.
@@ -158,6 +165,9 @@ class Target(Section):
     def outage_type(self) -> ErrorType:
         """What `watch` and a missed heartbeat report."""
         return ErrorType.SERVICE_DOWN
+
+    def has_releases(self) -> bool:
+        return self.release is not None
 
     def can_probe(self) -> bool:
         return self.probe is not None

@@ -1,25 +1,30 @@
-"""Classify: count each group on its incident, and plan the remedy."""
+"""Classify: count each group on its incident, find its outage, and plan the remedy."""
 
 from functools import partial
 
 from lazarus_tasks.model.batch import Finding, Group, RoutedSignal
 from lazarus_tasks.model.enums import SignalType
-from lazarus_tasks.model.incident import Incident
-from lazarus_tasks.outage import heartbeats, reports
+from lazarus_tasks.outage import evidence, rechecks, reports
 from lazarus_tasks.outage.inputs import Inputs
-from lazarus_tasks.stages.base import Edit, Services, Wakeup, change, save
+from lazarus_tasks.stages.base import Services, Wakeup
+from lazarus_tasks.stages.changes import decide
 from lazarus_tasks.store.batches import Taken
+
+_LEADS = {"claim": {"$ne": None}}
 
 
 def classify(services: Services, taken: Taken, following: str) -> list[Wakeup]:
+    """A pass that loses a race is repeated whole: what it did save is not counted again."""
     batch, store = taken.batch(), services.store
-    wakeups = _count(services, batch.groups)
-    latest = (
-        store.incidents.latest([found.key for found in batch.findings]) if batch.findings else {}
-    )
-    for finding in batch.findings:
-        if incident := latest.get(finding.key):
-            wakeups += change(services, incident.id, partial(_apply, finding)).wakeups
+    services.prepare()
+    wakeups: list[Wakeup] = []
+    groups = batch.groups
+    while groups:
+        targets = {group.target for group in groups if group.target}
+        groups, more = decide(services, partial(_count, services, groups), targets)
+        wakeups += more
+    if batch.findings:
+        wakeups += decide(services, partial(_apply, services, batch.findings))[1]
     beats = {
         routed.target: routed.signal.timestamp
         for routed in batch.signals
@@ -29,9 +34,8 @@ def classify(services: Services, taken: Taken, following: str) -> list[Wakeup]:
     }
     if beats:
         store.presence.note_heartbeats(beats)
-    for routed in batch.signals:
-        if routed.signal.type is SignalType.RECOVERED:
-            wakeups += _recover(services, routed)
+    if recovered := [each for each in batch.signals if each.signal.type is SignalType.RECOVERED]:
+        wakeups += decide(services, partial(_recover, services, recovered))[1]
     store.batches.delete(taken.id)
     return wakeups
 
@@ -42,55 +46,40 @@ def _is_listened_for(services: Services, name: str) -> bool:
     return target is not None and bool(target.heartbeat or not target.each)
 
 
-def _count(services: Services, groups: list[Group]) -> list[Wakeup]:
-    """A pass that loses a race is repeated whole: what it did save is not counted again."""
-    wakeups: list[Wakeup] = []
-    while groups:
-        latest = services.store.incidents.latest([group.key for group in groups])
-        inputs, edits, again = services.inputs(), [], []
-        for group in groups:
-            known = latest.get(group.key)
-            before = Edit.of(known) if known else None
-            was = (known.count, known.superseded) if known else None
-            incident = reports.receive(known, group, inputs)
-            if before is None or incident is not known:
-                edits.append(Edit(incident))
-            elif (incident.count, incident.superseded) != was:
-                edits.append(before)
-                again += [group] if incident.superseded else []
-        saved, more = save(services, edits, inputs)
-        wakeups += more
-        groups = again if saved else groups
-    return wakeups
+def _count(services: Services, groups: list[Group], inputs: Inputs) -> list[Group]:
+    """Returns those whose incident has just been superseded, and which need a new one."""
+    stored = services.store.incidents.latest([group.key for group in groups])
+    latest = {key: inputs.incidents.adopt(incident) for key, incident in stored.items()}
+    again = []
+    # The probe's own report first, so that it leads an outage that begins in this batch.
+    for group in sorted(
+        groups, key=lambda group: (not group.halts, not group.hint.startswith(evidence.OWN))
+    ):
+        known = latest.get(group.key)
+        was_current = known is not None and not known.superseded
+        if reports.receive(known, group, inputs).superseded and was_current:
+            again.append(group)
+    return again
 
 
-def _apply(finding: Finding, incident: Incident, inputs: Inputs) -> None:
-    reports.apply_finding(incident, finding, inputs)
+def _apply(services: Services, findings: list[Finding], inputs: Inputs) -> None:
+    latest = services.store.incidents.latest([finding.key for finding in findings])
+    for finding in findings:
+        if incident := latest.get(finding.key):
+            reports.apply_finding(inputs.incidents.adopt(incident), finding, inputs)
 
 
-def _recover(services: Services, routed: RoutedSignal) -> list[Wakeup]:
-    signal, incidents = routed.signal, services.store.incidents
-    target = services.settings.target(routed.target)
-    if not routed.probed:
-        why = "Its sender says that it has recovered"
-        named = signal.fingerprint
-        found = incidents.open_with(hint=named, component=signal.component) if named else []
-    else:
-        why = f"It has recovered: {signal.context['evidence']}"
-        # A green probe vouches for the whole outage; a heartbeat only for its own silence.
-        found = [
-            incident
-            for incident in incidents.open_with(target=routed.target)
-            if incident.hint == signal.fingerprint
-            or (
-                signal.fingerprint == reports.PROBE_HINT
-                and incident.hint != heartbeats.HINT
-                and target
-                and incident.type is target.outage_type()
+def _recover(services: Services, recovered: list[RoutedSignal], inputs: Inputs) -> None:
+    incidents = services.store.incidents
+    for routed in recovered:
+        signal = routed.signal
+        if routed.probed:
+            found = incidents.open_with(
+                target=routed.target, **{"$or": [_LEADS, {"hint": signal.fingerprint}]}
             )
-        ]
-
-    def recover(incident: Incident, inputs: Inputs) -> None:
-        reports.recover(incident, why, signal.timestamp, inputs)
-
-    return [wakeup for incident in found for wakeup in change(services, incident, recover).wakeups]
+        elif signal.fingerprint:
+            found = incidents.open_with(hint=signal.fingerprint, component=signal.component)
+        else:
+            continue
+        for incident in found:
+            rechecks.hear_recovery(inputs.incidents.adopt(incident), routed, inputs)

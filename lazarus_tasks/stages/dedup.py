@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import timedelta
 
 from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.recognition import dedup as rules
 from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.store.batches import Taken
@@ -17,9 +18,12 @@ def dedup(services: Services, taken: Taken, following: str) -> list[Wakeup]:
     batch = rules.merge(taken.samples(), taken.parts())
     keys = [f"window:{group.key}" for group in batch.groups]
     counters: Counter[str] = Counter()
+    types = set(services.settings.types)
     for group in batch.groups:
         counters["errors"] += group.count
-        counters[f"errors:{group.event.type}"] += group.count
+        # A sender can invent any number of types.
+        kind = group.event.type if group.event.type in types else ErrorType.UNKNOWN
+        counters[f"errors:{kind}"] += group.count
     while True:
         loaded, now = store.states.load(keys), utcnow()
         states = loaded.states()

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import timedelta
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.recognition import detection, insanity
+from lazarus_tasks.recognition import detection, insanity, streaks
 from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.store.batches import Taken
 
@@ -14,19 +14,21 @@ _SURPLUS_LIFE = timedelta(minutes=2)
 
 
 def detect(services: Services, taken: Taken, following: str) -> list[Wakeup]:
-    store, settings = services.store, services.settings.detection
+    store, settings = services.store, services.settings
 
-    life = _BASELINE_LIFE + settings.baseline_window
+    life = _BASELINE_LIFE + settings.detection.baseline_window
     surplus: set[str] = set()
 
     def keep(key: str) -> timedelta:
         if key == detection.CONTEXT:
             return insanity.MEMORY
-        return _SURPLUS_LIFE if key in surplus else life
+        if key in surplus:
+            return _SURPLUS_LIFE
+        return streaks.MEMORY if key.startswith(streaks.PREFIX) else life
 
     while True:
         batch = taken.batch()
-        loaded = store.states.load(detection.keys_for(batch))
+        loaded = store.states.load(detection.keys_for(batch, settings))
         changed = detection.detect(loaded.states(), batch, settings, utcnow())
         rates = [key for key in changed if key != detection.CONTEXT]
         surplus = store.baselines.without_place(rates, utcnow(), life)

@@ -11,7 +11,7 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.batch import Part, RoutedSignal
 from lazarus_tasks.model.enums import Priority, Severity, SignalType
 from lazarus_tasks.model.event import Signal
-from lazarus_tasks.outage.reports import PROBE_HINT
+from lazarus_tasks.outage.evidence import PROBE_HINT
 from lazarus_tasks.settings.target import Target
 from lazarus_tasks.sources.events import BadEvent, storable
 from lazarus_tasks.sources.fold import Fold, Folded

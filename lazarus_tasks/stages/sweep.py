@@ -6,12 +6,13 @@ from functools import cache
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.outage import timers
-from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.recognition import detection
 from lazarus_tasks.stages import ingest
-from lazarus_tasks.stages.base import Edit, Services, Wakeup, change, queue_of, save, wakeups_for
+from lazarus_tasks.stages.base import Services, Wakeup, queue_of
+from lazarus_tasks.stages.changes import change, save, wakeups_for
 
-_AT_ONCE = 300
+# Few enough that a new fault's batch never waits long behind them.
+_AT_ONCE = 100
 # A batch that nobody has touched for this long has lost its wakeup, unless the queues are long.
 _LOST, _LOST_IN_BACKLOG = timedelta(seconds=3), timedelta(seconds=60)
 
@@ -46,23 +47,21 @@ def sweep_incidents(services: Services) -> list[Wakeup]:
     steady = store.presence.is_steady()
     # Apart, so that a flood going quiet cannot hold up an overdue action.
     for field in ("dueAt", "quietAt"):
-        inputs = services.inputs()
-        due = store.incidents.due(field, inputs.now, _AT_ONCE)
-        wakeups += _tick(services, due, inputs, steady)
+        due = store.incidents.due(field, utcnow(), _AT_ONCE)
+        wakeups += _tick(services, due, steady) if due else []
         if len(due) == _AT_ONCE:
             wakeups.append(Wakeup("sweep"))
     return wakeups
 
 
-def _tick(
-    services: Services, incidents: list[Incident], inputs: Inputs, steady: bool
-) -> list[Wakeup]:
-    served = cache(services.store.presence.served_queues)
-    edits, late = [], []
-    for incident in incidents:
-        edits.append(edit := Edit.of(incident))
+def _tick(services: Services, incidents: list[Incident], steady: bool) -> list[Wakeup]:
+    served, late = cache(services.store.presence.served_queues), []
+    inputs = services.inputs({incident.target for incident in incidents if incident.target})
+    for incident in [inputs.incidents.adopt(incident) for incident in incidents]:
+        known = timers.timers_of(incident)
         timers.tick(incident, inputs, lambda target: not steady or queue_of(target) in served())
         incident.due_at = None
-        lost = {w for w in timers.timers_of(incident) & edit.known_timers if w.at <= inputs.now}
-        late += wakeups_for(incident, lost | timers.overdue_runs(incident, inputs.now), inputs)
-    return late + save(services, edits, inputs)[1]
+        lost = {timer for timer in timers.timers_of(incident) & known if timer.at <= inputs.now}
+        lost |= timers.overdue_runs(incident, inputs.now)
+        late += wakeups_for(incident, lost, inputs)
+    return late + save(services, inputs)[1]

@@ -14,6 +14,7 @@ from redis.retry import Retry
 from lazarus_tasks.model.base import FORMAT_VERSION, LazarusError
 from lazarus_tasks.settings.addresses import without_login
 from lazarus_tasks.settings.schema import Settings
+from lazarus_tasks.store import formats
 from lazarus_tasks.store.alerts import Alerts
 from lazarus_tasks.store.arrivals import Arrivals
 from lazarus_tasks.store.baselines import Baselines
@@ -32,6 +33,7 @@ from lazarus_tasks.store.search import Search
 from lazarus_tasks.store.states import Breakers, States
 from lazarus_tasks.store.statistics import Statistics
 from lazarus_tasks.store.targets import Targets
+from lazarus_tasks.store.wakeups import QueuedWakeups
 
 # Raised when Redis or MongoDB is away, full or slow. Work that meets one is taken up again later.
 STORE_ERRORS = (redis.RedisError, PyMongoError)
@@ -107,6 +109,8 @@ class Store:
         self.baselines = Baselines(self.redis)
         self.presence = Presence(self.redis)
         self.neighbours = Neighbours(self.redis)
+        self.wakeups = QueuedWakeups(self.redis)
+        self._settings = settings
         self.incidents = Incidents(self.db)
         self.search = Search(self.db)
         budgets = [target.budget or settings.healing.budget for target in settings.targets.values()]
@@ -176,6 +180,8 @@ class Store:
         with pymongo.timeout(INDEXES_WITHIN):
             for part in (self.incidents, self.targets, self.history, *journals):
                 part.make_indexes()
+            if stored and stored["version"] < FORMAT_VERSION:
+                formats.upgrade(self.db, self.incidents, self._settings)
         if not stored:
             marker = {"$setOnInsert": {"version": FORMAT_VERSION}}
             self.db.meta.update_one({"_id": "format"}, marker, upsert=True)

@@ -36,7 +36,7 @@ class History:
             [
                 *(IndexModel([(field, 1), ("_id", -1)]) for field in fields),
                 # It holds all that `rates` reads, so that no document is fetched.
-                IndexModel(["startedAt", "actionType", "status", "completedAt"]),
+                IndexModel(["startedAt", "actionType", "status", "completedAt", "decisive"]),
                 only_where("directive.expiresAt", IS_TIME),
                 EXPIRY,
             ]
@@ -64,6 +64,9 @@ class History:
     def mark_rolled_back(self, attempt_id: str) -> None:
         self.collection.update_one({"_id": attempt_id}, {"$set": {"rolledBack": True}})
 
+    def mark_decisive(self, attempt_id: str) -> None:
+        self.collection.update_one({"_id": attempt_id}, {"$set": {"decisive": True}})
+
     def mark_relapsed(self, attempt_id: str) -> None:
         change = {"relapsed": True, "status": "FAILED"}
         self.collection.update_one({"_id": attempt_id}, {"$set": change})
@@ -73,11 +76,12 @@ class History:
         return Page([from_document(Attempt, document) for document in page.items], page.next)
 
     def rates(self, since: datetime, until: datetime | None = None) -> dict[str, dict[str, Any]]:
-        """By action type. A success is verified and did not relapse; needless attempts are out."""
+        """One entry for each rung that ran. A success is verified and did not relapse."""
         counted = {
             "startedAt": {"$gte": since} | ({"$lt": until} if until else {}),
             "status": {"$nin": ["IN_PROGRESS", "NOT_NEEDED"]},
             "actionType": {"$ne": ActionType.ROLLBACK},
+            "decisive": {"$ne": False},
         }
         totals = {
             "_id": "$actionType",

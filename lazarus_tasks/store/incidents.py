@@ -7,10 +7,13 @@ from datetime import datetime, timedelta
 
 from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
 
+from lazarus_tasks.model.base import FORMAT_VERSION
 from lazarus_tasks.model.enums import ActionStatus, IncidentStatus
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
+from lazarus_tasks.outage.ledger import lookups_of
+from lazarus_tasks.store import formats
 from lazarus_tasks.store.documents import (
     EXPIRY,
     IS_TEXT,
@@ -47,12 +50,16 @@ class Incidents:
                 only_where("untold", True),
                 only_where("live", True, ("target", 1)),
                 only_where("hint", IS_TEXT),
-                only_where("rejected", IS_TEXT),
+                IndexModel("claim", unique=True, partialFilterExpression={"claim": IS_TEXT}),
+                only_where("lookups", IS_TEXT, newest),
+                only_where("partOf", IS_TEXT, newest),
                 only_where("lastActionId", IS_TEXT),
                 only_where("actions.id", IS_TEXT),
                 only_where("correlationIds", IS_TEXT),
                 # For the time to heal. Only a verified heal writes to it, never a report.
-                only_where("resolution", "verified", ("resolvedAt", 1), ("firstSeen", 1)),
+                only_where(
+                    "resolution", "verified", ("resolvedAt", 1), ("firstSeen", 1), ("leadId", 1)
+                ),
                 EXPIRY,
             ]
         )
@@ -75,6 +82,22 @@ class Incidents:
         found = self.collection.aggregate(newest, batchSize=len(keys) + 1)
         return {document["_id"]: _read(document["incident"]) for document in found}
 
+    def look_up(self, key: str, limit: int) -> list[Incident]:
+        found = self.collection.find({"lookups": key}).sort("_id", -1).limit(limit)
+        return [_read(document) for document in within_memory(found)]
+
+    def look_up_all(self, keys: list[str]) -> list[Incident]:
+        return self.find({"lookups": {"$in": keys}}, len(keys))
+
+    def tally(self, key: str) -> int:
+        return self.collection.count_documents({"lookups": key})
+
+    def others_in(self, incident: Incident, limit: int) -> list[Incident]:
+        """The rest of its outage, with the incident that leads it first."""
+        lead = self.get(incident.outage_id) if incident.outage_id != incident.id else None
+        found = [*filter(None, [lead]), *self.find({"partOf": incident.outage_id}, limit)]
+        return [other for other in found if other.id != incident.id]
+
     def save(self, incidents: Iterable[Incident], keep: timedelta) -> bool:
         """False if any of them had changed since it was read; the others are saved all the same."""
         writes = [_write(incident, keep) for incident in incidents]
@@ -89,10 +112,11 @@ class Incidents:
         for incident in incidents:
             incident.told = len(incident.timeline)
             alike[incident.rev, incident.told, _expiry(incident, keep)].append(incident.id)
+        marked = {"untold": False, "formatVersion": FORMAT_VERSION}
         writes = [
             UpdateMany(
                 {"_id": {"$in": ids}, "rev": rev},
-                {"$set": {"rev": rev + 1, "told": told, "untold": False, "expiresAt": expiry}},
+                {"$set": marked | {"rev": rev + 1, "told": told, "expiresAt": expiry}},
             )
             for (rev, told, expiry), ids in alike.items()
         ]
@@ -114,13 +138,12 @@ class Incidents:
     def open_with(self, **fields: object) -> list[Incident]:
         return self.find({**fields, "status": OPEN}, 1000)
 
+    def owing_pages(self, target: str) -> list[Incident]:
+        within = re.compile(f"^{re.escape(target)}(/|$)")
+        return self.open_with(target=within, **{"owedPage.held": True})
+
     def halting(self, targets: list[str]) -> list[Incident]:
         return self.open_with(halts={"$in": targets})
-
-    def rejection_of(self, action: Action) -> str | None:
-        """An open incident in which a person rejected this same plan for this target."""
-        found = self.collection.find_one({"rejected": _plan_key(action)}, {"_id": 1})
-        return found["_id"] if found else None
 
     def related(self, incident: Incident) -> list[Incident]:
         shared = {"correlationIds": {"$in": incident.correlation_ids}, "_id": {"$ne": incident.id}}
@@ -134,6 +157,10 @@ class Incidents:
         """Of all targets, or of one with its instances."""
         within = {"target": re.compile(f"^{re.escape(declaration)}(/|$)")} if declaration else {}
         return self.collection.count_documents({"live": True, **within})
+
+    def count_escalated_outages(self, most: int = 10_000) -> int:
+        leads = {"status": IncidentStatus.ESCALATED, "leadId": None}
+        return self.collection.count_documents(leads, limit=most)
 
     def count_with_status(self, status: IncidentStatus, most: int = 10_000) -> int:
         return self.collection.count_documents({"status": status}, limit=most)
@@ -179,15 +206,12 @@ class Incidents:
 
 def _read(document: Document) -> Incident:
     document["event"] = Event.model_validate_json(document["event"])
-    return from_document(Incident, document)
-
-
-def _plan_key(action: Action) -> str:
-    return f"{action.plan_digest} {action.target}"
+    return from_document(Incident, formats.incident(document))
 
 
 def _expiry(incident: Incident, keep: timedelta) -> datetime | None:
-    if not incident.resolved_at or incident.untold or any(a.live for a in incident.actions):
+    unfinished = incident.untold or incident.ends_at or any(a.live for a in incident.actions)
+    if not incident.resolved_at or unfinished:
         return None
     return incident.resolved_at + keep
 
@@ -199,9 +223,9 @@ def _write(incident: Incident, keep: timedelta) -> InsertOne[Document] | UpdateO
     document["live"] = any(action.live for action in incident.actions)
     document["untold"] = incident.untold
     document["lastActionId"] = max((action.id for action in incident.actions), default=None)
-    remedy = incident.remedy if incident.is_open else None
-    rejected = remedy and remedy.status is ActionStatus.REJECTED
-    document["rejected"] = _plan_key(remedy) if remedy and rejected else None
+    document["formatVersion"] = FORMAT_VERSION
+    document["lookups"] = sorted(lookups_of(incident))
+    document["partOf"] = incident.outage_id if incident.outage_id != incident.id else None
     document["expiresAt"] = _expiry(incident, keep)
     if not read_at or incident.event.id != incident.event_id:
         # As text, so that no key or value in a sender's context means anything to MongoDB.

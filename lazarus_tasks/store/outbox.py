@@ -8,7 +8,7 @@ from typing import Any
 from pymongo import IndexModel, InsertOne, ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
-from lazarus_tasks.model.enums import ActionStatus, IncidentStatus
+from lazarus_tasks.model.enums import PAGES, ActionStatus, IncidentStatus
 from lazarus_tasks.model.notice import Notice
 from lazarus_tasks.model.outbox import ChannelState, Letter
 from lazarus_tasks.store.documents import (
@@ -72,6 +72,12 @@ class Outbox:
         within = {"$gt": f"{incident_id}-", "$lt": f"{incident_id}."}
         found = self._letters.find({"_id": within, "channel": {"$exists": True}}).sort("at")
         return [from_document(Letter, document) for document in found.limit(500)]
+
+    def pages_before(self, letter: Letter) -> list[Letter]:
+        """Those about the same incident, for the same channel."""
+        others = self.of_incident(letter.notice.incident_id) if letter.notice.incident_id else []
+        same = (other for other in others if other.channel == letter.channel)
+        return [other for other in same if other.notice.kind in PAGES and other.at <= letter.at]
 
     def still_open(self, letters: Sequence[Letter]) -> set[str]:
         """The ids of their incidents that are open, and of those incidents' waiting actions."""

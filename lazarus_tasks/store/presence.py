@@ -10,6 +10,7 @@ import orjson
 from redis import Redis, RedisError
 
 from lazarus_tasks.model.base import time_of, ulid
+from lazarus_tasks.model.target import LatestProbe
 from lazarus_tasks.store.batches import WAITING
 from lazarus_tasks.store.draining import write_anyway
 from lazarus_tasks.store.listings import unlist_gone
@@ -168,6 +169,14 @@ class Presence:
     def probes(self) -> dict[str, dict[str, Any]]:
         found: dict[Any, Any] = self._redis.hgetall(_PROBES)
         return {name.decode(): orjson.loads(facts) for name, facts in found.items()}
+
+    def latest_probe(self, target: str) -> LatestProbe | None:
+        found: Any = self._redis.hget(_PROBES, target)
+        if not found:
+            return None
+        facts = orjson.loads(found)
+        down = {"present": True, "gone": False}.get(facts["fault"])
+        return LatestProbe(at=facts["at"], down=down, evidence=facts["evidence"])
 
     def note_heartbeats(self, times: dict[str, datetime]) -> None:
         beats = (("ZADD", _HEARTBEATS, "GT", at.timestamp(), name) for name, at in times.items())

@@ -14,11 +14,12 @@ STEP = 400
 _SEARCHED = ("message", "component", "target", "type", "instance", "environment")
 _SHOWN = (
     *("component", "instance", "environment", "target", "type", "severity", "status", "count"),
-    *("firstSeen", "lastSeen", "activity", "resolution", "acknowledgedBy"),
+    *("firstSeen", "lastSeen", "activity", "resolution", "reason", "outageId", "acknowledgedBy"),
 )
 _ROW: Document = dict.fromkeys(_SHOWN, 1) | {"message": {"$substrCP": ["$message", 0, 300]}}
 _NEWEST = ("_id", -1)
 _ESCALATIONS_RANKED = 500
+ESCALATED_OUTAGES: Document = {"status": IncidentStatus.ESCALATED, "leadId": None}
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,9 @@ class Search:
                 oldest = self._incidents.find_one({"_id": after}, {"firstSeen": 1})
                 return Found(rows, after, oldest["firstSeen"] if oldest else None)
 
+    def newest(self, limit: int) -> list[Document]:
+        return list(self._incidents.find({}, _ROW).sort([_NEWEST]).limit(limit))
+
     def awaiting_approval(self) -> list[str]:
         """Incident ids: the countdown that ends soonest first, then the longest wait."""
         waits = {"actions": {"$elemMatch": {"status": ActionStatus.AWAITING_APPROVAL}}}
@@ -76,13 +80,14 @@ class Search:
         """The newest, with what is needed to rank them."""
         fields = {"acknowledgedBy": 1, "severity": 1, "halts": 1}
         index = [("status", 1), _NEWEST]
-        found = self._incidents.find({"status": IncidentStatus.ESCALATED}, fields, hint=index)
+        found = self._incidents.find(ESCALATED_OUTAGES, fields, hint=index)
         return [_row(document) for document in found.sort([_NEWEST]).limit(_ESCALATIONS_RANKED)]
 
     def heal_times(self, since: datetime, until: datetime) -> list[int]:
         """Milliseconds from first report to verification, shortest first."""
-        healed = {"resolution": "verified", "resolvedAt": {"$gte": since, "$lt": until}}
+        healed: Document = {"resolution": "verified", "resolvedAt": {"$gte": since, "$lt": until}}
         took = {"_id": None, "ms": {"$push": {"$subtract": ["$resolvedAt", "$firstSeen"]}}}
+        healed["leadId"] = None
         found = next(self._incidents.aggregate([{"$match": healed}, {"$group": took}]), None)
         return sorted(found["ms"]) if found else []
 

@@ -51,6 +51,8 @@ class Statistics:
                 {"_id": {"$gte": _first_id(since)}},
             ],
             "actions": [],
+            "claim": None,
+            "leadId": None,
             "acknowledgedBy": None,
             "resolution": {"$in": [None, "quiet"]},
             "mutedUntil": {"$not": {"$gt": now}},
@@ -129,7 +131,11 @@ class Statistics:
 
     def remedies(self, since: datetime) -> list[Document]:
         """By action. Attempts that found nothing to heal are left out."""
-        ended = {"startedAt": {"$gte": since}, "outcome": {"$in": _APPLIED}}
+        ended = {
+            "startedAt": {"$gte": since},
+            "outcome": {"$in": _APPLIED},
+            "decisive": {"$ne": False},
+        }
         totals = {
             "attempts": {"$sum": 1},
             "verified": _count({"$eq": ["$status", "SUCCESS"]}),
@@ -151,7 +157,7 @@ class Statistics:
             "message": _NEWEST_MESSAGE,
             "incidentId": {"$max": "$_id"},
         }
-        healed = _opened(since) | {"resolution": "verified"}
+        healed = _opened(since) | {"resolution": "verified", "leadId": None}
         rows = _grouped(self._incidents, healed, {"key": "$key"}, totals, "heals")
         return [row for row in rows if row.pop("key") and row["heals"] >= at_least]
 

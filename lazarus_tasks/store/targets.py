@@ -36,6 +36,11 @@ class Targets:
         document = self._targets.find_one({"_id": name})
         return from_document(TargetState, document) if document else TargetState(id=name)
 
+    def get_many(self, names: list[str]) -> dict[str, TargetState]:
+        stored = self._targets.find({"_id": {"$in": names}}, batch_size=len(names) + 1)
+        found = {state.id: state for state in (from_document(TargetState, d) for d in stored)}
+        return {name: found.get(name) or TargetState(id=name) for name in names}
+
     def all(self, limit: int = 5000) -> dict[str, TargetState]:
         states = (from_document(TargetState, d) for d in self._targets.find().limit(limit))
         return {state.id: state for state in states}

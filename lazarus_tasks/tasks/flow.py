@@ -1,7 +1,17 @@
 """The whole flow: each task hands ids to a stage, and publishes what the stage says is next.
 
-ingest > dedup > detect > classify > (approve) > heal, with the sweep behind them all.
-A `send_task` message reaches ingest in a parcel, which `collector.py` packs.
+ingest    redacts and stores a parcel of `send_task` reports (`collector`), and wakes dedup
+dedup     counts them, and wakes detect
+detect    finds surges, streaks and insanity, and wakes classify
+classify  finds each incident's outage (`outage.triage`), and its next rung (`outage.judge`)
+probe     looks at a suspect for those decisions, and wakes the sweep
+approve   ends a GUARDED countdown
+heal      runs one approved step (`outage.admission`), and plans the next (`outage.outcomes`)
+notify    sends what `outage.paging` has put on a timeline
+sweep     each second, takes up whatever is due or was lost (`outage.timers`)
+
+From classify on, `stages.changes` saves each change, and wakes heal for an approved step, approve
+for a countdown, probe for a suspect, and notify for a page.
 """
 
 from collections.abc import Callable
@@ -19,12 +29,13 @@ from lazarus_tasks.stages.classify import classify
 from lazarus_tasks.stages.dedup import dedup
 from lazarus_tasks.stages.detect import detect
 from lazarus_tasks.stages.heal import heal
+from lazarus_tasks.stages.probe import probe
 from lazarus_tasks.store.batches import Taken
 from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
 from lazarus_tasks.store.refusals import WriteRefused
 from lazarus_tasks.tasks import reports
 from lazarus_tasks.tasks.node import Node
-from lazarus_tasks.tasks.publish import publish
+from lazarus_tasks.tasks.publish import QUEUED_ONCE, publish
 from lazarus_tasks.tasks.queues import BATCH_STAGES
 from lazarus_tasks.tasks.retry import complain_rarely
 from lazarus_tasks.watch import canary
@@ -82,6 +93,8 @@ def register(app: Celery, node: Node) -> None:
     def task(name: str, run: Callable[..., list[Wakeup]], **options: Any) -> None:
         def thin(*ids: str) -> None:
             try:
+                if name in QUEUED_ONCE:
+                    node.services.store.wakeups.unmark(name, ids[0] if ids else "")
                 publish(app, run(node.services, *ids))
             except NotFound:
                 pass
@@ -105,6 +118,7 @@ def register(app: Celery, node: Node) -> None:
             acks_late=True,
         )
     task("approve", sweep.countdown)
+    task("probe", probe)
     task("heal", heal)
     task("canary", canary.reached_heal)
     task("inspect", inspection.inspect)

@@ -12,7 +12,7 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.outage import heartbeats
-from lazarus_tasks.outage.reports import PROBE_HINT
+from lazarus_tasks.outage.evidence import PROBE_HINT
 from lazarus_tasks.stages.base import Services, log
 from lazarus_tasks.watch.findings import Findings
 

@@ -20,10 +20,10 @@ from lazarus_tasks.healers.managers.listings import share_listings
 from lazarus_tasks.healers.restartable import Restartable
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.outage import guards
-from lazarus_tasks.outage.reports import PROBE_HINT
+from lazarus_tasks.outage.evidence import PROBE_HINT
 from lazarus_tasks.stages.base import Services, Wakeup, log
 from lazarus_tasks.store.connection import STORE_ERRORS
-from lazarus_tasks.watch import celery_workers
+from lazarus_tasks.watch import celery_workers, releases
 from lazarus_tasks.watch.doubts import Doubts
 from lazarus_tasks.watch.exits import sleep_unless_it_ends
 from lazarus_tasks.watch.failures import Failures, together
@@ -72,6 +72,7 @@ class Watcher:
         loops = (
             (self._probed, self._follow),
             (self._limited, self._follow_limits),
+            (self._released, self._follow_releases),
             (self._my_celery, self._follow_celery),
         )
         while True:
@@ -107,6 +108,16 @@ class Watcher:
     def _limited(self, name: str) -> Healer | None:
         target = self._mine(name)
         return target if target and target.limits else None
+
+    def _released(self, name: str) -> Healer | None:
+        target = self._mine(name)
+        return target if target and target.has_releases() and not target.each else None
+
+    async def _follow_releases(self, name: str) -> None:
+        known = releases.Releases(self._services)
+        while target := self._released(name):
+            await self._safely(partial(known.look, target))
+            await asyncio.sleep(releases.EVERY.total_seconds())
 
     async def _follow_limits(self, name: str) -> None:
         """Apart from its probes, so that neither delays the other."""

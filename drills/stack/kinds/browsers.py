@@ -32,6 +32,7 @@ class Browser(Subject):
             "profile": str(self.folder / "profile"),
             "reopen": [f"{self.shop.url}/account"],
             "directives": True,
+            "keepTabs": True,
             "watch": "2s",
             "cwd": str(self.folder),
             "env": {"HOME": str(self.folder)},
@@ -103,6 +104,6 @@ KINDS = [
     Kind("browser-frozen", Due.AUTO, 1, Browser, frozen, (_RESPAWN, *_RELOAD), 25, cost=3),
     Kind("tab-crashed", Due.AUTO, 2, Browser, tab_crashed, _RELOAD),
     Kind("browser-disconnected", Due.AUTO, 2, Browser, disconnected, ("CDP_RECONNECT",)),
-    Kind("cookies-lost", Due.AUTO, 1, Browser, cookies_lost, ("PAGE_LOAD",)),
+    Kind("cookies-lost", Due.AUTO, 1, Browser, cookies_lost),
     Kind("INS-004-falsely-dead", Due.INSANITY, 2, Browser, falsely_dead, cost=0, once=True),
 ]

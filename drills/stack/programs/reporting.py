@@ -69,7 +69,8 @@ class SendTask:
     def __init__(self, addresses: dict[str, str]) -> None:
         from celery import Celery
 
-        self._celery = Celery(broker=addresses["broker"])
+        self._celery = Celery(set_as_current=False)
+        self._celery.conf.broker_write_url = addresses["broker"]
         self._celery.connection_for_write().connect()
 
     def report(self, error: BaseException | str, **context: str) -> None:

@@ -1,13 +1,15 @@
 """What Lazarus makes of one event, seen by itself."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
-from lazarus_tasks.model.batch import Group
+from lazarus_tasks.model.base import spell
+from lazarus_tasks.model.batch import Group, Streak
 from lazarus_tasks.model.enums import ActionType, ErrorType, Safety
-from lazarus_tasks.model.target import TargetState
-from lazarus_tasks.outage import ladders, planning, reports, safety
-from lazarus_tasks.outage.inputs import Inputs
+from lazarus_tasks.operate.backtest.engine import Engine
+from lazarus_tasks.operate.backtest.simulation import AsReported
+from lazarus_tasks.outage import ladders, planning, safety
+from lazarus_tasks.recognition import streaks
 from lazarus_tasks.recognition.fingerprint import template
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.sources.fold import Fold
@@ -15,6 +17,7 @@ from lazarus_tasks.sources.intake import Intake, Understood
 
 Json = dict[str, Any]
 _REMEMBERED = 4096
+_LONG_ENOUGH = timedelta(minutes=1)
 
 
 class Explainer:
@@ -59,14 +62,24 @@ class Explainer:
 
     def _decide(self, report: Understood, now: datetime) -> Json:
         settings = self._settings
-        inputs = Inputs(settings, now, lambda name: TargetState(id=name), lambda _: True)
-        incident = reports.receive(None, self._as_group(report, now), inputs)
+        # As it would stand once it had lasted, and no probe had put it down to something else.
+        engine = Engine(settings, AsReported(settings), now + _LONG_ENOUGH)
+        group = self._as_group(report, now)
+        blip = (
+            streaks.lasts(settings, group.event.type)
+            if group.event.type is not ErrorType.UNKNOWN
+            else None
+        )
+        group.streak = Streak(since=now, count=streaks.REPORTS) if blip else None
+        incident, inputs = engine.receive(group), engine.inputs()
+        incident = inputs.incidents.lead_of(incident)
+        lasts = [f"It counts only once it has lasted for {spell(blip)}"] if blip else []
         if action := incident.remedy:
             facts = {"action": action.type, "safety": action.safety, "plan": action.plan}
-            return facts | {"reasons": action.reasons}
+            return facts | {"reasons": [*action.reasons, *lasts]}
         rungs = ladders.rungs_for(settings, None, incident.type, incident.match)
         if rungs and not settings.targets and not planning.is_chatter(incident):
-            verdict = safety.assess(incident, rungs[0], inputs)
+            verdict = safety.assess(incident, incident.symptom, rungs[0], inputs)
             reasons = [
                 *verdict.reasons,
                 "No target is declared, so this is only what one would get",
@@ -76,7 +89,7 @@ class Explainer:
         ending = incident.actions[-1].type if incident.actions else None
         level = Safety.EMERGENCY if ending == ActionType.HALT else Safety.MANUAL
         then = "A person is paged" if ending else "It is listed, and nobody is paged"
-        reasons = [incident.timeline[-1].text, then]
+        reasons = [incident.timeline[-1].text, then, *lasts]
         return {"action": ending, "safety": level, "plan": [], "reasons": reasons}
 
     def _as_group(self, report: Understood, now: datetime) -> Group:

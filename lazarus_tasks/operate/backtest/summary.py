@@ -38,13 +38,12 @@ class Summary:
             )
 
     def follow(self, incident: Incident) -> None:
-        """Take in what is new in the timeline, and drop it, so that none grows without end."""
+        """Take in what is new in the timeline."""
         for entry in incident.timeline[incident.told :]:
-            self.pages += entry.notice in PAGES and entry.kind != "reminded"
+            self.pages += entry.notice in PAGES and not entry.reminder
             if entry.text.startswith("INS-"):
                 found = {"at": entry.at, "rule": entry.text[:7], "component": incident.component}
                 self._list("insanity", found | {"text": entry.text})
-        del incident.timeline[:-20]
         incident.told = len(incident.timeline)
 
     def close(self, incident: Incident) -> None:

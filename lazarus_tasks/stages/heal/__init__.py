@@ -5,9 +5,11 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import ActionStatus
 from lazarus_tasks.outage import outcomes
 from lazarus_tasks.outage.timers import timers_of
-from lazarus_tasks.stages.base import Services, Wakeup, wakeups_for
-from lazarus_tasks.stages.heal import admission, lease, recovery
+from lazarus_tasks.stages.base import Services, Wakeup
+from lazarus_tasks.stages.changes import wakeups_for
+from lazarus_tasks.stages.heal import lease, recovery
 from lazarus_tasks.stages.heal.recheck import recheck
+from lazarus_tasks.stages.heal.start import start
 from lazarus_tasks.stages.heal.work import Work
 
 # A countdown may fire this much before its time.
@@ -22,7 +24,7 @@ def heal(services: Services, incident_id: str) -> list[Wakeup]:
     if action := outcomes.next_in_turn(incident, now):
         with lease.disowned_on_error(work := Work(services, healer, incident, action)):
             running = action.status is ActionStatus.RUNNING
-            return recovery.look_after(work) if running else admission.start(work)
+            return recovery.look_after(work) if running else start(work)
     if incident.recheck_at and incident.recheck_at <= now:
         return recheck(services, healer, incident)
     early = [w for w in timers_of(incident) if 0 < (w.at - now).total_seconds() < _EARLY_SECONDS]

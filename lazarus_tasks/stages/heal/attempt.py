@@ -8,29 +8,26 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from lazarus_tasks.healers import Applied, Ask, Fault, HealError, Reading
-from lazarus_tasks.model.base import LazarusError, spell, utcnow
+from lazarus_tasks.healers import Applied, Ask, HealError, Reading
+from lazarus_tasks.model.base import LazarusError, utcnow
 from lazarus_tasks.model.enums import ActionType, Outcome
-from lazarus_tasks.model.remedy import Attempt, Directive, HealingResult
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.outage import Obstacle
+from lazarus_tasks.model.remedy import Action, Attempt, Directive, HealingResult
 from lazarus_tasks.model.target import TargetState
-from lazarus_tasks.outage import breaker, guards, outcomes, rollbacks
+from lazarus_tasks.outage import admission, breaker, guards, rollbacks
+from lazarus_tasks.outage.admission import NotNeeded, Refusal
 from lazarus_tasks.outage.guards import Wait
+from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.sources.events import storable
 from lazarus_tasks.stages.base import log
-from lazarus_tasks.stages.heal import ending, lease
+from lazarus_tasks.stages.heal import ending, lease, proof
 from lazarus_tasks.stages.heal.lease import persist
-from lazarus_tasks.stages.heal.work import Work
+from lazarus_tasks.stages.heal.work import Work, seen_in
 from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
 
 _AFTER_AN_OUTAGE = timedelta(seconds=1)
-
-
-def stops_above(work: Work) -> Wait | None:
-    """The pause, and a hold on the whole declaration. The target's own come with its lease."""
-    targets = work.services.store.targets
-    whole = [targets.get(work.healer.name)] if work.target != work.healer.name else []
-    return guards.stopped(targets.pause(), whole, utcnow())
 
 
 def describe_error(error: Exception) -> str:
@@ -46,7 +43,13 @@ class AttemptRunner:
         self.attempt = attempt = attempt or ending.new_attempt(work)
         self.undone = self.store.history.get(work.action.undoes) if work.action.undoes else None
         snapshot = (self.undone or attempt).snapshot
-        self.job = work.job(step, attempt.id, snapshot=snapshot, on_command=self._note_command)
+        self.job = work.job(
+            step,
+            attempt.id,
+            snapshot=snapshot,
+            on_command=self._note_command,
+            on_output=self._note_output,
+        )
         self.longest = work.healer.longest(self.job).total_seconds()
         self._command_noted = False
 
@@ -54,8 +57,10 @@ class AttemptRunner:
         self._guarded(self._begin)
 
     def after_waiting(self) -> None:
-        """The application has answered, or the time for that, or for errors to stop, is up."""
-        self._guarded(self._settle if self.attempt.settling_since else self._take_answer)
+        """The application has answered or its time is up, or it is time for another look."""
+        directive = self.attempt.directive
+        self.job = replace(self.job, answer=directive.answer if directive else None)
+        self._guarded(self._prove if self.attempt.proving_since else self._take_answer)
 
     def _guarded(self, part: Callable[[], None]) -> None:
         with lease.renewed(self.work, self.attempt.id, self.longest, "checking", "applying"):
@@ -64,8 +69,14 @@ class AttemptRunner:
             except STORE_ERRORS as error:
                 if self.attempt.applied_at is None:
                     # A write whose answer was lost may have said `applying`, which is not so.
-                    wait = Wait(f"{failed_store(error)} was away", utcnow() + _AFTER_AN_OUTAGE)
+                    wait = Wait(
+                        Obstacle.STORE,
+                        f"{failed_store(error)} was away",
+                        utcnow() + _AFTER_AN_OUTAGE,
+                    )
                     return persist(lambda: self._step_back(wait, recorded=True))
+                if self.attempt.proving_since:
+                    return self._wait_until(utcnow() + _AFTER_AN_OUTAGE)
                 self._fail("MongoDB or Redis failed in the middle of the attempt")
             except Exception as error:
                 self._fail(
@@ -76,24 +87,32 @@ class AttemptRunner:
         work, attempt = self.work, self.attempt
         reading = self._check()
         attempt.evidence.append(f"check: {reading.evidence}")
-        if reading.wait:
-            return self._step_back(Wait(reading.evidence, utcnow() + reading.wait))
-        if reading.fault is Fault.GONE and not work.action.forced:
-            return self._end(Outcome.NOT_NEEDED, reading.evidence)
-        if reading.fault is Fault.PRESENT:
-            work.fault_seen = True
-        if obstacle := self._admit():
+        if reading.wait and not work.action.cleanup:
+            return self._step_back(Wait(Obstacle.TARGET, reading.evidence, utcnow() + reading.wait))
+        work.seen = seen_in(reading)
+        verdict = admission.after_check(
+            work.incident, work.action, work.seen, work.services.inputs()
+        )
+        if isinstance(verdict, NotNeeded):
+            return self._end(Outcome.NOT_NEEDED, verdict.why or reading.evidence)
+        if obstacle := verdict or self._breaker():
             return self._step_back(obstacle)
+        admission.note_check(work.incident, work.action, work.seen, utcnow())
+        attempt.blind = work.action.blind
+        self._keep_evidence()
         if not self.undone:
             attempt.snapshot = storable(self.executor.snapshot(self.job))
             self.job = replace(self.job, snapshot=attempt.snapshot)
         self._save()
         asked = time.monotonic()
-        if obstacle := stops_above(work) or self.store.targets.change(work.target, self._commit):
+        stop = admission.stops(work.action, work.services.inputs())
+        if obstacle := stop or self.store.targets.change(work.target, self._commit):
             return self._step_back(obstacle, recorded=True)
         if time.monotonic() - asked > work.services.settings.healing.lease.total_seconds():
             # Frozen or cut off for that long, it may have been given up, or the target halted.
-            return self._step_back(Wait("its lease ran out", utcnow()), recorded=True)
+            return self._step_back(
+                Wait(Obstacle.LEASE, "its lease ran out", utcnow()), recorded=True
+            )
         attempt.applied_at = utcnow()
         done = self.executor.rollback(self.job) if self.undone else self.executor.apply(self.job)
         if not self._command_noted:
@@ -117,51 +136,47 @@ class AttemptRunner:
             return Reading.gone("it has been rolled back already, or its record has expired")
         if self.executor.digest(self.job) == self.undone.digest:
             return Reading.cannot_tell("nobody has changed it since")
-        if self.work.action.approved_by == rollbacks.AUTOMATIC:
+        if self.work.action.approved_by == rollbacks.AUTOMATIC or self.work.action.cleanup:
             return Reading.gone("it has been changed since, so it is left as it is")
         raise HealError("it has been changed since, and a rollback would undo that too", final=True)
 
-    def _admit(self) -> Wait | str | None:
-        """A Wait, or why the action must not run at all."""
-        work, settings, now = self.work, self.work.services.settings, utcnow()
-        if work.action.type == ActionType.ROLLBACK:
+    def _breaker(self) -> Wait | None:
+        work, limits = self.work, self.work.services.settings.circuit_breaker
+        if work.action.type == ActionType.ROLLBACK or work.action.cleanup:
             return None
-        budget, limits = guards.budget_of(settings, work.healer), settings.circuit_breaker
-        if over := guards.over_budget(
-            self.store.targets.get(work.target), work.action, budget, now
-        ):
-            return over
         until = self.store.breakers.change(
-            work.action.type,
+            work.action.label,
             work.target,
-            lambda b: breaker.admit(b, limits, now),
+            lambda state: breaker.admit(state, limits, utcnow()),
             limits.reset_timeout_ms,
         )
-        return Wait("its circuit breaker is open", until) if until else None
+        return guards.open_breaker(until) if until else None
+
+    def _keep_evidence(self) -> None:
+        """Before the outage's first remedy, which would destroy it."""
+        if not any(action.touched for action in self.work.incident.actions):
+            self.attempt.kept = self.work.healer.evidence(self.job)
 
     def _commit(self, state: TargetState) -> Wait | None:
         """The last word before the effect: one write checks the stops and records `applying`."""
         work, now = self.work, utcnow()
         ours = lease.held(state, self.attempt.id)
         if ours is None or ours.phase != "checking":
-            return Wait("its lease ran out", now)
-        if wait := guards.stopped(None, [state], now):
+            return Wait(Obstacle.LEASE, "its lease ran out", now)
+        if not work.action.cleanup and (wait := guards.stopped(None, [state], now)):
             return wait
         ours.phase, ours.expires_at = "applying", lease.expiry(work)
         budget = guards.budget_of(work.services.settings, work.healer)
-        guards.charge(state, work.action, self.attempt.id, budget, now)
+        guards.charge(
+            state, work.action, admission.unit_of(work.incident, work.action), budget, now
+        )
         return None
 
-    def _step_back(self, obstacle: Wait | str, recorded: bool = False) -> None:
+    def _step_back(self, obstacle: Wait | Refusal, recorded: bool = False) -> None:
         work = self.work
         if recorded:
             self.store.history.discard(self.attempt.id)
-        if isinstance(obstacle, Wait):
-            work.change(
-                lambda i, action, inputs: outcomes.hold_back(i, action, obstacle, inputs.now)
-            )
-        else:
-            work.change(lambda i, action, inputs: outcomes.refuse(i, action, obstacle, inputs.now))
+        work.change(lambda i, action, inputs: admission.turn_away(i, action, obstacle, inputs))
         lease.release(work, self.attempt.id, wake=False)
 
     def _take_answer(self) -> None:
@@ -175,43 +190,30 @@ class AttemptRunner:
         if not answer.success:
             why = f"the application failed: {answer.error or answer.message}"
             return self._fail(why, final=answer.escalate)
-        self.job = replace(self.job, answer=answer)
         self.attempt.evidence.append(f"answer: {answer.message or 'done'}")
         return self._verify(f"the application did {directive.name}", answer.metadata)
 
     def _verify(self, did: str, metadata: dict[str, Any]) -> None:
-        attempt, healer = self.attempt, self.work.healer
+        attempt = self.attempt
         if self.undone:
             self.store.history.mark_rolled_back(self.undone.id)
             changed = self.job.answer or self.executor.digest(self.job) != self.undone.digest
             return self._end(Outcome.VERIFIED if changed else Outcome.UNVERIFIED, did)
-        reading = healer.prove(lambda: self.executor.verify(self.job))
-        attempt.evidence.append(f"verify: {reading.evidence}")
-        if reading.fault is Fault.PRESENT:
-            return self._fail(f"{did}, but {reading.evidence}")
-        attempt.digest = self.executor.digest(self.job)
-        if healer.proof.errors_stop and self.work.action.step == len(self.work.action.plan) - 1:
-            attempt.result = HealingResult(success=False, message=did, metadata=metadata)
-            attempt.settling_since = utcnow()
-            return self._settle()
-        outcome = Outcome.VERIFIED if reading.fault is Fault.GONE else Outcome.UNVERIFIED
-        return self._end(outcome, f"{did}; {reading.evidence}", metadata)
+        attempt.result = HealingResult(success=False, message=did, metadata=metadata)
+        attempt.proving_since = utcnow()
+        return self._prove()
 
-    def _settle(self) -> None:
-        """The errors must stop within `readyWithin`, and stay away for `errorsStop`."""
-        since, result, healer = self.attempt.settling_since, self.attempt.result, self.work.healer
-        assert since and result
-        last, quiet = max(self.work.incident.last_seen, since), healer.proof.errors_stop
-        if last - since > healer.ready_within:
-            return self._fail(f"{result.message}, but errors went on for {spell(last - since)}")
-        if utcnow() < last + quiet:
-            return self._wait_until(last + quiet)
-        # A service that has died reports no errors either.
-        if (reading := self.executor.verify(self.job)).fault is Fault.PRESENT:
-            return self._fail(f"{result.message}, but it did not stay up: {reading.evidence}")
-        self.attempt.evidence.append(f"verify: no error for {spell(quiet)}")
-        said = f"{result.message}; no error for {spell(quiet)}"
-        return self._end(Outcome.VERIFIED, said, result.metadata)
+    def _prove(self) -> None:
+        attempt, did = self.attempt, self.attempt.result
+        assert did
+        verdict = proof.look(self.work, self.executor, self.job, attempt)
+        if isinstance(verdict, datetime):
+            return self._wait_until(verdict)
+        attempt.evidence.append(f"verify: {verdict.said}")
+        if verdict.outcome is Outcome.FAILED:
+            return self._fail(f"{did.message}, but {verdict.said}", verdict.final)
+        attempt.digest = self.executor.digest(self.job)
+        return self._end(verdict.outcome, f"{did.message}; {verdict.said}", did.metadata)
 
     def _wait_until(self, until: datetime) -> None:
         """Free this worker. The lease stays, and whoever is woken next takes it over."""
@@ -224,10 +226,17 @@ class AttemptRunner:
                     until + work.services.settings.healing.lease,
                 )
 
+        def wait(incident: Incident, action: Action, inputs: Inputs) -> None:
+            action.due_at, action.parked = until, True
+
+        # The attempt first: once the lease says `pending`, another worker may read it.
         self.attempt.pending_until = until
-        persist(lambda: self.store.targets.change(work.target, park))
-        persist(self._save)
-        persist(lambda: work.change(lambda _, action, __: setattr(action, "due_at", until)))
+        asks = self.attempt.directive is not None and self.attempt.proving_since is None
+        writes = [self._save, lambda: self.store.targets.change(work.target, park)]
+        # But an application can answer as soon as its directive is stored.
+        for write in reversed(writes) if asks else writes:
+            persist(write)
+        persist(lambda: work.change(wait))
 
     def _fail(self, why: str, final: bool = False) -> None:
         attempt = self.attempt
@@ -249,6 +258,9 @@ class AttemptRunner:
 
     def _save(self) -> None:
         ending.save(self.work, self.attempt)
+
+    def _note_output(self, text: str) -> None:
+        self.attempt.output += text
 
     def _note_command(self, pid: int | None) -> None:
         """None while the next command's pid is not known."""

@@ -5,8 +5,10 @@ from typing import Any
 
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import ActionType, Outcome
-from lazarus_tasks.model.remedy import Attempt, HealingResult
+from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.remedy import Action, Attempt, HealingResult
 from lazarus_tasks.outage import breaker, guards, outcomes
+from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.sources.events import storable
 from lazarus_tasks.stages.base import Services
 from lazarus_tasks.stages.heal.work import Work
@@ -29,8 +31,9 @@ def new_attempt(work: Work) -> Attempt:
         component=incident.component,
         safety=action.safety,
         executor=work.healer.kind,
-        attempt_number=sum(a.attempts for a in incident.actions if a.type == action.type),
+        attempt_number=sum(a.attempts for a in incident.actions if a.label == action.label),
         started_at=utcnow(),
+        decisive=False,
     )
 
 
@@ -61,6 +64,7 @@ def conclude(
 
 def save(work: Work, attempt: Attempt) -> bool:
     attempt.evidence = [line[:_LONGEST_TEXT] for line in _safe(work, attempt.evidence)]
+    attempt.kept, attempt.output = _safe(work, attempt.kept), _safe(work, attempt.output)
     if attempt.result:
         attempt.result = HealingResult.model_validate(_safe(work, attempt.result.model_dump()))
     return work.services.store.history.save(attempt, work.services.settings.retention.history)
@@ -73,19 +77,29 @@ def record(work: Work, attempt: Attempt) -> None:
         _measure(work.services, attempt)
     else:
         attempt = store.history.get(attempt.id) or attempt
-    if attempt.outcome is not Outcome.NOT_NEEDED and attempt.action_type != ActionType.ROLLBACK:
-        count_result(work.services, attempt, attempt.status != "FAILED", attempt.id)
-    work.change(lambda incident, action, inputs: outcomes.finish(incident, action, attempt, inputs))
+    counts = attempt.action_type != ActionType.ROLLBACK and not work.action.cleanup
+    if attempt.outcome is not Outcome.NOT_NEEDED and counts:
+        count_result(work.services, work.action, attempt, attempt.status != "FAILED", attempt.id)
+
+    def finish(incident: Incident, action: Action, inputs: Inputs) -> None:
+        outcomes.finish(incident, action, attempt, inputs)
+        # Before the incident is saved, so that whoever sees it end finds the rate up to date.
+        if (step := outcomes.deciding_step(incident, action)) and step.attempt_id:
+            store.history.mark_decisive(step.attempt_id)
+
+    work.change(finish)
 
 
-def count_result(services: Services, attempt: Attempt, worked: bool, result_id: str) -> None:
+def count_result(
+    services: Services, action: Action, attempt: Attempt, worked: bool, result_id: str
+) -> None:
     store, limits = services.store, services.settings.circuit_breaker
     if not worked:
         store.targets.change(attempt.target, lambda state: guards.mark_failed(state, attempt.id))
     # The breaker is in Redis, whose absence must not keep a result out of MongoDB.
     with suppress(*STORE_ERRORS):
         store.breakers.change(
-            attempt.action_type,
+            action.label,
             attempt.target,
             lambda old: (breaker.record(old, result_id, worked, limits, utcnow()), None),
             limits.reset_timeout_ms,

@@ -17,7 +17,9 @@ import psutil
 from lazarus_tasks import process
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.target import Lease, Process, TargetState
-from lazarus_tasks.stages.base import log, wake_waiting
+from lazarus_tasks.outage import rungs
+from lazarus_tasks.stages.base import log
+from lazarus_tasks.stages.changes import wake_waiting
 from lazarus_tasks.stages.heal.work import Work
 from lazarus_tasks.store.connection import STORE_ERRORS
 
@@ -38,7 +40,7 @@ def machine() -> str:
 
 def this_process(pid: int | None = None) -> Process:
     pid = pid or os.getpid()
-    return Process(pid=pid, since=process.started_at(pid))
+    return Process(pid=pid, since=process.started_at(pid), boot=process.boot_id())
 
 
 def expiry(work: Work) -> datetime:
@@ -52,13 +54,17 @@ def held(state: TargetState, attempt_id: str | None) -> Lease | None:
 def longest_command(work: Work) -> timedelta:
     """On this target, whichever step it belongs to."""
     ladders = (*work.healer.ladders.values(), *work.services.settings.ladders.values())
-    steps = (step for rungs in ladders for rung in rungs for step in rung.do)
+    steps = (step for rungs in ladders for rung in rungs for step in rung.steps)
     return max([work.healer.timeout, *(step.timeout for step in steps if step.timeout)])
 
 
 def is_abandoned(work: Work, lease: Lease) -> bool:
     """Its owner and its command are known to be dead. A command past its timeout is killed."""
-    if lease.machine != machine() or process.is_running(lease.owner.pid, lease.owner.since):
+    if lease.machine != machine():
+        return False
+    if lease.owner.boot not in (None, process.boot_id()):
+        return True
+    if process.is_running(lease.owner.pid, lease.owner.since):
         return False
     command = lease.command
     if command is None:
@@ -114,13 +120,25 @@ def disowned_on_error(work: Work) -> Iterator[None]:
         raise
 
 
-def release(work: Work, attempt_id: str, wake: bool = True) -> None:
-    """One that stepped back wakes nobody, or two that wait would wake each other without end."""
+def release(work: Work, attempt_id: str | None, wake: bool = True) -> None:
+    """A rung with more to do keeps it. With no attempt, only what the rung had kept is let go.
+
+    One that stepped back wakes nobody, or two that wait would wake each other without end.
+    """
+    run_id = work.action.run_id
+    goes_on = rungs.is_under_way(work.incident, run_id)
 
     def drop(state: TargetState) -> bool:
-        if ours := held(state, attempt_id) is not None:
+        lease = state.lease
+        kept = lease is not None and lease.phase == "between" and lease.run_id == run_id
+        if lease is None or not (kept or held(state, attempt_id)):
+            return False
+        if goes_on:
+            lease.phase, lease.command = "between", None
+            lease.expires_at = expiry(work) + work.services.settings.healing.worker_wait
+        else:
             state.lease = None
-        return ours
+        return not goes_on
 
     if work.services.store.targets.change(work.target, drop) and wake:
         work.wakeups += wake_waiting(work.services, work.target, limit=2)

@@ -8,13 +8,14 @@ from lazarus_tasks.model.enums import ActionStatus
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.target import TargetState
-from lazarus_tasks.outage import guards, rechecks
+from lazarus_tasks.outage import admission, guards, planning, rechecks, rungs
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.sources.events import storable
-from lazarus_tasks.stages.base import Services, Wakeup, change
+from lazarus_tasks.stages.base import Services, Wakeup
+from lazarus_tasks.stages.changes import change
 from lazarus_tasks.stages.heal import ending, lease
-from lazarus_tasks.stages.heal.attempt import describe_error, stops_above
-from lazarus_tasks.stages.heal.work import Work
+from lazarus_tasks.stages.heal.attempt import describe_error
+from lazarus_tasks.stages.heal.work import Work, executor_of, seen_in
 
 _LATER = timedelta(seconds=2)
 _PATIENCE = 30
@@ -23,14 +24,14 @@ _LONGEST_DIFF = 16_000
 
 def recheck(services: Services, healer: Healer, incident: Incident) -> list[Wakeup]:
     assert incident.target
-    asked_at, seen, targets = incident.recheck_at, incident.count, services.store.targets
+    asked_at, looked_at, targets = incident.recheck_at, utcnow(), services.store.targets
     before = targets.get(incident.target)
     longest = 2 * (healer.timeout + healer.ready_within).total_seconds()
     with lease.bounded(f"{incident.target}: a check", longest + _PATIENCE):
         reading = None if _in_flux(before) else _look(services, healer, incident)
     needed = reading is not None and reading.fault is not Fault.GONE
     shown = incident.live_remedy
-    diff = _preview(Work(services, healer, incident, shown), needed, before) if shown else None
+    diff = _preview(Work(services, healer, incident, shown), needed) if shown else None
     if reading and targets.get(incident.target).rev != before.rev:
         reading = None
 
@@ -39,17 +40,16 @@ def recheck(services: Services, healer: Healer, incident: Incident) -> list[Wake
             return None
         if shown:
             incident.action(shown.id).diff = diff
-        if reading is None:
+        if reading is None or reading.wait:
             incident.recheck_at = None if incident.is_open else inputs.now + _LATER
             return None
-        present = None if reading.fault is Fault.CANNOT_TELL else reading.fault is Fault.PRESENT
-        evidence = services.intake.clean(reading.evidence)
-        return rechecks.take_in(incident, present, evidence, seen, inputs)
+        said = services.intake.clean(reading.evidence)
+        return rechecks.take_in(incident, seen_in(reading), said, looked_at, inputs)
 
     changed = change(services, incident, take_in)
     if changed.result and (attempt := services.store.history.get(changed.result.attempt_id)):
         services.store.history.mark_relapsed(attempt.id)
-        ending.count_result(services, attempt, False, f"{attempt.id}:relapse")
+        ending.count_result(services, changed.result, attempt, False, f"{attempt.id}:relapse")
     return changed.wakeups
 
 
@@ -60,15 +60,13 @@ def _in_flux(state: TargetState) -> bool:
     return healing or any(hold.covers(now) for hold in state.holds)
 
 
-def _preview(work: Work, needed: bool, state: TargetState) -> str | None:
+def _preview(work: Work, needed: bool) -> str | None:
     step, healer = work.step(), work.healer
     if step is None or step.is_own:
         return None
     job, waits = work.job(step, ulid()), work.action.status is ActionStatus.AWAITING_APPROVAL
     # Preparing may cost money, so whatever stops healing stops it too.
-    prepare = (
-        needed and waits and not (guards.stopped(None, [state], utcnow()) or stops_above(work))
-    )
+    prepare = needed and waits and not admission.stops(work.action, work.services.inputs())
     with lease.bounded(
         f"{work.target}: a preview", healer.longest(job).total_seconds() + _PATIENCE
     ):
@@ -86,15 +84,22 @@ def _preview(work: Work, needed: bool, state: TargetState) -> str | None:
 
 def _look(services: Services, healer: Healer, incident: Incident) -> Reading:
     assert incident.target
-    remedy = incident.remedy
-    run = (a for a in incident.actions if remedy and a.run_id == remedy.run_id)
-    # A rung's first step sees a fault that has come back; the step it stopped at, one that stays.
-    asked = remedy if incident.is_open else next(run, None)
+    remedy, kind = incident.remedy, incident.symptom.type
     try:
-        step = (work := Work(services, healer, incident, asked)).step() if asked else None
-        if step and not step.is_own:
-            return healer.check(work.job(step, ulid()))
+        if remedy:
+            # The first step sees a fault that has come back; the last that ran, one that stays.
+            asked = remedy if incident.is_open else rungs.steps_of(incident, remedy)[0]
+            work = Work(services, healer, incident, asked.model_copy(update={"treats": kind}))
+            ladder = planning.rungs_of(incident, services.settings)
+            own = (
+                Work(services, healer, incident, asked).step()
+                if asked.treats in ("", kind)
+                else None
+            )
+            if step := own or (ladder[0].do[0] if ladder else None):
+                return executor_of(healer, step).check(work.job(step, ulid()))
         one = healer.as_instance(incident.target.partition("/")[2])
-        return one.health(services.home.target_dir(incident.target))
+        reading = one.health(services.home.target_dir(incident.target))
+        return reading if kind is healer.outage_type() else reading.blind_to(kind)
     except Exception as error:
         return Reading.cannot_tell(describe_error(error))

@@ -8,6 +8,7 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import Outcome
 from lazarus_tasks.model.remedy import Attempt
 from lazarus_tasks.model.target import TargetState
+from lazarus_tasks.outage.evidence import Seen
 from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.stages.base import Wakeup
 from lazarus_tasks.stages.heal import ending, lease
@@ -28,6 +29,9 @@ def look_after(work: Work) -> list[Wakeup]:
         return work.wakeups
     # Read again: only now can nobody else be writing it.
     attempt, step = store.history.get(attempt_id) or ending.new_attempt(work), work.step()
+    if attempt.settling_since and not attempt.proving_since:
+        # Format 1 had no other waiting than this.
+        attempt.proving_since = attempt.settling_since
     if found == "resume" and step and attempt.completed_at is None:
         AttemptRunner(work, step, attempt).after_waiting()
         return work.wakeups
@@ -53,7 +57,7 @@ def _take_over(work: Work, state: TargetState, attempt: Attempt | None) -> Found
     if held.phase == "pending":
         until = attempt.pending_until if attempt and attempt.pending_until else held.expires_at
         answered = attempt and attempt.directive and attempt.directive.answer
-        if now < until and not (answered and attempt and not attempt.settling_since):
+        if now < until and not (answered and attempt and not attempt.proving_since):
             return until
         held.phase, held.expires_at = "applying", lease.expiry(work)
         held.machine, held.owner = lease.machine(), lease.this_process()
@@ -80,8 +84,10 @@ def _judge(work: Work, step: Step | None, attempt: Attempt) -> None:
             except Exception as error:
                 reading = Reading.cannot_tell(describe_error(error))
     attempt.evidence.append(f"verify: {reading.evidence}")
-    work.fault_seen = reading.fault is Fault.PRESENT
+    work.seen = Seen.PRESENT if reading.fault is Fault.PRESENT else None
     outcome = Outcome.VERIFIED if reading.fault is Fault.GONE else Outcome.UNKNOWN
+    if outcome is Outcome.VERIFIED and attempt.blind:
+        outcome = Outcome.UNVERIFIED
     ending.conclude(
         work, attempt, outcome, f"Its worker was lost while applying; {reading.evidence}"
     )

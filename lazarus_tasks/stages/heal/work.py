@@ -2,18 +2,43 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
-from lazarus_tasks.healers import Healer, Job
+from lazarus_tasks.healers import Fault, Healer, Job, Reading
 from lazarus_tasks.healers.own_steps import OwnStep
+from lazarus_tasks.healers.release import ReleaseRollback
+from lazarus_tasks.model.enums import ActionType
+from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.outage import Symptom
 from lazarus_tasks.model.remedy import Action
-from lazarus_tasks.outage import ladders, outcomes, planning
+from lazarus_tasks.outage import admission, rungs
+from lazarus_tasks.outage.evidence import Seen
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.settings.policy import Step
-from lazarus_tasks.stages.base import Services, Wakeup, change
+from lazarus_tasks.stages.base import Services, Wakeup
+from lazarus_tasks.stages.changes import change
 
-T = TypeVar("T")
+Executor = Healer | OwnStep | ReleaseRollback
+
+
+def seen_in(reading: Reading) -> Seen:
+    if reading.fault is Fault.CANNOT_TELL:
+        return Seen.BLIND if reading.blind else Seen.CANNOT_TELL
+    return Seen.PRESENT if reading.fault is Fault.PRESENT else Seen.GONE
+
+
+def executor_of(healer: Healer, step: Step, follows: bool = False, last: bool = True) -> Executor:
+    if step.action == ActionType.ROLL_BACK_RELEASE:
+        return ReleaseRollback(healer)
+    return OwnStep(healer, follows, last) if step.is_own else healer
+
+
+def event_of(services: Services, incident: Incident, symptom: Symptom) -> Event:
+    """The report that a remedy is for, with the type that the outage has given it."""
+    own = symptom.incident_id == incident.id
+    source = (None if own else services.store.incidents.get(symptom.incident_id)) or incident
+    return source.event.model_copy(update={"type": symptom.type})
 
 
 @dataclass
@@ -23,8 +48,8 @@ class Work:
     incident: Incident
     action: Action
     wakeups: list[Wakeup] = field(default_factory=list)
-    # A check saw the fault, so its later absence means that the target has recovered.
-    fault_seen: bool = False
+    # What the check said before the remedy.
+    seen: Seen | None = None
 
     @property
     def target(self) -> str:
@@ -33,27 +58,26 @@ class Work:
 
     @property
     def planned(self) -> Action:
-        """The action whose step this is: for a rollback, the one being undone."""
-        undone = (a for a in self.incident.actions if a.attempt_id == self.action.undoes)
-        return next(undone) if self.action.undoes else self.action
+        return admission.planned(self.incident, self.action) or self.action
+
+    @property
+    def symptom(self) -> Symptom:
+        known = (self.incident.symptom, *self.incident.symptoms)
+        return next((s for s in known if s.type == self.planned.treats), known[0])
 
     def step(self) -> Step | None:
-        """None if the configuration no longer says what was approved."""
-        rungs = planning.rungs_of(self.incident, self.services.settings)
-        rung = ladders.approved_rung(self.healer, rungs, self.planned)
-        return rung.do[self.planned.step] if rung else None
+        return admission.step_of(self.incident, self.action, self.services.settings)
 
-    def executor(self, step: Step) -> Healer | OwnStep:
-        if not step.is_own:
-            return self.healer
-        earlier = outcomes.applied_steps(self.incident, self.planned)
-        follows = any(action.step < self.planned.step for action in earlier)
-        return OwnStep(self.healer, follows, self.planned.step == len(self.planned.plan) - 1)
+    def executor(self, step: Step) -> Executor:
+        planned = self.planned
+        earlier = rungs.applied_steps(self.incident, planned)
+        follows = planned.cleanup or any(action.step < planned.step for action in earlier)
+        return executor_of(self.healer, step, follows, planned.step + 1 == planned.steps)
 
     def job(self, step: Step, attempt_id: str, **more: Any) -> Job:
         return Job(
             step=step,
-            event=self.incident.event,
+            event=event_of(self.services, self.incident, self.symptom),
             settings=self.services.settings,
             incident_id=self.incident.id,
             action_id=self.planned.id,
@@ -72,12 +96,12 @@ class Work:
             action = incident.action(action_id)
             if (action.status, action.attempt_id) != (status, attempt_id):
                 return False
-            if self.fault_seen:
-                incident.fault_seen_at = inputs.now
+            admission.note_check(incident, action, self.seen, inputs.now)
             return edit(incident, action, inputs) is not False
 
         changed = change(self.services, self.incident.model_copy(deep=True), guarded)
         self.wakeups += changed.wakeups
+        self.incident = changed.incident
         if changed.result:
-            self.incident, self.action = changed.incident, changed.incident.action(action_id)
+            self.action = changed.incident.action(action_id)
         return changed.result

@@ -10,7 +10,8 @@ from lazarus_tasks.model.notice import Notice
 from lazarus_tasks.model.outbox import Letter
 from lazarus_tasks.notify import channels, pacing, wording
 from lazarus_tasks.outage.inputs import Inputs
-from lazarus_tasks.stages.base import Services, Wakeup, change
+from lazarus_tasks.stages.base import Services, Wakeup
+from lazarus_tasks.stages.changes import change
 from lazarus_tasks.stages.notify import delivery
 
 _AT_ONCE = 200

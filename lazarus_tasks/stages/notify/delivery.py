@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.enums import NoticeKind
 from lazarus_tasks.model.notice import Notice
 from lazarus_tasks.model.outbox import ChannelState, Letter, Pace
 from lazarus_tasks.notify import channels, digest, pacing, wording
@@ -17,6 +18,7 @@ from lazarus_tasks.store.connection import STORE_ERRORS
 # If its worker dies, a channel is free again after this long.
 _CLAIM = timedelta(seconds=TIMEOUT + 5)
 _WHILE_OFF = timedelta(seconds=10)
+_BEHIND_ITS_PAGE = timedelta(seconds=1)
 _LARGEST_DIGEST = 5000
 # The log wakes nobody, so it never waits, and only a flood is folded.
 _LOGGED_SINGLY = 50
@@ -84,13 +86,14 @@ def _send_next(services: Services, state: ChannelState) -> timedelta:
     heads = [head for lane in _open_lanes(state, now) for head in outbox.pending(state.id, lane, 1)]
     if not heads:
         return timedelta()
-    lane = min(heads, key=lambda letter: letter.tries).lane
+    # A page that has failed is still tried before the all-clear that has to wait for it.
+    lane = min(heads, key=lambda head: (head.notice.kind is NoticeKind.ALL_CLEAR, head.tries)).lane
     pace = state.paces.get(lane, Pace())
     wanted = _still_wanted(services, outbox.pending(state.id, lane, _LARGEST_DIGEST))
     person = channel.reaches_person
     storm = pacing.is_storm(pace, len(wanted), now) if person else len(wanted) > _LOGGED_SINGLY
     if not (letters := wanted[:1] if person and not storm else wanted):
-        return timedelta()
+        return _BEHIND_ITS_PAGE if outbox.pending(state.id, lane, 1) else timedelta()
     told = [letter.notice for letter in letters]
     told = _linked(services, told) if person else told
     try:
@@ -111,9 +114,17 @@ def _send_next(services: Services, state: ChannelState) -> timedelta:
 
 
 def _still_wanted(services: Services, letters: list[Letter]) -> list[Letter]:
+    """An all-clear waits for its page, and is dropped with it."""
     outbox, wanted, needless = services.store.outbox, [], []
     still_open = outbox.still_open(letters)
     for letter in letters:
+        if letter.notice.kind is NoticeKind.ALL_CLEAR:
+            pages = outbox.pages_before(letter)
+            if any(page.pending for page in pages):
+                continue
+            if pages and not any(page.delivered_at for page in pages):
+                needless.append(letter)
+                continue
         if notice := wording.as_of_now(letter.notice, still_open):
             letter.notice = notice
             wanted.append(letter)

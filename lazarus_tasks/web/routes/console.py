@@ -91,7 +91,7 @@ def attention(context: Ctx) -> Json:
         for card in _cards(store, [incident["id"] for incident in escalated])
         if card["status"] == IncidentStatus.ESCALATED and not card["action"]
     ]
-    total = store.incidents.count_with_status(IncidentStatus.ESCALATED)
+    total = store.incidents.count_escalated_outages()
     return Json(
         {
             "approvals": approvals,

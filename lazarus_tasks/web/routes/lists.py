@@ -68,7 +68,12 @@ def in_full(store: Store, found: Incident) -> dict[str, Any]:
     attempts = store.history.page({"incidentId": found.id}, 200, None).items
     fields = {"id", "component", "type", "status", "message"}
     related = [other.model_dump(include=fields) for other in store.incidents.related(found)]
-    return found.as_json() | {"attempts": [a.as_json() for a in attempts[::-1]], "related": related}
+    outage = [
+        other.model_dump(include=fields | {"target", "count"})
+        for other in store.incidents.others_in(found, 50)
+    ]
+    shown = {"attempts": [attempt.as_json() for attempt in attempts[::-1]], "related": related}
+    return found.as_json() | shown | {"outage": outage}
 
 
 @router.get("/actions")

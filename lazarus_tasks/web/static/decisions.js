@@ -63,7 +63,7 @@ async function modify(action) {
     const parameters = Object.fromEntries(names.map((name) => [name, form[`${rung}:${name}`]]));
     return post(`actions/${action.id}/modify`, { rung, parameters });
   }
-  const text = h("p.quiet", deadline(action), ". The new plan needs an approval of its own.");
+  const text = h("p.quiet", deadline(action), action.autoApproveAt ? ". The new plan gets a countdown of its own, which ends no sooner than any delay." : ". The new plan needs an approval of its own.");
   ask({ title, body: [text, items.map(option)], confirm: "Propose this", request, done: "The plan is replaced." });
 }
 

@@ -92,11 +92,11 @@ def test_a_rejected_action_never_runs(stack):
     assert (stack.history(target="rejected"), restarts(stack, "rejected")) == ([], 0)
 
 
-def test_a_rejection_also_stops_the_same_plan_in_a_sibling_incident(stack):
+def test_a_rejection_binds_every_other_error_of_the_target(stack):
     stack.report("by hand", component="siblings", type="memory_exhausted")
     stack.post(f"/api/actions/{stack.action(target='siblings')['id']}/reject")
     outage(stack, "siblings")
-    stack.incident(lambda i: "a person has rejected the same" in story(i), target="siblings")
+    stack.incident(lambda i: i["type"] == "service_down", target="siblings", status="ESCALATED")
     assert restarts(stack, "siblings") == 0
 
 

@@ -3,10 +3,11 @@
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pytest
 
-from tests.stack import Stack
+from tests.stack import APART, Stack
 from tests.support import wait_for
 from tests.system.client.stand_in import StandIn
 from tests.system.stages.yard import (
@@ -75,6 +76,7 @@ def config(hook_url):
     }
     return {
         "healing": {"backoffMs": "10ms", "workerWait": "1s"},
+        "decision": APART,
         "groups": {"pool": {"maxAtOnce": 2}},
         "targets": targets,
     }
@@ -118,7 +120,7 @@ def test_a_database_outage_is_one_page_and_no_restarts(stack):
     for name in SHOPS:
         outage(stack, name)
     for name in SHOPS:
-        held_back(stack, name, "depends on db")
+        stack.incident(lambda i: i["waitsFor"] == "db", target=name)
     stack.incident(target="db", status="ESCALATED")
     concerned = [i for i in stack.incidents() if i["target"] in ("db", *SHOPS)]
     assert [i["target"] for i in concerned if i["pagedAt"]] == ["db"]
@@ -197,9 +199,13 @@ def test_each_instance_has_its_own_budget(stack):
     for instance in ("a", "b"):
         outage(stack, "workers", instance=instance)
         stack.incident(target=f"workers/{instance}", status="RESOLVED")
-    outage(stack, "workers", "another fault", instance="a")
+    outage(
+        stack, "workers", "another fault", instance="a", occurredAt=datetime.now(UTC).isoformat()
+    )
     outage(stack, "workers", instance="../../etc")
-    assert "budget" in story(stack.incident(target="workers/a", status="ESCALATED"))
+    assert "budget" in story(
+        stack.incident(lambda i: not i["leadId"], target="workers/a", status="ESCALATED")
+    )
     assert (
         stack.incident(lambda i: i["instance"] == "../../etc", component="workers")["target"]
         is None

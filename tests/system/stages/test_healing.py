@@ -164,10 +164,7 @@ def test_an_escalated_incident_resolves_when_its_target_recovers(stack):
     assert "exited 3" in story(stack.incident(target="fixed-by-hand", status="ESCALATED"))
     mend(stack, "fixed-by-hand")
     incident = stack.incident(target="fixed-by-hand", status="RESOLVED")
-    assert (incident["resolution"], incident["timeline"][-1]["notice"]) == (
-        "recovered",
-        "all_clear",
-    )
+    assert (incident["resolution"], bool(incident["endsAt"])) == ("recovered", True)
 
 
 def test_a_remedy_with_no_probe_is_never_called_proven(stack):
@@ -199,10 +196,10 @@ def test_two_faults_of_one_target_share_one_restart(stack):
     outage(stack, "shared", "the port is closed")
     wait_restarts(stack, "shared", 1)
     outage(stack, "shared", "nobody answers the phone")
-    stack.action(lambda a: "another heal is running" in (a["waitingFor"] or ""), target="shared")
+    wait_for(lambda: len(stack.incidents(target="shared", status="HEALING")) == 2)
     let_go(stack, "shared")
     wait_for(lambda: len(stack.incidents(target="shared", status="RESOLVED")) == 2)
-    assert {a["outcome"] for a in stack.history(target="shared")} == {"verified", "not_needed"}
+    assert [a["outcome"] for a in stack.history(target="shared")] == ["verified"]
     assert restarts(stack, "shared") == 1
 
 
@@ -214,7 +211,7 @@ def test_a_relapse_counts_as_a_failure_and_pages(stack):
     outage(stack, "relapse")
     incident = stack.incident(target="relapse", status="ESCALATED")
     relapses = [entry for entry in incident["timeline"] if entry["kind"] == "relapsed"]
-    assert [entry["notice"] for entry in relapses] == ["escalated"] * 3
+    assert [entry["notice"] for entry in relapses] == ["escalated", None, None]
     assert incident["findings"] == ["INS-002"]
     wait_for(lambda: [a["status"] for a in stack.history(target="relapse")] == ["FAILED"] * 3)
     assert restarts(stack, "relapse") == 3
@@ -235,18 +232,14 @@ def test_a_report_from_before_the_heal_is_no_relapse(stack):
 
 
 def test_the_budget_counts_successes_too(stack):
-    for fault in ("the port is closed", "nobody answers", "the socket is gone"):
+    for heals, fault in enumerate(("the port is closed", "nobody answers"), 1):
         outage(stack, "flapping", fault)
-        last = stack.incident(
-            lambda i, fault=fault: (
-                i["message"] == fault and i["status"] in ("RESOLVED", "ESCALATED")
-            ),
-            target="flapping",
-        )
-    assert (last["status"], restarts(stack, "flapping")) == ("ESCALATED", 2)
-    assert "budget of 2 remedies" in story(last)
+        wait_restarts(stack, "flapping", heals)
+        wait_for(lambda n=heals: len(stack.incidents(target="flapping", status="RESOLVED")) == n)
+    outage(stack, "flapping", "the socket is gone")
+    lead = stack.incident(lambda i: not i["leadId"], target="flapping", status="ESCALATED")
+    assert ("budget of 2 remedies" in story(lead), restarts(stack, "flapping")) == (True, 2)
     assert stack.cli("reset", "flapping").returncode == 0
-    assert stack.cli("retry", last["id"]).returncode == 0
     wait_restarts(stack, "flapping", 3)
 
 

@@ -12,7 +12,18 @@ from lazarus_tasks.settings.load import load
 from lazarus_tasks.store.connection import Store
 
 # Worked out at each write, for indexes.
-_DERIVED = {"_id", "expiresAt", "live", "untold", "lastActionId", "rejected", "pending"}
+_DERIVED = {
+    "_id",
+    "expiresAt",
+    "live",
+    "untold",
+    "lastActionId",
+    "rejected",
+    "pending",
+    "formatVersion",
+    "rev",
+    "doubted",
+}
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ from datetime import timedelta
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.model.enums import Outcome
 from lazarus_tasks.model.remedy import Attempt, HealingResult
-from lazarus_tasks.model.target import TargetState
-from lazarus_tasks.outage import outcomes, rechecks, reports, timers
-from lazarus_tasks.outage.inputs import Inputs
+from lazarus_tasks.operate.backtest.engine import Engine
+from lazarus_tasks.operate.backtest.simulation import AsReported
+from lazarus_tasks.outage import admission, outcomes, rechecks, timers
+from lazarus_tasks.outage.evidence import Seen
 from lazarus_tasks.recognition import dedup
 from lazarus_tasks.sources.fold import Fold
 from lazarus_tasks.sources.intake import Intake
@@ -21,11 +22,12 @@ class Desk:
         self.settings = settings_from(folder, {"targets": {"web": WEB | web}, **(config or {})})
         self.intake = Intake(self.settings)
         self.now, self.incident, self.window = T0, None, None
-        self.state = TargetState(id="web")
+        self.engine = Engine(self.settings, AsReported(self.settings), T0)
+        self.state = self.engine.target_state("web")
 
     @property
     def inputs(self):
-        return Inputs(self.settings, self.now, lambda _: self.state, lambda _: True)
+        return self.engine.inputs()
 
     def group(self, count=1, **fields):
         fold = Fold(self.intake)
@@ -38,33 +40,39 @@ class Desk:
         return group
 
     def receive(self, group):
-        self.incident = reports.receive(self.incident, group, self.inputs)
-        if self.incident.superseded:
-            self.incident = reports.receive(self.incident, group, self.inputs)
+        self.incident = self.engine.receive(group)
         return self.incident
 
     def report(self, count=1, **fields):
         return self.receive(self.group(count, **fields))
 
     def wait(self, seconds):
-        self.now += timedelta(seconds=seconds)
+        self.engine.now = self.now = self.now + timedelta(seconds=seconds)
         if self.incident:
-            timers.tick(self.incident, self.inputs, lambda _: True)
+            self.engine.change(
+                self.incident, lambda i, inputs: timers.tick(i, inputs, lambda _: True)
+            )
 
     def attempt(self, outcome, final=False):
         action = self.incident.remedy
         assert outcomes.is_ready(action, self.now)
-        outcomes.claim(action, ulid(), self.now)
+        admission.claim(self.incident, action, ulid(), self.now)
         attempt = Attempt.model_construct(
             outcome=Outcome(outcome),
             result=HealingResult(success=False, message=outcome),
             attempt_number=action.attempts,
             final=final,
+            applied_at=None if outcome == "not_needed" else self.now,
         )
-        outcomes.finish(self.incident, action, attempt, self.inputs)
+        self.engine.change(
+            self.incident, lambda i, inputs: outcomes.finish(i, action, attempt, inputs)
+        )
 
     def recheck(self, present):
-        return rechecks.take_in(self.incident, present, "probe", self.incident.count, self.inputs)
+        seen = {True: Seen.PRESENT, False: Seen.GONE, None: Seen.CANNOT_TELL}[present]
+        return self.engine.change(
+            self.incident, lambda i, inputs: rechecks.take_in(i, seen, "probe", self.now, inputs)
+        )
 
     def notices(self):
         return [entry.notice for entry in self.incident.timeline if entry.notice]

@@ -4,7 +4,7 @@ import pytest
 
 from lazarus_tasks.model.batch import Batch
 from lazarus_tasks.model.target import PastAttempt
-from lazarus_tasks.outage.reports import PROBE_HINT
+from lazarus_tasks.outage.evidence import PROBE_HINT
 from lazarus_tasks.recognition import detection, insanity
 from tests.support import T0
 from tests.unit.outage.desk import Desk
@@ -21,8 +21,8 @@ def findings(desk, steps):
             batch = Batch(signals=[desk.intake.signal(raw, desk.now)])
         else:
             batch = Batch(groups=[desk.group(type=kind, context=context)])
-        known = {key: states.get(key) for key in detection.keys_for(batch)}
-        states |= detection.detect(known, batch, desk.settings.detection, desk.now)
+        known = {key: states.get(key) for key in detection.keys_for(batch, desk.settings)}
+        states |= detection.detect(known, batch, desk.settings, desk.now)
         found += [finding.rule for group in batch.groups for finding in group.findings]
     return found
 
@@ -85,7 +85,7 @@ def test_an_agent_that_keeps_crashing_waits_for_a_person(tmp_path):
         desk = Desk(tmp_path, config)
         batch = Batch(groups=[desk.group(crashes, type="agent_crash", context={"agentName": "a"})])
         detection.detect(
-            dict.fromkeys(detection.keys_for(batch)), batch, desk.settings.detection, T0
+            dict.fromkeys(detection.keys_for(batch, desk.settings)), batch, desk.settings, T0
         )
         levels.append(desk.receive(batch.groups[0]).remedy.safety)
     assert levels == ["GUARDED", "MANUAL"]

@@ -3,8 +3,17 @@ from itertools import permutations
 
 import pytest
 
+from lazarus_tasks.model.outage import Obstacle, Reason
 from lazarus_tasks.notify import wording
-from lazarus_tasks.outage import approvals, endings, outcomes, reports, rollbacks, timers
+from lazarus_tasks.outage import (
+    admission,
+    approvals,
+    endings,
+    outcomes,
+    rechecks,
+    rollbacks,
+    timers,
+)
 from lazarus_tasks.outage.guards import Wait
 from lazarus_tasks.outage.inputs import Conflict
 from tests.support import T0
@@ -204,20 +213,30 @@ def test_errors_that_go_on_while_the_probe_is_green(tmp_path, apart, status):
         assert "stays green" in desk.incident.timeline[-1].text
 
 
-def test_a_storm_pages_but_does_not_stop_the_remedy(tmp_path):
+def test_a_storm_neither_pages_nor_stops_the_remedy(tmp_path):
     desk = Desk(tmp_path)
     desk.report(1000)
     assert desk.notices() == []
     desk.report(1)
     desk.report(5000)
-    assert (desk.notices(), desk.incident.remedy.status) == (["escalated"], "PENDING")
+    assert (desk.notices(), desk.incident.remedy.status) == ([], "PENDING")
+    assert [entry.kind for entry in desk.incident.timeline].count("storm") == 1
+
+
+def test_a_storm_that_nothing_explains_pages(tmp_path):
+    desk = Desk(tmp_path)
+    desk.report(1000, type=None)
+    assert desk.notices() == []
+    desk.report(1, type=None)
+    assert desk.notices() == ["escalated"]
 
 
 def test_a_storm_cannot_push_an_overdue_action_out_of_the_sweep(tmp_path):
     desk = Desk(tmp_path)
-    for _ in range(10):
-        timers.schedule(desk.report(), desk.inputs)
-        desk.wait(1)
+    incident = desk.report()
+    for seconds in range(10):
+        desk.engine.now = T0 + timedelta(seconds=seconds)
+        timers.schedule(incident, desk.inputs)
     assert desk.incident.due_at == T0 + timers.GRACE
 
 
@@ -237,7 +256,7 @@ def test_a_rollback_that_waits_does_not_starve_the_action_that_it_waits_for(tmp_
     desk.incident.actions.reverse()
     rollback.waiting_for, rollback.due_at = "another heal is running", T0 + timedelta(seconds=4)
     assert outcomes.next_in_turn(desk.incident, T0) is remedy
-    outcomes.claim(remedy, "attempt", T0 + timedelta(minutes=1))
+    admission.claim(desk.incident, remedy, "attempt", T0 + timedelta(minutes=1))
     assert outcomes.next_in_turn(desk.incident, T0) is remedy
 
 
@@ -247,7 +266,7 @@ def test_a_probe_that_passes_between_two_steps_does_not_cancel_the_second(tmp_pa
     )
     desk.report()
     desk.attempt("verified")
-    reports.recover(desk.incident, "it answers", desk.now, desk.inputs)
+    rechecks.recover(desk.incident, desk.incident.symptoms, "it answers", desk.now, desk.inputs)
     assert (desk.incident.is_open, desk.incident.live_remedy.type) == (True, "CLEAR_CACHE")
 
 
@@ -285,13 +304,12 @@ def test_an_incident_that_was_doubted_is_healed_once_the_check_agrees(tmp_path):
     assert desk.incident.remedy.status == "PENDING"
 
 
-@pytest.mark.parametrize(
-    ("why", "notices"), [("web is halted", ["escalated"]), ("web is on hold", [])]
-)
+@pytest.mark.parametrize(("why", "notices"), [(Obstacle.HALT, ["escalated"]), (Obstacle.HOLD, [])])
 def test_a_remedy_that_is_held_back_for_long_pages(tmp_path, why, notices):
     desk = Desk(tmp_path)
-    outcomes.hold_back(desk.report(), desk.incident.remedy, Wait(why, T0 + timedelta(hours=1)), T0)
-    desk.wait(899)
+    wait = Wait(why, "it is stopped", T0 + timedelta(hours=1))
+    admission.turn_away(desk.report(), desk.incident.remedy, wait, desk.inputs)
+    desk.wait(599)
     assert desk.notices() == []
     desk.wait(1)
     assert (desk.notices(), desk.incident.remedy.status) == (notices, "PENDING")
@@ -301,8 +319,11 @@ def test_an_early_wake_up_starts_no_second_chain(tmp_path):
     desk = Desk(tmp_path)
     action = desk.report().remedy
     for _ in range(2):
-        outcomes.hold_back(
-            desk.incident, action, Wait("busy", desk.now + timedelta(seconds=4)), desk.now
+        admission.turn_away(
+            desk.incident,
+            action,
+            Wait(Obstacle.LEASE, "busy", desk.now + timedelta(seconds=4)),
+            desk.inputs,
         )
         desk.wait(1)
     assert action.due_at == T0 + timedelta(seconds=4)
@@ -310,16 +331,19 @@ def test_an_early_wake_up_starts_no_second_chain(tmp_path):
 
 def test_an_action_that_steps_back_from_an_escalated_incident_is_withdrawn(tmp_path):
     desk = Desk(tmp_path)
-    outcomes.claim(action := desk.report().remedy, "attempt", T0)
-    endings.escalate(desk.incident, "a finding", T0)
-    outcomes.hold_back(desk.incident, action, Wait("its breaker is open", T0), T0)
+    action = desk.report().remedy
+    admission.claim(desk.incident, action, "attempt", T0)
+    endings.escalate(desk.incident, Reason.INSANITY, "a finding", desk.inputs)
+    admission.turn_away(
+        desk.incident, action, Wait(Obstacle.BREAKER, "it is open", T0), desk.inputs
+    )
     assert action.status == "WITHDRAWN"
 
 
 def test_a_trial_never_waits_for_later(tmp_path):
     desk = Desk(tmp_path)
     trial = approvals.trial(desk.settings.targets["web"], "web", None, "ann", desk.inputs)
-    outcomes.hold_back(trial, trial.remedy, Wait("healing is paused", T0), T0)
+    admission.turn_away(trial, trial.remedy, Wait(Obstacle.PAUSE, "paused", T0), desk.inputs)
     assert (trial.status, trial.remedy.status) == ("RESOLVED", "WITHDRAWN")
 
 
@@ -337,13 +361,13 @@ def test_an_emergency_pages_once_and_lasts_until_its_targets_are_resumed(tmp_pat
     desk = Desk(tmp_path, {"safetyRules": {"SERVICE_DOWN": "EMERGENCY"}})
     incident = desk.report()
     for _ in range(3):
-        endings.halt(incident, ["web", "other"], "one more", T0)
+        endings.halt(incident, ["web", "other"], "one more", desk.inputs)
         approvals.request(incident, "RESTART_SERVICE", desk.inputs)
     assert (desk.notices(), incident.halts) == (["emergency"], ["web", "other"])
     desk.wait(86_400)
-    endings.lift_halts(incident, ["web"], "ann", desk.now)
+    endings.lift_halts(incident, ["web"], "ann", desk.inputs)
     assert incident.is_open
-    endings.lift_halts(incident, ["other"], "ann", desk.now)
+    endings.lift_halts(incident, ["other"], "ann", desk.inputs)
     assert desk.notices()[-1] == "all_clear"
 
 
@@ -362,7 +386,8 @@ def test_heal_does_not_vouch_for_an_old_result(tmp_path, later, status):
 @pytest.mark.parametrize(("config", "stricter"), [({}, False), (MANUAL, True)])
 def test_a_rule_that_is_tightened_stops_what_has_not_run(tmp_path, config, stricter):
     incident, later = Desk(tmp_path).report(), Desk(tmp_path, config)
-    assert outcomes.needs_stricter_approval(incident, incident.remedy, later.inputs) is stricter
+    assert admission.admit(incident, incident.remedy, later.inputs) is not stricter
+    assert incident.remedy.status == ("AWAITING_APPROVAL" if stricter else "PENDING")
 
 
 def test_reports_that_travel_slowly_are_no_relapse(tmp_path):

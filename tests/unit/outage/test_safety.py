@@ -193,7 +193,7 @@ def test_the_breaker(script, state, admitted):
 def test_the_fifth_remedy_in_an_hour_is_refused(tmp_path, runs, over):
     desk = Desk(tmp_path)
     action, desk.state.runs = desk.report().remedy, runs
-    assert bool(guards.over_budget(desk.state, action, Budget(max=4), T0)) is over
+    assert bool(guards.over_budget(desk.state, action.run_id, Budget(max=4), T0)) is over
 
 
 @pytest.mark.parametrize(("failed", "spent"), [(True, 0), (False, 4)])
