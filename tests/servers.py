@@ -11,10 +11,10 @@ from tests.support import free_port, wait_for
 
 
 @contextmanager
-def redis_server(folder, *options, port=None):
-    port = port or free_port()
+def redis_server(folder, *options, password=None):
+    port = free_port()
     command = [find_server("redis-server"), *options, "--port", str(port), "--bind", "127.0.0.1"]
-    client = redis.Redis("127.0.0.1", port)
+    client = redis.Redis("127.0.0.1", port, password=password)
 
     def answers():
         with suppress(redis.ConnectionError):

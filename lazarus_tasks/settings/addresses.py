@@ -11,8 +11,8 @@ from lazarus_tasks.settings.schema import Settings
 def configured_redis(settings: Settings) -> str | None:
     redis = settings.storage.redis
     url = os.environ.get("LAZARUS_REDIS_URL") or (redis.address() if redis else None)
-    url = _checked(url, "Redis", "redis", "rediss")
-    return url and _as_both_read_it(url)
+    url = _checked(url, "Redis", "redis", "rediss", "sentinel")
+    return url and ";".join(map(_as_both_read_it, _each(url)))
 
 
 def configured_mongo(settings: Settings) -> str | None:
@@ -35,8 +35,13 @@ def addresses(settings: Settings, home: Home) -> tuple[str, str]:
 
 
 def without_login(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    parts = map(urlsplit, _each(url))
+    return ";".join(f"{it.scheme}://{it.netloc.rpartition('@')[2]}{it.path}" for it in parts)
+
+
+def _each(url: str) -> list[str]:
+    """Celery lists Sentinels with `;` between them."""
+    return url.split(";") if url.startswith("sentinel://") else [url]
 
 
 def _as_both_read_it(url: str) -> str:

@@ -101,6 +101,10 @@ class Redis(Section):
     port: Port = 6379
     db: NonNegativeInt = 0
     password: str | None = None
+    master_name: str = "mymaster"
+    sentinel_password: str | None = None
+    # How many must have a report before it is acknowledged. With Sentinel, one unless set.
+    replicas: NonNegativeInt | None = None
 
     def address(self) -> str:
         login = f":{quote(self.password, safe='')}@" if self.password else ""

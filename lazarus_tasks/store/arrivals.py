@@ -16,6 +16,7 @@ from lazarus_tasks.store.draining import DRAINS
 
 # Past this many faults or bytes, a batch takes long enough to hold up a more urgent one.
 _FULL_FAULTS, _FULL_BYTES = 400, 2 * 1024 * 1024
+_COPIED_WITHIN_MS = 2000
 _GOT = "lazarus:got:"
 _DISPLACED = "lazarus:displaced-id:"
 
@@ -83,6 +84,10 @@ class BacklogFull(LazarusError):
     pass
 
 
+class NotCopied(LazarusError):
+    """The primary has it, but may be the one that a fail-over leaves behind."""
+
+
 class AlreadyIn(Exception):
     def __init__(self, receipts: set[str]) -> None:
         self.receipts = receipts
@@ -100,7 +105,8 @@ class Arrival:
 class Arrivals:
     """Each way takes all arrivals or none, and returns the batches that it opened."""
 
-    def __init__(self, redis: Redis, from_loop: asyncio.Redis) -> None:
+    def __init__(self, redis: Redis, from_loop: asyncio.Redis, replicas: int = 0) -> None:
+        self._redis, self._from_loop, self._replicas = redis, from_loop, replicas
         self._add_anyway = redis.register_script(DRAINS + _ADD)
         self._add_blocking = redis.register_script(_ADD)
         self._add = from_loop.register_script(_ADD)
@@ -121,13 +127,30 @@ class Arrivals:
     async def add_within(
         self, limit: int, arrivals: Sequence[Arrival], now: datetime, remember: timedelta
     ) -> list[Waiting]:
-        return _opened(await self._add(args=_arguments(arrivals, now, remember, max(limit, 1), ())))
+        arguments = _arguments(arrivals, now, remember, max(limit, 1), ())
+        if not self._replicas:
+            return _opened(await self._add(args=arguments))
+        async with self._from_loop.pipeline(transaction=False) as pipe:
+            return self._copied(*await self._with_wait(pipe, arguments).execute())
 
     def add_within_blocking(
         self, limit: int, arrivals: Sequence[Arrival], now: datetime, remember: timedelta
     ) -> list[Waiting]:
         arguments = _arguments(arrivals, now, remember, max(limit, 1), ())
-        return _opened(self._add_blocking(args=arguments))
+        if not self._replicas:
+            return _opened(self._add_blocking(args=arguments))
+        with self._redis.pipeline(transaction=False) as pipe:
+            return self._copied(*self._with_wait(pipe, arguments).execute())
+
+    def _with_wait(self, pipe: Any, arguments: list[Any]) -> Any:
+        """WAIT answers only for what was written on its own connection."""
+        return pipe.eval(_ADD, 0, *arguments).wait(self._replicas, _COPIED_WITHIN_MS)
+
+    def _copied(self, answer: Any, copies: int) -> list[Waiting]:
+        opened = _opened(answer)
+        if copies < self._replicas:
+            raise NotCopied("No replica of Redis has confirmed the report. Send it again shortly.")
+        return opened
 
 
 def _arguments(

@@ -2,6 +2,7 @@
 
 import socket
 from typing import Any
+from urllib.parse import parse_qs
 
 import pymongo
 import redis
@@ -30,6 +31,7 @@ from lazarus_tasks.store.parcels import Parcels
 from lazarus_tasks.store.presence import Presence
 from lazarus_tasks.store.refusals import CheckedDatabase
 from lazarus_tasks.store.search import Search
+from lazarus_tasks.store.sentinel import Sentinels
 from lazarus_tasks.store.states import Breakers, States
 from lazarus_tasks.store.statistics import Statistics
 from lazarus_tasks.store.targets import Targets
@@ -44,17 +46,19 @@ _SOCKETS: dict[str, Any] = {
     "socket_connect_timeout": 2,
     "socket_keepalive": True,
 }
-_MONGO_TIMEOUTS = {
+_MONGO_OPTIONS = {
+    # Or a lease could be undone by a fail-over, after its remedy has run.
+    "w": "majority",
     "serverSelectionTimeoutMS": 1500,
     "connectTimeoutMS": 2000,
     "socketTimeoutMS": 10_000,
 }
 
 
-def _unless_in(url: str, options: dict[str, int]) -> dict[str, Any]:
+def _unless_in(url: str, options: dict[str, Any]) -> dict[str, Any]:
     """PyMongo lets its arguments override the address."""
-    query = url.partition("?")[2].lower()
-    return {key: value for key, value in options.items() if f"{key.lower()}=" not in query}
+    given = parse_qs(url.partition("?")[2].lower())
+    return {key: value for key, value in options.items() if key.lower() not in given}
 
 
 def failed_store(error: BaseException) -> str:
@@ -76,15 +80,23 @@ def create_first_user(port: int, password: str) -> bool:
     return True
 
 
+def _connect(url: str, sentinels: Sentinels | None) -> tuple[redis.Redis, redis.asyncio.Redis]:
+    """With no retries: a script whose answer was lost may well have run."""
+    if sentinels:
+        return sentinels.primary(**_SOCKETS), sentinels.primary_for_loop(**_SOCKETS)
+    never = redis.asyncio.retry.Retry(NoBackoff(), 0)
+    return (
+        redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), **_SOCKETS),
+        redis.asyncio.Redis.from_url(url, retry=never, **_SOCKETS),
+    )
+
+
 class Store:
     def __init__(self, redis_url: str, mongo_url: str, settings: Settings) -> None:
         self.redis_url, self._mongo_url = redis_url, mongo_url
         try:
-            # No retries: a script whose answer was lost may well have run.
-            self.redis = redis.Redis.from_url(redis_url, retry=Retry(NoBackoff(), 0), **_SOCKETS)
-            from_loop = redis.asyncio.Redis.from_url(
-                redis_url, retry=redis.asyncio.retry.Retry(NoBackoff(), 0), **_SOCKETS
-            )
+            self.sentinels = Sentinels.of(redis_url, settings.storage.redis)
+            self.redis, from_loop = _connect(redis_url, self.sentinels)
             self._mongo: pymongo.MongoClient[dict[str, Any]] = pymongo.MongoClient(
                 mongo_url,
                 tz_aware=True,
@@ -92,7 +104,7 @@ class Store:
                 journal=True,
                 readPreference="primary",
                 serverMonitoringMode="poll",
-                **_unless_in(mongo_url, _MONGO_TIMEOUTS),
+                **_unless_in(mongo_url, _MONGO_OPTIONS),
             )
         except (ValueError, OSError, PyMongoError) as error:
             raise LazarusError(f"The address of Redis or MongoDB cannot be used: {error}") from None
@@ -100,7 +112,9 @@ class Store:
         self.db: Database[dict[str, Any]] = CheckedDatabase(
             self._mongo, self._mongo.get_default_database(named or "lazarus").name
         )
-        self.arrivals = Arrivals(self.redis, from_loop)
+        wanted = settings.storage.redis.replicas if settings.storage.redis else None
+        self._replicas = int(bool(self.sentinels)) if wanted is None else wanted
+        self.arrivals = Arrivals(self.redis, from_loop, self._replicas)
         self.batches = Batches(self.redis)
         self.parcels = Parcels(self.redis)
         self.alerts = Alerts(self.redis)
@@ -129,12 +143,21 @@ class Store:
         try:
             # It sets nothing, but unlike a PING it is refused by a Redis that is full or read-only.
             self.redis.set("lazarus:never-set", 1, xx=True)
+            if self._replicas and (count := self._online_replicas()) < self._replicas:
+                return (
+                    f"Redis at {without_login(self.redis_url)} has {count} of the "
+                    f"{self._replicas} replicas that a report needs (storage.redis.replicas)."
+                )
         except redis.OutOfMemoryError:
             full = f"Redis at {without_login(self.redis_url)} is at its memory limit (maxmemory)"
             return None if full_is_fine else f"{full}, and takes no new reports."
         except redis.RedisError as error:
             return f"Redis at {without_login(self.redis_url)} cannot be used: {error}"
         return None
+
+    def _online_replicas(self) -> int:
+        facts = self.redis.info("replication").values()
+        return sum(isinstance(each, dict) and each.get("state") == "online" for each in facts)
 
     def redis_unfit(self) -> str | None:
         """What it lacks for good. None also while it is away."""

@@ -12,6 +12,7 @@ from celery.exceptions import SecurityWarning
 from kombu import Queue
 
 from lazarus_tasks.settings.addresses import addresses
+from lazarus_tasks.store.sentinel import Sentinels
 from lazarus_tasks.tasks import flow, queues
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.remote_control import allow_only_looking
@@ -23,6 +24,9 @@ def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
     """With roles, it is set up to be their worker."""
     settings = node.live.get()
     broker = addresses(settings, node.home)[0]
+    # kombu's own way with a list of addresses would swap our transport for its own.
+    if sentinels := Sentinels.of(broker, settings.storage.redis):
+        broker = sentinels.plain_url
     app: Any = Celery("lazarus", set_as_current=True, fixups=[])
     app.node, app.roles = node, list(roles)
     app.conf.update(
@@ -34,6 +38,7 @@ def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
         broker_use_ssl=broker.startswith("rediss:") and {"ssl_cert_reqs": "required"},
         broker_transport="lazarus_tasks.tasks.transport:Transport",
         broker_transport_options={
+            "sentinels": sentinels,
             "largest_body": settings.ingestion.max_request_size,
             "queue_order_strategy": "priority",
             "visibility_timeout": 60,

@@ -11,6 +11,7 @@ from kombu.transport import redis as kombu_redis
 from kombu.utils.imports import symbol_by_name
 from kombu.utils.json import dumps, loads
 from redis.exceptions import OutOfMemoryError, RedisError
+from redis.sentinel import SentinelManagedConnection
 
 from lazarus_tasks.store.draining import DRAINS, write_anyway
 from lazarus_tasks.tasks.envelopes import envelope_problem, readable, size_problem
@@ -106,6 +107,14 @@ class Channel(_Channel):  # type: ignore[misc]
             return str(self._q_for_pri(queue, self._get_message_priority(message, reverse=False)))
         except OverflowError:
             return queue
+
+    def _get_pool(self, asynchronous: bool = False) -> Any:
+        if not (sentinels := self.connection.client.transport_options.get("sentinels")):
+            return super()._get_pool(asynchronous)
+        self.connection_class = SentinelManagedConnection
+        options = self._connparams(asynchronous)
+        self.keyprefix_fanout: str = self.keyprefix_fanout.format(db=options["db"])
+        return sentinels.primary(**options).connection_pool
 
     def _create_client(self, *args: Any, **kwargs: Any) -> Any:
         """A full Redis refuses every transaction, even one in which kombu only reads."""

@@ -15,7 +15,7 @@ from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.outage.inputs import Conflict, Invalid, NotFound
 from lazarus_tasks.sources.compression import TooLarge, check_density, decompress, too_large
 from lazarus_tasks.sources.events import BadEvent, storable
-from lazarus_tasks.store.arrivals import BacklogFull
+from lazarus_tasks.store.arrivals import BacklogFull, NotCopied
 from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
 from lazarus_tasks.web import heavy
 from lazarus_tasks.web.backpressure import SMALL, Reservation
@@ -28,6 +28,7 @@ _STATUS = {
     Conflict: 409,
     TooLarge: 413,
     BacklogFull: 503,
+    NotCopied: 503,
 }
 
 

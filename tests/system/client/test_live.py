@@ -209,7 +209,7 @@ def test_the_client_reports_and_its_answer_verifies_the_remedy(stack, tmp_path):
     with Client("crawler", url=stack.url, token=TOKEN, spool_dir=tmp_path) as client:
         client.listen({"CDP_RECONNECT": asked.append})
         client.report(ConnectionError("the socket closed"), type="cdp_disconnect")
-        client.report("a typo", type="cdp_disconect")
+        client.report("a typo", severity="eror")
         client.heartbeat()
         stack.incident(component="crawler", status="RESOLVED")
         assert client.flush(30) and client.dropped == 1
