@@ -52,6 +52,9 @@ def with_selected(
             if name in targets:
                 remarks.append(f"{each.name} is passed over, since another target is called {name}")
                 continue
+            if each.gone_since:
+                # Whoever removed it needs no page that says it cannot be probed.
+                target = target.model_copy(update={"watch": None})
             targets[name], taken[_identity(target)] = target, name
             needs[name] = [_identity(target, needed) for needed in each.needs]
         graph = {name: [taken[n] for n in wanted if n in taken] for name, wanted in needs.items()}

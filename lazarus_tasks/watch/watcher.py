@@ -57,8 +57,7 @@ class Watcher:
     ) -> None:
         self._services, self._kinds = services, kinds
         self._threads = ThreadPoolExecutor(_MOST_AT_ONCE, "watch", share_listings)
-        # A shared listing names no process, which limits need.
-        self._measuring = ThreadPoolExecutor(_MOST_AT_ONCE, "limits")
+        self._measuring = ThreadPoolExecutor(_MOST_AT_ONCE, "limits", share_listings)
         self._findings = Findings(services, publish)
         self._silence = Silence(services, self._findings)
         self._doubts = Doubts(self._findings)
@@ -75,11 +74,17 @@ class Watcher:
             (self._released, self._follow_releases),
             (self._my_celery, self._follow_celery),
         )
+        known = None
         while True:
-            for name, (wanted, follow) in product(self._services.settings.targets, loops):
-                task = following.get((name, follow))
-                if (task is None or task.done()) and wanted(name):
-                    following[name, follow] = asyncio.create_task(follow(name))
+            settings, ended = self._services.settings, [k for k, t in following.items() if t.done()]
+            for key in ended:
+                del following[key]
+            # With hundreds of targets, going through them all costs more than their probes.
+            if ended or settings is not known:
+                known = settings
+                for name, (wanted, follow) in product(settings.targets, loops):
+                    if (name, follow) not in following and wanted(name):
+                        following[name, follow] = asyncio.create_task(follow(name))
             await self._safely(self._keep_house)
             await asyncio.sleep(1)
 

@@ -15,7 +15,8 @@ from lazarus_tasks.healers.managers.base import SETTLED, ManagerError, Phase, St
 
 # Up to this many are asked about one by one.
 _FEW = 5
-_FRESH_FOR = 3.0
+# A long listing costs more, and so is kept for longer. A process that ends is noticed at once.
+_FRESH_FOR, _MORE_FOR_EACH, _AT_MOST = 2.0, 0.015, 9.0
 _thread = threading.local()
 
 # Of each that is well, a value that changes when it is started anew.
@@ -39,7 +40,8 @@ class _Listing:
                 except ManagerError as error:
                     # One who may not list them all may still ask about each.
                     self.runs, self.error = {}, None if error.final else str(error)
-                self.expires = time.monotonic() + _FRESH_FOR
+                fresh_for = min(_FRESH_FOR + _MORE_FOR_EACH * len(self.known), _AT_MOST)
+                self.expires = time.monotonic() + fresh_for
             if self.error:
                 raise ManagerError(self.error)
             return self.runs

@@ -44,12 +44,14 @@ def test_what_a_rule_selects(tmp_path, rule, found, names):
 
 
 def test_a_target_outlasts_being_down_and_being_recreated_but_not_opting_out(tmp_path):
-    (rule,) = settings_from(tmp_path, {"discover": [ALL]}).discover
+    settings = settings_from(tmp_path, {"discover": [ALL]})
+    (rule,) = settings.discover
     known = select(rule, [Found("web")], [], T0)
     assert select(rule, [Found("web", running=False)], known, T0) == known
     assert select(rule, [Found("web", {"lazarus.enable": "no"})], known, T0) == []
     gone = select(rule, [], known, T0)
-    assert len(gone) == 1 and select(rule, [], gone, T0 + timedelta(minutes=4)) == gone
+    assert with_selected(settings, {rule.key: gone})[0].targets["web"].watch is None
+    assert select(rule, [], gone, T0 + timedelta(minutes=4)) == gone
     assert select(rule, [Found("web")], gone, T0 + timedelta(minutes=4)) == known
     assert select(rule, [], gone, T0 + timedelta(minutes=5)) == []
 
