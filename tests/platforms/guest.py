@@ -5,6 +5,7 @@ Lazarus runs outside, where it is fast. It reaches the guest's Docker socket thr
 """
 
 import shlex
+import shutil
 import subprocess
 from contextlib import ExitStack
 
@@ -118,7 +119,16 @@ class Guest:
 
     def _ssh(self, user, *options):
         return [
-            *("ssh", "-q", "-F", "none", "-i", str(IMAGE / "key"), "-p", str(self._port)),
+            *(
+                shutil.which("ssh"),
+                "-q",
+                "-F",
+                "none",
+                "-i",
+                str(IMAGE / "key"),
+                "-p",
+                str(self._port),
+            ),
             *("-o", "BatchMode=yes", "-o", "IdentitiesOnly=yes", "-o", "IdentityAgent=none"),
             *("-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null"),
             *("-S", str(self.folder / user), *options, f"{user}@127.0.0.1"),

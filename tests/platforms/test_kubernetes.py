@@ -84,10 +84,10 @@ def test_an_eviction_that_the_budget_refuses_is_not_forced(cluster, workload):
 
 def test_a_rollout_is_restarted_when_every_pod_hangs_but_not_when_all_crash(cluster, workload):
     it = workload("all")
-    release, before = it.manager.release(), spoil(cluster, "all", "hung", 2)
+    release, before = it.state().release, spoil(cluster, "all", "hung", 2)
     it.is_down("0 of 2 pods")
     assert "restarted the rollout" in it.is_healed()
-    assert not before & ids(cluster, "all") and it.manager.release() == release
+    assert not before & ids(cluster, "all") and it.state().release == release
 
     spoil(cluster, "all", "crash", 2)
     it.is_down("0 of 2 pods")
@@ -107,13 +107,13 @@ def test_a_slow_start_a_pause_and_a_scaling_to_zero_are_left_alone(cluster, work
 
 def test_a_release_is_rolled_back_but_never_during_a_rollout(cluster, workload):
     it = workload("shop")
-    good = it.manager.release()
+    good = it.state().release
     cluster.kubectl("set", "image", "deployment/shop", "app=app:crash")
     it.is_left_alone("is being rolled out")
     it.is_refused("is being rolled out")
     with pytest.raises(HealError, match="someone's rollout"):
         it.manager.roll_back(good)
-    assert it.manager.release().startswith("app:crash")
+    assert it.state().release.startswith("app:crash")
 
     cluster.kubectl("patch", "deployment/shop", "-p", '{"spec": {"progressDeadlineSeconds": 1}}')
     it.is_down("has passed its deadline")
@@ -122,7 +122,7 @@ def test_a_release_is_rolled_back_but_never_during_a_rollout(cluster, workload):
         it.manager.roll_back("app:ancient (00000000)")
     it.manager.roll_back(good)
     it.is_well()
-    assert it.manager.release() == good
+    assert it.state().release == good
     assert {p["spec"]["containers"][0]["image"] for p in cluster.pods("shop").values()} == {
         "app:good"
     }

@@ -71,6 +71,8 @@ class State:
     restarts: int | None = None
     # The manager has a health check for it, and that passes.
     checked: bool = False
+    # Where the manager keeps earlier ones to go back to.
+    release: str | None = None
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,9 @@ class Found:
     name: str
     labels: Mapping[str, str] = field(default_factory=dict)
     running: bool = True
+    # As the manager sees it: see `local_pid`.
     pid: int | None = None
+    started: float = 0
     # Where it can be reached from this machine, as host and port.
     ports: tuple[tuple[str, int], ...] = ()
     # The names of others under the same manager.

@@ -152,8 +152,8 @@ class Supervisord(Connection):
 
     def inventory(self) -> list[Found]:
         return [
-            Found(name_of(info), running=info["statename"] == "RUNNING", pid=info["pid"] or None)
-            for info in self._everything()
+            Found(name_of(i), running=i["statename"] == "RUNNING", pid=i["pid"], started=i["start"])
+            for i in self._everything()
         ]
 
     def _everything(self) -> Any:

@@ -181,13 +181,20 @@ def state_of(unit: Properties, now: datetime) -> State:
         limit = gave_up and unit["Restart"] != "no"
         how = "has hit systemd's start limit" if limit else "has failed under systemd"
         return said(Phase.FAILED, f"{name} {how} ({unit['Result']})", exit=_exit(unit))
-    if not unit["ExecMainStartTimestamp"]:
-        return said(Phase.RUNNING, f"{name} is active under systemd")
-    started = datetime.strptime(unit["ExecMainStartTimestamp"], "%a %Y-%m-%d %H:%M:%S UTC").replace(
-        tzinfo=UTC
-    )
-    pid = local_pid(int(unit["MainPID"]), started.timestamp())
-    return said(Phase.RUNNING, f"{name} runs under systemd", max(now - started, timedelta()), pid)
+    started = _started(unit)
+    uptime = max(now - started, timedelta()) if started else None
+    return said(Phase.RUNNING, f"{name} runs under systemd", uptime, main_pid(unit))
+
+
+def main_pid(unit: Properties) -> int | None:
+    started = _started(unit)
+    return local_pid(int(unit["MainPID"]), started.timestamp()) if started else None
+
+
+def _started(unit: Properties) -> datetime | None:
+    if not (written := unit["ExecMainStartTimestamp"]):
+        return None
+    return datetime.strptime(written, "%a %Y-%m-%d %H:%M:%S UTC").replace(tzinfo=UTC)
 
 
 def _failed_to_stop(unit: Properties) -> bool:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from lazarus_tasks.healers.managers import ManagerError
-from lazarus_tasks.healers.managers.base import Found
+from lazarus_tasks.healers.managers.base import Found, local_pid
 from lazarus_tasks.healers.managers.docker import Engine
 from lazarus_tasks.healers.managers.kubernetes.cluster import Cluster, find_kubeconfig
 from lazarus_tasks.healers.managers.selection import is_off_limits
 from lazarus_tasks.healers.managers.supervisor import Supervisord, find_config
-from lazarus_tasks.healers.managers.systemd import Systemd
+from lazarus_tasks.healers.managers.systemd import Systemd, main_pid
 from lazarus_tasks.launch.discover import ports
 from lazarus_tasks.settings.discovery import MANAGERS
 
@@ -59,7 +59,8 @@ def _supervisor(folder: Path, beside: Path) -> Iterator[Running]:
         return
     way = {"config": str(config)} if config and find_config(beside) != config else {}
     for found in Supervisord.model_validate({"config": config, "cwd": folder}).inventory():
-        yield Running("supervisor", replace(found, ports=ports.listening(found.pid)), way)
+        pid = local_pid(found.pid or 0, found.started)
+        yield Running("supervisor", replace(found, pid=pid, ports=ports.listening(pid)), way)
 
 
 def _systemd() -> Iterator[Running]:
@@ -67,9 +68,9 @@ def _systemd() -> Iterator[Running]:
         return
     systemd = Systemd()
     names = [found.name for found in systemd.inventory() if found.running]
-    properties = "Id,MainPID,FragmentPath,Requires,BindsTo,Wants,After"
+    properties = "Id,MainPID,ExecMainStartTimestamp,FragmentPath,Requires,BindsTo,Wants,After"
     for unit in systemd.show(names, properties) if names else ():
-        pid = int(unit["MainPID"]) or None
+        pid = main_pid(unit)
         wanted = set(unit["Wants"].split()) & set(unit["After"].split())
         needs = sorted({*unit["Requires"].split(), *unit["BindsTo"].split(), *wanted})
         found = Found(unit["Id"], pid=pid, ports=ports.listening(pid), needs=tuple(needs))

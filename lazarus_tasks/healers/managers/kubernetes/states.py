@@ -56,7 +56,8 @@ def judge(
     if is_stuck(workload):
         why = f"the rollout of {name} has passed its deadline"
         said = f"{why}; {_trouble(unready[-1], now)}" if unready else why
-        return Verdict(State(Phase.FAILED, said, exit=_exit(unready)), unready, why)
+        # Not FAILED: the condition lingers for a moment after a rollback.
+        return Verdict(State(Phase.UNHEALTHY, said, exit=_exit(unready)), unready, why)
     if is_rolling_out(workload):
         return Verdict(State(Phase.CHANGING, f"{name} is being rolled out"))
     if len(live) < wanted and (failure := condition(workload, "ReplicaFailure")):

@@ -1,5 +1,6 @@
 """A Deployment or a StatefulSet."""
 
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -56,7 +57,7 @@ class Workload(Cluster, Manager):
 
     def state(self, state_dir: Path) -> State:
         shared = ("kubernetes", self.kubeconfig, self.context, self.namespace, self.kind)
-        return listings.state(shared, self.name, self._runs, lambda: self._look()[1].state)
+        return listings.state(shared, self.name, self._runs, self._ask_state)
 
     def restart(self, within: timedelta, state_dir: Path) -> str:
         workload, verdict = self._look()
@@ -75,9 +76,6 @@ class Workload(Cluster, Manager):
         )
         self._roll_out(workload, template)
         return f"restarted the rollout of {self.workload}"
-
-    def release(self) -> str:
-        return releases.release_of(self._get())
 
     def roll_back(self, release: str) -> str:
         workload = self._get()
@@ -119,6 +117,10 @@ class Workload(Cluster, Manager):
         if not (found := access.missing(self, access.needs_of(self.kind, self.name))):
             self._get()
         return found
+
+    def _ask_state(self) -> State:
+        workload, verdict = self._look()
+        return replace(verdict.state, release=releases.release_of(workload))
 
     def _get(self) -> Object:
         return dict(self.ask("GET", self.apps(f"{self.kind}s/{self.name}")).json())
