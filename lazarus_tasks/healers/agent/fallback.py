@@ -3,6 +3,7 @@
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from lazarus_tasks.healers.agent.files import ConfigFile, Entry
@@ -12,6 +13,8 @@ from lazarus_tasks.healers.locks import locked
 from lazarus_tasks.model.base import utcnow
 
 RESTORE = "MODEL_RESTORE"
+# Calls that began before a fallback can still fail for this long after it.
+_IN_FLIGHT = timedelta(seconds=30)
 
 
 def next_model(chain: list[str], failed: list[str], offered: Container[str] | None) -> str | None:
@@ -30,8 +33,8 @@ class _Fallback(Remedy):
         event = self.job.event
         named = event.detail("model") or event.detail("modelId") or event.detail("currentModel")
         bench = self.bench()
-        if bench and bench.on_trial == self.job.incident_id:
-            return bench.model
+        if bench and self.job.incident_id in bench.trials:
+            return bench.trials[self.job.incident_id]
         if named:
             # Reporters often leave out the provider.
             known = [*chain, current or ""]
@@ -158,6 +161,13 @@ class AskedFallback(_Fallback):
     """Without `models`, the agent chooses the next model itself."""
 
     def check(self) -> Reading:
+        bench, event = self.bench(), self.job.event
+        subject = self.target.subject(event)
+        # The other tasks of a burst need only their retry.
+        if bench and subject and bench.subject not in ("", subject):
+            in_flight = event.timestamp <= bench.since + _IN_FLIGHT
+            if in_flight and self._failed() in bench.failed:
+                return Reading.gone(f"{self.who} has just been moved to {bench.model}")
         # It may have restarted and forgotten. Asking twice names the same two models.
         return Reading.cannot_tell(f"only {self.who} knows which model it is on")
 
@@ -182,7 +192,10 @@ class AskedFallback(_Fallback):
             chosen = answer.metadata.get("model")
             model = self._next() or (str(chosen) if chosen else None)
             origin = Entry.model_validate(self.job.snapshot)
-            self.remember(Bench(failed=failed, model=model, since=utcnow(), origin=origin))
+            bench = Bench(failed=failed, model=model, since=utcnow(), origin=origin)
+            bench.trials = old.trials if old else {}
+            bench.subject = self.target.subject(self.job.event)
+            self.remember(bench)
         return reading
 
     def rollback(self) -> str | Ask:

@@ -78,19 +78,22 @@ class Directive(_Unseen):
         return left if left > timedelta(0) else None
 
     def apply(self) -> Ask:
-        bench = self._note_trial(self.job.incident_id)
+        bench = self._note_trial(is_open=True)
         return self.ask(self.job.action, model=bench.model if bench else None)
 
     def verify(self) -> Reading:
         if self.job.answer:
-            self._note_trial(None)
+            self._note_trial(is_open=False)
         return self.answer()
 
-    def _note_trial(self, incident: str | None) -> Bench | None:
+    def _note_trial(self, is_open: bool) -> Bench | None:
         """No healer sees a failed answer, so a trial that is left open stands for one."""
         uses_model = self.job.action in (ActionType.COMPACT_SESSION, ActionType.TASK_RETRY)
         if bench := self.bench() if uses_model else None:
-            self.remember(bench.model_copy(update={"on_trial": incident}))
+            bench.trials[self.job.incident_id] = bench.model
+            if not is_open:
+                del bench.trials[self.job.incident_id]
+            self.remember(bench)
         return bench
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from lazarus_tasks.healers.agent.declaration import Declaration
 from lazarus_tasks.healers.agent.files import ConfigFile, Entry
@@ -31,8 +31,10 @@ class Bench(Record):
     # The agent's entry before the first fallback, and after the latest.
     origin: Entry
     written: Entry | None = None
-    # The incident whose task was given to `model` by a directive, until the agent confirms it.
-    on_trial: str | None = None
+    # By incident, the model that a directive gave its task to, until the agent confirms it.
+    trials: dict[str, str | None] = Field(default_factory=dict)
+    # The task whose failure led to this fallback.
+    subject: str = ""
 
 
 class Remedy(ABC):
