@@ -15,6 +15,8 @@ def of_error(services: Services, error_id: str) -> dict[str, Any]:
     incident = _incident(services, error_id)
     if incident is None:
         return {"state": "pending", "message": "no incident has this error yet"}
+    # The lead of its outage holds the ladder.
+    incident = (incident.lead_id and services.store.incidents.get(incident.lead_id)) or incident
     state, message = _standing(services, incident)
     known = {"state": state, "message": message, "incidentId": incident.id}
     return known | {"directive": _directive(services, incident)}
@@ -44,6 +46,8 @@ def _incident(services: Services, error_id: str) -> Incident | None:
 
 def _standing(services: Services, incident: Incident) -> tuple[State, str]:
     if not incident.is_open:
+        if incident.recheck_at:
+            return "healing", "it was resolved, and is being checked again"
         return "healed", f"it is resolved ({incident.resolution})"
     if incident.target is None:
         return "unhealed", f"no target is declared for {incident.component}"
