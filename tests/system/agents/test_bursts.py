@@ -18,7 +18,9 @@ AGENT = {
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
     targets = dict.fromkeys(("many", "deep", "doomed"), AGENT)
-    with Stack(tmp_path_factory.mktemp("bursts"), QUICK | {"targets": targets}) as running:
+    # The failed retries of several tasks open the breaker, which would hold the rest for a minute.
+    config = QUICK | {"targets": targets, "circuitBreaker": {"resetTimeoutMs": "200ms"}}
+    with Stack(tmp_path_factory.mktemp("bursts"), config) as running:
         yield running
 
 
