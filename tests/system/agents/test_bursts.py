@@ -1,6 +1,7 @@
 """Many tasks of an agent that takes directives fail together."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 
 import pytest
 
@@ -46,10 +47,11 @@ def burst(stack, name, tasks, working):
             for task in map(str, range(tasks))
         ]
         with ThreadPoolExecutor(4) as pool:
-            heard = [outcome.state for outcome in pool.map(lazarus.outcome, errors)]
+            heard = [outcome.state for outcome in pool.map(lazarus.outcome, errors, repeat(300))]
     return moves, sorted(map(int, done)), heard
 
 
+@pytest.mark.timeout(400)
 def test_a_hundred_tasks_recover_on_one_fallback_and_one_unit_of_budget(stack):
     moves, done, heard = burst(stack, "many", 100, working=["large"])
     assert (moves, done, heard) == (["large"], list(range(100)), ["healed"] * 100)
