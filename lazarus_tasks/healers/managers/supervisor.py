@@ -30,6 +30,7 @@ from lazarus_tasks.healers.managers.base import (
     last_lines,
     local_pid,
 )
+from lazarus_tasks.healers.managers.memory import note, recall
 from lazarus_tasks.settings.addresses import without_login
 from lazarus_tasks.settings.base import LocalPath
 
@@ -44,6 +45,8 @@ _PHASES = {
     "EXITED": (Phase.FAILED, "{} has ended, and supervisord does not start it again"),
     "FATAL": (Phase.FAILED, "supervisord has given up starting {}"),
 }
+_RESTARTED = "supervisord-restarted.json"
+_LOG_TIME = r"(?m)^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d+"
 _LOG_LINE = (
     r"(?m)^(?P<at>\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d),\d+ \w+ "
     r"(?P<what>success|exited|stopped|gave up): {} "
@@ -172,9 +175,9 @@ class Supervisor(Supervisord, Manager):
         return f"have supervisord{where} restart {self.program}"
 
     def state(self, state_dir: Path) -> State:
-        return listings.state(self.server, self.program, self._runs, self._ask)
+        return listings.state(self.server, self.program, self._runs, lambda: self._ask(state_dir))
 
-    def _ask(self) -> State:
+    def _ask(self, state_dir: Path) -> State:
         info = self._call("getProcessInfo", self.program)
         if info["statename"] not in _PHASES:
             raise ManagerError(f"supervisord does not know the state of {self.program}")
@@ -184,7 +187,7 @@ class Supervisor(Supervisord, Manager):
             return State(
                 phase, detail.format(self.program), uptime, local_pid(info["pid"], info["start"])
             )
-        crashes, last = self._recent_crashes(info)
+        crashes, last = self._recent_crashes(info, state_dir)
         if info["statename"] == "EXITED" and info["now"] - info["stop"] < 2:
             # Even with `autorestart`, it is EXITED until supervisord's next round, a second later.
             phase, detail = Phase.CHANGING, "{} has just ended"
@@ -196,6 +199,9 @@ class Supervisor(Supervisord, Manager):
         return State(phase, said, uptime, local_pid(info["pid"], info["start"]), last)
 
     def restart(self, within: timedelta, state_dir: Path) -> str:
+        # supervisord logs no stop of a program that is between two starts, so mark the place.
+        times = re.findall(_LOG_TIME, self._own_log())
+        note(state_dir / _RESTARTED, times[-1] if times else None)
         for method, wait, harmless in (
             ("stopProcess", True, {_NOT_RUNNING}),
             # Why a start failed is for the proof to tell.
@@ -233,11 +239,16 @@ class Supervisor(Supervisord, Manager):
     def _runs(self) -> dict[str, object]:
         return {name_of(i): i["start"] for i in self._everything() if i["statename"] == "RUNNING"}
 
-    def _recent_crashes(self, info: dict[str, Any]) -> tuple[int, Exit | None]:
-        """Only supervisord's own log tells a crash from a restart, or names the signal."""
-        log = ""
+    def _own_log(self) -> str:
         with suppress(_Fault):
-            log = self._call("readLog", -_TAIL, 0)
+            return str(self._call("readLog", -_TAIL, 0))
+        return ""
+
+    def _recent_crashes(self, info: dict[str, Any], state_dir: Path) -> tuple[int, Exit | None]:
+        """Only supervisord's own log tells a crash from a restart, or names the signal."""
+        log = self._own_log()
+        if restarted := recall(state_dir / _RESTARTED):
+            log = log.rpartition(restarted)[2]
         crashes, last = crashes_in(log, info["name"])
         if last is None and info["statename"] == "EXITED":
             last = Exit(info["exitstatus"])

@@ -78,6 +78,23 @@ def test_a_stale_file_is_set_aside_only_if_it_is_declared(tmp_path, run, way):
     assert (tmp_path / "web.lock.stale").read_text() == "4194999\n"
 
 
+def test_crashes_before_the_stale_file_went_do_not_count_against_the_new_run(tmp_path, run):
+    """Three starts last and then crash. The next fails at once, so no stop will be logged."""
+    (tmp_path / "web.lock").touch()
+    lasts = "echo >>tries; test $(wc -l <tries) -gt 3 || until rm crash; do sleep 0.05; done"
+    argv = ["sh", "-c", f"{lasts}; {REFUSING}", "sh", *web_server(port := free_port())]
+    supervisord(tmp_path, run, web=f"command={shlex.join(argv)}\nstartretries=99")
+    for crashes in (1, 2, 3):
+        log = tmp_path / "supervisord.log"
+        wait_for(lambda log=log, n=crashes: log.read_text().count("success: web") == n)
+        (tmp_path / "crash").touch()
+    keys = {"probe": {"tcp": f"127.0.0.1:{port}"}, "staleFiles": "web.lock"}
+    it = Patient(tmp_path, kind="service", supervisor="web", **keys)
+    wait_for(lambda: log.read_text().count("exited: web") > 4 and is_down(it))
+    tried = it.attempt("RESTART_SERVICE")
+    assert tried.outcome == "verified" and "set aside" in tried.said
+
+
 def test_a_restart_command_is_run_again_once_the_stale_file_is_gone(tmp_path):
     (tmp_path / "web.lock").touch()
     restart, probe = ["sh", "-c", REFUSING, "sh", "touch", "up"], {"command": ["test", "-e", "up"]}

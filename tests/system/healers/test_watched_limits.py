@@ -72,7 +72,7 @@ def test_a_silent_target_is_restarted_behind_its_passing_probe(stack):
         stack.post("/alertmanager", {"alerts": [alert]})
         return stack.incidents(target="silent", status="RESOLVED")
 
-    wait_for(beat_and_look, 60)
+    assert wait_for(beat_and_look, 60)[0]["resolution"] == "verified"
 
 
 def test_a_process_over_its_memory_limit_is_restarted(stack):
