@@ -27,9 +27,8 @@ tar c . | docker import - busybox
 
 
 class Guest:
-    def __init__(self, folder, *options):
-        """The options are the emulator's."""
-        self.folder, self._options = folder, options
+    def __init__(self, folder):
+        self.folder = folder
         self.docker_host = f"unix://{folder}/docker.sock"
         self._port, self._running = free_port(), ExitStack()
 
@@ -47,7 +46,7 @@ class Guest:
     def _boot(self):
         console = self.folder / "console.log"
         emulator = self._start(
-            *("qemu-system-x86_64", "-accel", "tcg", "-m", "1536", *self._options),
+            *("qemu-system-x86_64", "-accel", "tcg", "-m", "1536"),
             *("-nodefaults", "-display", "none", "-serial", f"file:{console}", "-no-reboot"),
             *("-kernel", IMAGE / "kernel", "-initrd", IMAGE / "initrd", "-snapshot"),
             *("-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off no_timer_check"),
@@ -80,13 +79,13 @@ class Guest:
         self.sh(f"mkdir -p $(dirname {path}); cat >{path}", input=text.encode())
 
     def inspect(self, container):
-        return self._docker("GET", f"/containers/{container}/json").json()
+        return self.docker("GET", f"/containers/{container}/json").json()
 
     def remove_containers(self):
-        for container in self._docker("GET", "/containers/json?all=true").json():
-            self._docker("DELETE", f"/containers/{container['Id']}?force=true")
+        for container in self.docker("GET", "/containers/json?all=true").json():
+            self.docker("DELETE", f"/containers/{container['Id']}?force=true")
 
-    def _docker(self, method, path):
+    def docker(self, method, path):
         """The `docker` command takes seconds just to start there."""
         transport = httpx.HTTPTransport(uds=f"{self.folder}/docker.sock")
         with httpx.Client(transport=transport, timeout=PATIENCE, trust_env=False) as client:

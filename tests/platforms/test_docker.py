@@ -1,6 +1,7 @@
 """`docker: NAME`, on a real Docker engine."""
 
 import os
+import time
 from contextlib import contextmanager
 
 import httpx
@@ -8,6 +9,7 @@ import pytest
 
 from tests.platforms.guest import PATIENCE
 from tests.platforms.support import Managed
+from tests.support import wait_for
 
 SLEEP = "sh -c 'trap \"exit 1\" TERM; echo last words >&2; sleep 9999 & wait'"
 HTTPD = "httpd -f -p 80 -h /www"
@@ -91,8 +93,17 @@ def test_a_hang_is_healed_and_those_that_share_its_network_follow(guest, contain
     assert httpx.get(f"http://127.0.0.1:{back}/", timeout=PATIENCE, trust_env=False).text == "hi\n"
 
 
-def test_an_out_of_memory_kill_and_a_crash_loop_are_named(container):
-    container("oom", "--network host -m 12m", "tail /dev/zero").is_down("running out of memory")
+def test_an_out_of_memory_kill_is_named(guest, container):
+    # Docker can miss the kill of a container that ends at once, so this one waits to be told.
+    hog = "sh -c 'trap \"exit 137\" USR1; tail /dev/zero; sleep 9999 & wait'"
+    it = container("oom", "--network host -m 24m", hog)
+    events = '/events?since=1&until={}&filters={{"event":["oom"],"container":["oom"]}}'
+    wait_for(lambda: guest.docker("GET", events.format(int(time.time()))).text, PATIENCE)
+    signal(guest, "oom", "USR1")
+    it.is_down("running out of memory")
+
+
+def test_a_crash_loop_is_noticed_and_not_added_to(container):
     it = container("loop", "--network host --restart always", "sh -c 'exit 4'")
     it.is_down("keeps crashing")
     assert it.is_refused("would change nothing").final
