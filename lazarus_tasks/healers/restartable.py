@@ -65,9 +65,11 @@ class Restartable(Managed):
         return bool(self.start or self.pid_file or self.manager)
 
     def actions(self) -> frozenset[str]:
-        return frozenset({ActionType.RESTART_SERVICE} if self.can_restart else ())
+        return super().actions() | ({ActionType.RESTART_SERVICE} if self.can_restart else set())
 
     def describe(self, step: Step) -> str:
+        if self.deployment and step.action == ActionType.ROLL_BACK_RELEASE:
+            return f"roll {self.deployment.workload} back to the last good release"
         if self.restart:
             said = f"run `{shlex.join(self.restart)}`"
         elif self.manager:
@@ -94,6 +96,8 @@ class Restartable(Managed):
         return self.fault(job)
 
     def apply(self, job: Job) -> Applied | Ask:
+        if self.deployment and job.action == ActionType.ROLL_BACK_RELEASE:
+            return Applied(self.deployment.roll_back(job.parameters["release"]))
         return self.restart_now(job)
 
     def restart_now(self, job: Job) -> Applied:

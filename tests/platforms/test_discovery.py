@@ -5,7 +5,7 @@ import yaml
 from tests.platforms.guest import PATIENCE
 from tests.platforms.test_docker import HTTPD, SLEEP, signal
 from tests.platforms.test_kubernetes import manifest, spoil
-from tests.stack import Stack
+from tests.stack import QUICK, Stack
 from tests.support import lazarus, wait_for
 from tests.system.healers.support import without_managers
 
@@ -49,16 +49,28 @@ def test_a_container_and_a_unit_are_healed_after_changing_only_the_mode(guest, t
     guest.remove_containers()
 
 
-def test_a_workload_is_written_down_and_one_that_a_rule_selects_is_healed(cluster, tmp_path):
-    cluster.apply(manifest("web"), manifest("other"))
-    cluster.kubectl("label", "deployment/web", "heal=yes")
+def test_a_workload_that_a_rule_selects_is_healed_and_its_bad_release_is_undone(cluster, tmp_path):
+    cluster.apply(manifest("web"), manifest("shipped"), manifest("other"))
+    cluster.kubectl("label", "deployment/web", "deployment/shipped", "heal=yes")
     ways = {"KUBECONFIG": cluster.kubeconfig("admin")}
     line = {"workload": "deployment/web", "namespace": "default", "context": "test"}
     assert yaml.safe_load(init(tmp_path, **ways))["targets"]["web"]["kubernetes"] == line
 
     rule = {"kubernetes": {"unreadyFor": "1s"}, "labels": {"heal": "yes"}, "target": {"watch": 1}}
-    with Stack(tmp_path, {"defaults": 2, "discover": [rule]}, env=ways) as stack:
-        (target,) = wait_for(lambda: stack.get("/api/targets")["items"], PATIENCE)
-        assert target["name"] == "web"
+    with Stack(tmp_path, QUICK | {"defaults": 2, "discover": [rule]}, env=ways) as stack:
+        targets = wait_for(lambda: stack.get("/api/targets")["items"], PATIENCE)
+        assert [target["name"] for target in targets] == ["shipped", "web"]
         spoil(cluster, "web", "hung")
         assert has_healed(stack, "web")
+
+        with stack.mongo() as mongo:
+            known = mongo.get_default_database().targets
+            wait_for(lambda: known.find_one({"_id": "shipped", "releases.well": True}), PATIENCE)
+        cluster.kubectl("set", "image", "deployment/shipped", "app=app:crash")
+        # Kubernetes gives the rollout up after this long, and Lazarus waits for that.
+        deadline = '{"spec": {"progressDeadlineSeconds": 10}}'
+        cluster.kubectl("patch", "deployment/shipped", "-p", deadline)
+        assert has_healed(stack, "shipped")
+        assert [a["type"] for a in stack.actions(target="shipped")] == ["ROLL_BACK_RELEASE"]
+    pods = cluster.pods("shipped").values()
+    assert {pod["spec"]["containers"][0]["image"] for pod in pods} == {"app:good"}

@@ -1,6 +1,7 @@
 """A target that runs under a service manager, which one line of its declaration names."""
 
 import time
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from lazarus_tasks.healers.managers.memory import with_crash_loop
 from lazarus_tasks.healers.managers.supervisor import Supervisor
 from lazarus_tasks.healers.managers.systemd import Unit
 from lazarus_tasks.healers.rungs import steps_before
+from lazarus_tasks.model.enums import ActionType
 from lazarus_tasks.settings.base import mistake
 from lazarus_tasks.settings.discovery import MANAGERS
 
@@ -42,6 +44,25 @@ class Managed(Healer):
 
     def can_probe(self) -> bool:
         return super().can_probe() or self.manager is not None
+
+    @property
+    def deployment(self) -> Workload | None:
+        """Kubernetes keeps its earlier releases, unless the target has commands for that."""
+        is_one = self.kubernetes and self.kubernetes.kind == "deployment"
+        return self.kubernetes if is_one and not self.release else None
+
+    def actions(self) -> frozenset[str]:
+        return frozenset({ActionType.ROLL_BACK_RELEASE} if self.deployment else ())
+
+    def has_releases(self) -> bool:
+        return super().has_releases() or self.deployment is not None
+
+    def current_release(self, state_dir: Path) -> str | None:
+        if not self.deployment:
+            return super().current_release(state_dir)
+        with suppress(ManagerError):
+            return self.deployment.state(state_dir).release
+        return None
 
     def own_health(self, state_dir: Path) -> Reading | None:
         """What the target itself answers, or None if it has no probe."""
