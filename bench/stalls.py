@@ -17,6 +17,10 @@ BODIES = {
         "/ingest",
         json.dumps([{"message": f"{word(n)} " + "password=x " * 90_000} for n in range(5)]),
     ),
+    "60 KB of secrets in eight events": (
+        "/ingest",
+        json.dumps([{"message": word(n), "note": "password=x " * 680} for n in range(8)]),
+    ),
     "10,000 different events": (
         "/ingest",
         json.dumps([{"message": f"Step {word(n)} failed"} for n in range(10_000)]),
@@ -35,7 +39,7 @@ def main() -> None:
         up(Path(folder), {}) as lazarus,
         ThreadPoolExecutor(1) as sender,
     ):
-        post = partial(lazarus.stack.http.post, headers={"Content-Encoding": "gzip"})
+        post = partial(lazarus.stack.http.post, headers={"Content-Encoding": "gzip"}, timeout=600)
         for name, (path, text) in BODIES.items():
             answer, waits = sender.submit(post, path, content=gzip.compress(text.encode())), [0.0]
             while not answer.done():

@@ -22,6 +22,7 @@ _GUARDS = {
     *("retryTasks", "stalledAfter", "longestTask"),
     *("trimLogs", "staleFiles", "endIdleTransactionsAfter"),
     *("wideAfter", "pageAfter", "release"),
+    *("discover", "wideAfter", "pageAfter", "relapseWindow"),
     *("idempotent", "apply", "autoMerge", "allowedFiles", "protected"),
 }
 _KEYED = {"slack", "discord", "email", "webhook", "githubIssues"}

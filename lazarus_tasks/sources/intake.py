@@ -121,11 +121,15 @@ class Intake:
 
     def sample(self, report: Understood, event_id: str, received: datetime) -> Event:
         """The event as it may be stored: redacted throughout."""
+        own = {**report.particulars._asdict(), "id": event_id, "timestamp": received}
+        return _changed(report.fault.event, own | self.details(report))
+
+    def details(self, report: Understood) -> dict[str, Any]:
+        """Its context and tags, redacted."""
         event, common = report.fault.event, report.fault.common
         if common.details is None:
             common.details = {"context": self.clean(event.context), "tags": self.clean(event.tags)}
-        own = {**report.particulars._asdict(), "id": event_id, "timestamp": received}
-        return _changed(event, own | common.details)
+        return common.details
 
     def signal(self, raw: Any, now: datetime) -> RoutedSignal:
         signal = read_signal(raw, now)

@@ -1,11 +1,15 @@
 """Group commit: reports that arrive during one write to Redis share the next."""
 
 import asyncio
+import math
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
+
+import orjson
 
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.batch import RoutedSignal
@@ -21,6 +25,8 @@ from lazarus_tasks.web.backpressure import SMALL
 
 # A longer list would hold up the other requests.
 _ON_THE_LOOP = 250
+# So would a longer time, or a larger report: at its worst, redaction takes 5 ms a kilobyte.
+_LOOP_SECONDS, _LARGE = 0.03, 8 * 1024
 _FEW = 100
 
 
@@ -40,17 +46,39 @@ class _Commit:
     waiting: list[asyncio.Future[Exception | None]] = field(default_factory=list)
 
 
+def _has_large(reports: Sequence[Any], size: int) -> bool:
+    try:
+        return size > _LARGE and max(map(len, map(orjson.dumps, reports)), default=0) > _LARGE
+    except TypeError:
+        return True
+
+
 def _understand(
-    intake: Intake, events: Sequence[Any], signals: Sequence[Any], now: datetime
+    intake: Intake,
+    events: Sequence[Any],
+    signals: Sequence[Any],
+    now: datetime,
+    seconds: float = math.inf,
 ) -> tuple[list[Understood | None], list[RoutedSignal], Receipt]:
+    """Raises TimeoutError once it has taken that long."""
     reports, routed, receipt = [], [], Receipt()
+    deadline, sampled = time.monotonic() + seconds, set()
     for index, raw in enumerate(events):
+        if time.monotonic() > deadline:
+            raise TimeoutError
         try:
-            reports.append(intake.understand(raw, now))
+            reports.append(report := intake.understand(raw, now))
         except BadEvent as error:
             receipt.rejected.append({"index": index, "error": intake.clean(str(error))})
             receipt.oversized += isinstance(error, Oversized)
+            continue
+        # Now, where it is timed, and not in the write that other requests share.
+        if report and len(events) > 1 and report.fault.key not in sampled:
+            sampled.add(report.fault.key)
+            intake.details(report)
     for index, raw in enumerate(signals):
+        if time.monotonic() > deadline:
+            raise TimeoutError
         try:
             routed.append(intake.signal(raw, now))
         except BadEvent as error:
@@ -77,9 +105,12 @@ class GroupCommit:
         """Returns once Redis has the valid ones; raises if it does not. `size` is their body's."""
         intake, now, count = self._services.intake, utcnow(), len(events) + len(signals)
         check_count(count, intake.settings.ingestion.max_list_length)
-        if size > SMALL or count > _ON_THE_LOOP:
+        try:
+            if size > SMALL or count > _ON_THE_LOOP or _has_large((*events, *signals), size):
+                raise TimeoutError
+            reports, routed, receipt = _understand(intake, events, signals, now, _LOOP_SECONDS)
+        except TimeoutError:
             return await heavy.aside(lambda: self._accept_alone(events, signals))
-        reports, routed, receipt = _understand(intake, events, signals, now)
         if not (reports or routed):
             return receipt
         commit = self._join()

@@ -38,8 +38,11 @@ def stack(tmp_path_factory):
         yield running
 
 
-def test_a_large_body_holds_up_no_other_request(stack):
-    body = gzip.compress(json.dumps({"component": "slow", "message": "x " * 100_000}).encode())
+@pytest.mark.parametrize("words", [5000, 100_000])
+def test_a_large_report_holds_up_no_other_request(stack, words):
+    for name in ("began", "may-end"):
+        (stack.folder / name).unlink(missing_ok=True)
+    body = gzip.compress(json.dumps({"component": "slow", "message": "x " * words}).encode())
     with ThreadPoolExecutor() as pool:
         headers = {"Content-Encoding": "gzip"}
         slow = pool.submit(stack.http.post, "/ingest", content=body, headers=headers)

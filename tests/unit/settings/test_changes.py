@@ -60,6 +60,7 @@ def with_key(path, value):
         ("safetyRules.CONFIG_ERROR.default", "AUTO", True),
         ("decision.autoApproveTimeout", "1s", True),
         ("decision.autoApproveTimeout", "1h", False),
+        ("decision.wideAfter", 500, True),
         ("ingestion.ignore", ["noise"], True),
         ("security.additionalPatterns", ["acme-[0-9]+"], False),
         ("notifications.enabled", False, True),
