@@ -29,6 +29,8 @@ from lazarus_tasks.settings.target import Target
 
 # An application that reports and then asks may find the heal just done. Later, it is checked again.
 _STILL_TRUE = timedelta(seconds=2)
+# `reset` retries by itself, and a script may follow it with a retry of its own.
+_JUST_RETRIED = timedelta(minutes=1)
 
 
 def current(incident: Incident, action: Action, inputs: Inputs) -> tuple[Incident, Action]:
@@ -199,6 +201,10 @@ def trial(target: Target, name: str, wanted: str | None, by: str, inputs: Inputs
 
 def retry(incident: Incident, by: str, inputs: Inputs) -> None:
     """Start the ladder again, once a person has removed what made it fail."""
+    retried = (entry.at for entry in incident.timeline if entry.kind == "retried")
+    just_now = inputs.now - max(retried, default=inputs.now - _JUST_RETRIED) < _JUST_RETRIED
+    if just_now and incident.status is not IncidentStatus.ESCALATED:
+        return
     _require_open(incident)
     if (remedy := incident.remedy) and (remedy.live or rungs.has_begun(incident)):
         raise Conflict(f"{remedy.type} is already {remedy.status} for this incident.")

@@ -163,6 +163,15 @@ def _is_the_same_trouble(
     if lead.paged_at or lead.decision or any(s.type is symptom.type for s in lead.symptoms):
         return True
     wanted = planning.rungs_of(incident, inputs.settings, symptom)[:1]
+    target = inputs.settings.target(incident.target)
+    # Its own check will tell if it is stale, and until then nobody is asked anything.
+    checked = is_for_subject(lead) or evidence.is_outage(target, symptom)
+    if (
+        checked
+        and wanted
+        and safety.assess(incident, symptom, wanted[0], inputs).level is Safety.AUTO
+    ):
+        return False
     applied = {action.type for action in lead.actions if action.touched}
     return any(step.action in applied and not step.is_own for rung in wanted for step in rung.do)
 

@@ -154,11 +154,16 @@ def test_the_plugin_reloads_opencode_only_when_nothing_runs(running, models):
 
     models.behave(first="held", second="held")
     session = opencode.start("build")
-    assert "a reload would abort them" in reload("while busy")["timeline"][-1]["text"]
+    refused = reload("while busy")
+    assert "a reload would abort them" in refused["timeline"][-1]["text"]
     models.released.set()
     opencode.wait_until_idle(session)
     assert opencode.answer(session) == "answered by first"
-    assert reload("when idle")["resolution"] == "verified"
+    stack.post(f"/api/incidents/{refused['id']}/retry")
+    assert (
+        stack.incident(lambda i: i["id"] == refused["id"], status="RESOLVED")["resolution"]
+        == "verified"
+    )
 
 
 def test_reports_wait_for_lazarus_and_only_failures_become_incidents(running, models):

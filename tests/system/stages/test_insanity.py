@@ -4,13 +4,17 @@ import pytest
 
 from tests.stack import Stack
 from tests.support import wait_for
-from tests.system.stages.yard import NOTE, outage, restarts, service, story
+from tests.system.stages.yard import NOTE, at_level, outage, restarts, service, story
 
 AGENTS = {"kind": "agent", "each": "context.agentName", "restart": ["sh", "-c", NOTE]}
 CONFIG = {
     "detection": {"insanityCheckInterval": "1s"},
     "decision": {"autoApproveTimeout": "1h", "maxQueueSize": 6},
-    "targets": {"agents": AGENTS, "web": service("web")},
+    "targets": {
+        "agents": AGENTS,
+        "web": service("web"),
+        "crowd": at_level("MANUAL", "crowd", each="instance"),
+    },
 }
 
 
@@ -82,9 +86,9 @@ def test_three_crashed_agents_are_one_emergency_that_halts_only_them(stack):
 def test_past_the_queue_size_actions_are_escalated_not_dropped(stack):
     faults = ("ate", "burst", "choked", "drowned", "expired", "fell", "gave up", "hung")
     for fault in faults:
-        crash(stack, "dan", f"the agent {fault}")
+        outage(stack, "crowd", instance=fault)
     stack.drained()
-    incidents = stack.incidents(target="agents/dan")
+    incidents = stack.incidents(component="crowd")
     assert len(incidents) == len(faults)
     assert stack.get("/health")["stats"]["pendingActions"] == 6
     assert "maxQueueSize" in story(incidents[0])
