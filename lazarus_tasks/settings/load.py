@@ -117,7 +117,7 @@ def _parse(text: str, name: str) -> _Layer:
                 "`{}` in it if you want only the defaults."
             )
         _note_places(node, (), name, layer.places)
-        values = _expand(loader.construct_document(node))
+        values = _expand(_keeping_port(loader.construct_document(node)))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         tabbed = "\t" in "".join(text.splitlines()[line : line + 1])
@@ -158,6 +158,16 @@ def _note_places(
                 raise ConfigError(f"{place}: {word} already stands at {written[word]}; keep one.")
             written[word] = places[*path, squash(word)] = place
             _note_places(item, (*path, squash(word)), name, places)
+
+
+def _keeping_port(values: Any) -> Any:
+    """Started services do not inherit PORT, but a declaration that uses it says it is theirs."""
+    targets = values.get("targets") if isinstance(values, dict) else None
+    for target in targets.values() if isinstance(targets, dict) and "PORT" in os.environ else ():
+        if isinstance(target, dict) and re.search(r"\$\{PORT[:}]", repr(target)):
+            env = target.get("env") or {}
+            target["env"] = {"PORT": "${PORT}"} | env if isinstance(env, dict) else env
+    return values
 
 
 def _expand(value: Any) -> Any:

@@ -27,7 +27,8 @@ const STATES = {
   by_operator: ["plain", "Resolved"],
 };
 
-export function state({ status, resolution, acknowledgedBy }) {
+export function state({ status, resolution, reason, acknowledgedBy }) {
+  if (reason === "rolled_back") return badge("warn", "Rolled back");
   if (status === "ACK" && acknowledgedBy) return badge("plain", "Acknowledged");
   return badge(...(STATES[resolution ?? status] ?? ["plain", sentence(status)]));
 }

@@ -25,19 +25,28 @@ export function incidentPage(id) {
       return [
         h("div.title", h("h1", parts.where(incident), " · ", parts.fault(incident)), parts.state(incident)),
         h("p.message", { tabindex: 0 }, incident.event.message),
+        partOf(incident),
         h("div.cards", { key: "live" }, live.map(underWay)),
-        incident.status === "ESCALATED" && handOver(incident),
+        incident.status === "ESCALATED" && !incident.leadId && handOver(incident),
         incidentButtons(incident, live.some((action) => action.type !== "ROLLBACK")),
         h("div.columns", { key: "story" },
           h("div", section("Timeline", timeline(incident)), report(incident.event)),
-          h("div", section("Details", details(incident)), related(incident))),
+          h("div", section("Details", details(incident)), outage(incident), related(incident))),
       ];
     },
   };
 }
 
+function partOf({ id, leadId, outageId }) {
+  const lead = leadId ?? outageId;
+  return lead !== id && parts.notice("plain", "part-of", [
+    "This is part of a larger outage. ",
+    h("a", { href: parts.incidentLink(lead) }, "Open the incident that leads it."),
+  ]);
+}
+
 function handOver({ timeline: entries, acknowledgedBy }) {
-  const why = entries.findLast(({ kind }) => kind === "escalated" || kind === "halted")?.text ?? "";
+  const why = entries.findLast(({ kind }) => ["escalated", "halted", "rolled_back"].includes(kind))?.text ?? "";
   const who = acknowledgedBy ? `${acknowledgedBy} has taken over. ` : "Lazarus needs you to take over. ";
   return parts.notice(acknowledgedBy ? "plain" : "bad", "hand-over", [h("b", who), parts.prose(why)]);
 }
@@ -78,6 +87,8 @@ function evidence(incident, attempt) {
     action && action.type !== "ROLLBACK" && !LIVE.includes(action.status);
   return [
     attempt.evidence.length > 0 && verbatim(attempt.evidence.join("\n")),
+    attempt.output.trim() !== "" && folded("Output", verbatim(attempt.output)),
+    Object.entries(attempt.kept).map(([name, text]) => folded(`Kept before the remedy: ${name}`, verbatim(text))),
     more,
     attempt.rolledBack && h("p", parts.badge("plain", "Rolled back")),
     canUndo && h("div.buttons", asking("Roll back", {
@@ -113,6 +124,8 @@ function details(incident) {
     ["Id", h("code", incident.id)]));
 }
 
-const related = ({ related: others }) =>
-  others.length > 0 && section("Same correlation id", h("ul.panel.padded", others.map((other) =>
+const linked = (title, others) =>
+  others.length > 0 && section(title, h("ul.panel.padded", others.map((other) =>
     h("li.clamped", { key: other.id }, h("a", { href: parts.incidentLink(other.id) }, other.component), ` ${other.message}`))));
+const outage = (incident) => linked("In the same outage", incident.outage);
+const related = (incident) => linked("Same correlation id", incident.related);
