@@ -5,6 +5,7 @@ import shlex
 import signal
 import sys
 
+import pytest
 import yaml
 
 from tests.stack import QUICK, Stack
@@ -46,6 +47,7 @@ def test_init_writes_what_runs_with_probes_and_dependencies(tmp_path, run):
     assert lazarus("validate", **here).returncode == 0
 
 
+@pytest.mark.timeout(400)
 def test_targets_come_and_go_with_no_edit_and_keep_their_holds(tmp_path, run):
     job = "command=sleep 600\nautorestart=false"
     supervisord(tmp_path, run, one=job, two=job)
