@@ -181,6 +181,7 @@ def test_each_failed_task_of_an_agent_is_an_incident(tmp_path, kind, incidents):
 
 def test_only_a_target_that_names_port_inherits_it(tmp_path, monkeypatch):
     monkeypatch.setenv("PORT", "9000")
-    named = WEB | {"probe": {"tcp": "127.0.0.1:${PORT:-8080}"}}
-    targets = settings_from(tmp_path, {"targets": {"named": named, "other": WEB}}).targets
+    plain = {"kind": "service", "restart": ["restart"]}
+    named = plain | {"probe": {"tcp": "127.0.0.1:${PORT:-8080}"}}
+    targets = settings_from(tmp_path, {"targets": {"named": named, "other": plain}}).targets
     assert (targets["named"].env, targets["other"].env) == ({"PORT": "9000"}, {})
