@@ -8,6 +8,9 @@ from pydantic import Field
 from lazarus_tasks.model.base import Record
 from lazarus_tasks.model.enums import ErrorType, IncidentStatus, Severity, SignalType, Source
 
+# In the context of a crash that was read as an error: the lower level that its log gave it.
+RAISED_FROM = "raisedFrom"
+
 
 class Event(Record):
     id: str

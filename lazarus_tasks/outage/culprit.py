@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 from lazarus_tasks.model.enums import ErrorType, IncidentStatus
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.outage import Reason
+from lazarus_tasks.model.target import LatestProbe
 from lazarus_tasks.outage import evidence
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.outage.ledger import By
@@ -18,6 +20,9 @@ REACHING = frozenset({*_LOST, ErrorType.SERVICE_HUNG, ErrorType.CONNECTIONS_FULL
 # In `Incident.named`: an address that no target has.
 ELSEWHERE = "?"
 _MOST_SUSPECTS = 10
+_CHOKED = (ErrorType.SERVICE_HUNG, ErrorType.CONNECTIONS_FULL)
+# No probe says when these are over, and their outage may wait for a person long after.
+_CHOKED_FOR = timedelta(seconds=60)
 _LOOPBACK = {"localhost", "127.0.0.1", "::1", "0.0.0.0"}
 _HOST = r"(\[[0-9a-f:]{2,45}\]|[a-z0-9][\w.-]{0,253})"
 _URL = re.compile(r"\b(?:https?|wss?|grpc)://[^\s\"'<>]{1,300}", re.I)
@@ -79,20 +84,29 @@ def is_down(lead: Incident | None, inputs: Inputs) -> bool:
     """Whether others must expect to fail with it."""
     if lead is None or not lead.is_open or lead.reason is Reason.DOUBTED:
         return False
-    target = inputs.settings.target(lead.target)
-    kinds = (target and target.outage_type(), ErrorType.SERVICE_HUNG, ErrorType.CONNECTIONS_FULL)
-    being_healed = lead.status is IncidentStatus.HEALING
-    return being_healed or any(s.count and s.type in kinds for s in lead.symptoms)
+    target, remedy = inputs.settings.target(lead.target), lead.live_remedy
+    if lead.status is IncidentStatus.HEALING and not (remedy and remedy.obstacle):
+        return True
+    return any(
+        (target is not None and symptom.type is target.outage_type())
+        or (symptom.type in _CHOKED and inputs.now - symptom.last_seen <= _CHOKED_FOR)
+        for symptom in lead.symptoms
+        if symptom.count
+    )
 
 
 def broken(incident: Incident, names: list[str], inputs: Inputs) -> Blame | type[Undecided] | None:
     """The first of these targets that is down now, whether or not anything watches it."""
     if blame := known_broken(names, inputs):
         return blame
-    probed = [name for name in names if inputs.settings.targets[name].can_probe()]
-    # One that passed before the first error says nothing.
-    probes = [evidence.fresh_probe(name, inputs, incident.first_seen) for name in probed]
+    probes = probes_of(incident, names, inputs)
     return Undecided if None in probes and evidence.keeps_waiting(incident, inputs) else None
+
+
+def probes_of(incident: Incident, names: list[str], inputs: Inputs) -> list[LatestProbe | None]:
+    """One that passed before the first error says nothing."""
+    probed = [name for name in names if inputs.settings.targets[name].can_probe()]
+    return [evidence.fresh_probe(name, inputs, incident.first_seen) for name in probed]
 
 
 def known_broken(names: list[str], inputs: Inputs) -> Blame | None:

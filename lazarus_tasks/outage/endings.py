@@ -40,6 +40,7 @@ def escalate(
     action = _record(incident, ActionType.ESCALATE, level, why, now)
     entry = incident.note(now, "escalated", why, action=action)
     paging.page(incident, entry, NoticeKind.ESCALATED, topic, inputs)
+    paging.page_if_down(incident, inputs)
 
 
 def halt(incident: Incident, targets: list[str], why: str, inputs: Inputs) -> None:

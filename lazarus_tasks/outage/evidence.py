@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from lazarus_tasks.model.batch import Group
+from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.outage import Lateness, Symptom
 from lazarus_tasks.model.target import LatestProbe
@@ -27,6 +28,8 @@ _SHORTEST_SILENCE, _LONGEST_SILENCE = timedelta(seconds=5), timedelta(minutes=5)
 _GAPS = 5
 _ENOUGH_FOR_A_RATE, _BURST = 3, timedelta(seconds=1)
 _SOONEST_LOOK, _LATEST_LOOK = timedelta(seconds=2), timedelta(seconds=60)
+# They are reported once, and silence does not undo them.
+_DONE_FOR_GOOD = (ErrorType.DATA_LOSS, ErrorType.JOB_MISSED)
 
 
 class Seen(Enum):
@@ -165,8 +168,8 @@ def is_still_there(incident: Incident, inputs: Inputs) -> bool:
         if probe is None or probe.down is not False:
             return True
         left = [symptom for symptom in left if not is_outage(target, symptom)]
-    window = inputs.settings.detection.relapse_window
-    return any(s.resolved_by_sender or now - last_error(incident) <= window for s in left)
+    recent = now - last_error(incident) <= inputs.settings.detection.relapse_window
+    return any(recent or s.resolved_by_sender or s.type in _DONE_FOR_GOOD for s in left)
 
 
 def last_error(incident: Incident) -> datetime:

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from lazarus_tasks.model.enums import ActionStatus, ActionType, ErrorType, IncidentStatus, Safety
+from lazarus_tasks.model.enums import (
+    ActionStatus,
+    ActionType,
+    ErrorType,
+    IncidentStatus,
+    NoticeKind,
+    Safety,
+)
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.outage import Reason, Symptom
 from lazarus_tasks.outage import (
@@ -21,10 +28,12 @@ from lazarus_tasks.outage import (
     waves,
 )
 from lazarus_tasks.outage.inputs import Inputs
+from lazarus_tasks.outage.ledger import is_handed_over
 from lazarus_tasks.settings.policy import Rung, Step
 from lazarus_tasks.settings.target import Target
 
 _LOCAL = (ErrorType.DISK_FULL, ErrorType.CERTIFICATE_EXPIRED)
+_BETWEEN_PROBES = timedelta(milliseconds=500)
 _FIRST_RETRY, _LATEST_RETRY = timedelta(minutes=5), timedelta(hours=1)
 
 
@@ -39,8 +48,10 @@ class Choice:
 def review(lead: Incident, inputs: Inputs) -> None:
     """Safe to call at any time: it does nothing unless something is to be decided."""
     target, remedy = inputs.settings.target(lead.target), lead.remedy
-    if not lead.is_open or lead.reason in states.FOR_A_PERSON_ALONE or rungs.has_begun(lead):
+    if not lead.is_open or rungs.has_begun(lead):
         return None
+    if lead.reason in states.FOR_A_PERSON_ALONE:
+        return paging.page_if_down(lead, inputs)
     if remedy and remedy.live:
         return _reconsider(lead, inputs)
     if lead.decision and (reason := lead.decision.took_over):
@@ -57,7 +68,7 @@ def review(lead: Incident, inputs: Inputs) -> None:
         return _nothing_left(lead, inputs)
     choice = choose(lead, inputs)
     if choice is None and lead.status is IncidentStatus.ESCALATED:
-        return None
+        return paging.page_if_down(lead, inputs)
     if _blames_a_dependency(lead, target, inputs) or _awaits_its_start(lead, target, inputs):
         return None
     choice = choose(lead, inputs)
@@ -77,7 +88,7 @@ def remaining(lead: Incident, inputs: Inputs) -> list[Symptom]:
 def choose(lead: Incident, inputs: Inputs) -> Choice | None:
     """A release before what it causes; then the rung that needs the least from a person."""
     choices = []
-    for symptom in remaining(lead, inputs):
+    for symptom in [] if is_handed_over(lead) else remaining(lead, inputs):
         ladder = enumerate(planning.rungs_of(lead, inputs.settings, symptom))
         left = ((n, rung) for n, rung in ladder if n not in lead.spent.get(symptom.type, ()))
         if found := next((pair for pair in left if _is_possible(lead, pair[1], inputs)), None):
@@ -221,13 +232,20 @@ def _still_waits(lead: Incident, target: Target, inputs: Inputs) -> bool:
     cause = culprit.outage_on(lead.waits_for, inputs)
     if cause and culprit.is_down(cause, inputs):
         lead.outage_id, lead.review_at = cause.outage_id, evidence.next_look(lead, inputs.now)
+        told = lead.paged_at or lead.owed_page
+        if not told and planning.hides_from(cause, lead, inputs.settings):
+            why = f"It depends on {lead.waits_for}, which is down and is only observed"
+            entry = lead.note(inputs.now, "waiting", why)
+            paging.page(lead, entry, NoticeKind.ESCALATED, "dependency", inputs)
         return True
     probed = [s for s in lead.symptoms if s.count and evidence.is_outage(target, s)]
     asked = lead.asked_at or inputs.now
     probe = evidence.fresh_probe(lead.target, inputs, asked) if probed else None
     well = probe is not None and probe.down is False
     if probed and not well:
-        inputs.wanted_probes.add(lead.target)
+        # Each answer brings it here again.
+        if probe and inputs.now - probe.at >= _BETWEEN_PROBES:
+            inputs.wanted_probes.add(lead.target)
         if evidence.keeps_waiting(lead, inputs, min(target.ready_within, evidence.IN_FLIGHT)):
             return True
     for symptom in lead.symptoms:
@@ -257,9 +275,9 @@ def _awaits_its_start(lead: Incident, target: Target, inputs: Inputs) -> bool:
 
 def _blames_the_release(lead: Incident, inputs: Inputs) -> bool:
     found = releases.suspected(lead, inputs)
-    if found is None or any(s.type is ErrorType.BAD_RELEASE for s in lead.symptoms):
+    cause = next((s for s in remaining(lead, inputs) if s.type not in _LOCAL), None)
+    if not (found and cause) or any(s.type is ErrorType.BAD_RELEASE for s in lead.symptoms):
         return False
-    cause = remaining(lead, inputs)[0]
     same = {"type": ErrorType.BAD_RELEASE, "match": None, "hint": "", "cleared_at": None}
     lead.symptoms.append(cause.model_copy(update=same))
     lead.note(inputs.now, "diagnosed", releases.describe(*found))

@@ -8,6 +8,9 @@ from typing import Protocol
 
 from lazarus_tasks.model.enums import IncidentStatus
 from lazarus_tasks.model.incident import Entry, Incident
+from lazarus_tasks.model.outage import Obstacle
+
+_WITHOUT_REMEDY = " without remedy"
 
 
 class By(StrEnum):
@@ -38,6 +41,15 @@ def is_for_subject(incident: Incident) -> bool:
     return "\n" in (incident.claim or "")
 
 
+def handed_over_claim(target: str, kind: str = "") -> str:
+    return f"{target}{_WITHOUT_REMEDY}{kind and f' for {kind}'}"
+
+
+def is_handed_over(lead: Incident) -> bool:
+    """It only gathers errors for one page. A ladder that their type has is not meant for them."""
+    return (lead.claim or "").startswith(f"{lead.target}{_WITHOUT_REMEDY}")
+
+
 def lookups_of(incident: Incident) -> set[str]:
     """An incident that has ended has hardly any, so the index stays small."""
     found: dict[By, str | None] = {By.CLAIM: incident.claim}
@@ -64,6 +76,9 @@ def _part_in_wave(incident: Incident, has_turn: bool) -> By | None:
     if not has_turn:
         waits = incident.is_open and not (incident.live_remedy or incident.waits_for)
         return By.WAVE_WAITING if waits and incident.status is IncidentStatus.ACK else None
+    if (remedy := incident.live_remedy) and remedy.obstacle is Obstacle.HOLD:
+        # It would keep its turn from all the others.
+        return None
     if incident.is_open:
         return By.WAVE_FAILED if incident.status is IncidentStatus.ESCALATED else By.WAVE_TRYING
     return By.WAVE_CURED if incident.resolution == "verified" else None

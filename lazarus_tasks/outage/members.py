@@ -9,7 +9,7 @@ from lazarus_tasks.outage import endings, evidence, states
 from lazarus_tasks.outage.culprit import Blame
 from lazarus_tasks.outage.evidence import Sighting
 from lazarus_tasks.outage.inputs import Inputs
-from lazarus_tasks.outage.ledger import By, subject_claim
+from lazarus_tasks.outage.ledger import By, is_handed_over, subject_claim
 
 _MOST_SYMPTOMS = 20
 
@@ -29,15 +29,26 @@ def holder(claim: str, inputs: Inputs) -> Incident | None:
 
 
 def reclaim(incident: Incident, inputs: Inputs) -> bool:
-    """For an incident that is taken up again after its outage ended. False if another leads."""
-    if incident.claim or not inputs.settings.target(incident.target):
+    """For one that is taken up after it ended or was handed over. False if another leads."""
+    handed_over = is_handed_over(incident)
+    if (incident.claim and not handed_over) or not inputs.settings.target(incident.target):
         return True
     if holder(claim := claim_of(incident, inputs), inputs):
         return False
+    if handed_over:
+        _keep_only_the_focus(incident, inputs)
     incident.claim = claim
     if not incident.symptoms:
         incident.focus = absorb(incident, incident, evidence.so_far(incident)).key
     return True
+
+
+def _keep_only_the_focus(lead: Incident, inputs: Inputs) -> None:
+    """The other errors stay in the outage, but are no evidence for a remedy."""
+    lead.symptoms = [symptom for symptom in lead.symptoms if symptom.key == lead.focus]
+    for member in inputs.incidents.find(By.LEAD, lead.id) if lead.has_members else ():
+        if member.as_symptom(member.diagnosis).key != lead.focus:
+            inputs.incidents.edit(member).diagnosis = None
 
 
 def found_down(blame: Blame, inputs: Inputs) -> Incident:
@@ -109,6 +120,7 @@ def absorb(lead: Incident, source: Incident, seen: Sighting) -> Symptom:
         lead.symptoms = [*lead.symptoms[full:], symptom := shown]
     if not symptom.count:
         symptom.incident_id, symptom.message = shown.incident_id, shown.message
+        symptom.context_keys = shown.context_keys
     symptom.severity = max(symptom.severity, shown.severity, key=lambda level: level.rank)
     evidence.add(symptom, seen)
     lead.agent_crashes = max(lead.agent_crashes, source.agent_crashes)

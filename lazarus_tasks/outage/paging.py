@@ -10,7 +10,7 @@ from lazarus_tasks.outage import evidence, guards
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.outage.ledger import By, is_for_subject
 
-TAKE_OVER = "take over"
+TAKE_OVER, _DOWN = "take over", "down"
 _MOST_REMINDERS = _MOST_TOPICS = 5
 _NO_NEWS = (Obstacle.HOLD, Obstacle.DELAY, Obstacle.DEPENDENCY)
 
@@ -29,6 +29,18 @@ def page(incident: Incident, entry: Entry, kind: NoticeKind, topic: str, inputs:
             incident.review_at = inputs.now
             return
     _send(incident, entry, kind, topic, inputs.now)
+
+
+def page_if_down(lead: Incident, inputs: Inputs) -> None:
+    """Whoever was paged about a lesser trouble may have put it off until tomorrow."""
+    target = inputs.settings.target(lead.target)
+    if not (target and lead.paged_at) or lead.owed_page or _DOWN in lead.topics:
+        return
+    down = [s for s in lead.symptoms if s.count and s.type is target.outage_type()]
+    is_news = down and all(symptom.since > lead.paged_at for symptom in down)
+    if is_news and lead.symptoms[0].type is not target.outage_type():
+        text = f"{lead.target} is now down as well, and is left to you: {down[0].message}"
+        page(lead, lead.note(inputs.now, "escalated", text), NoticeKind.ESCALATED, _DOWN, inputs)
 
 
 def send_owed(incident: Incident, inputs: Inputs) -> None:

@@ -23,6 +23,12 @@ def observes(settings: Settings, target: Target) -> bool:
     return (target.mode or settings.mode) == "observe"
 
 
+def hides_from(cause: Incident, incident: Incident, settings: Settings) -> bool:
+    """An observed outage gets neither a remedy nor a page, which what it breaks may be owed."""
+    target = settings.target(incident.target)
+    return cause.reason is Reason.OBSERVED and target is not None and not observes(settings, target)
+
+
 def is_chatter(incident: Incident) -> bool:
     """An INFO or DEBUG line that merely reads like a fault."""
     return incident.severity.rank < Severity.WARN.rank and not incident.declared

@@ -49,8 +49,19 @@ def suspected(incident: Incident, inputs: Inputs) -> tuple[Release, Release] | N
 
 
 def has_lasted(incident: Incident) -> bool:
-    """Any deploy may cost a few errors."""
-    return incident.count >= streaks.REPORTS and incident.last_seen - incident.first_seen >= _LASTS
+    """Any deploy may cost a few errors, and any release has a few in the course of hours."""
+    span = incident.last_seen - incident.first_seen
+    return incident.count >= streaks.REPORTS and _LASTS <= span <= NEW_FOR
+
+
+def seen_before(previous: Incident, inputs: Inputs) -> datetime | None:
+    """An old error may close with the outage of a deploy, and is still no fault of the release."""
+    known = inputs.target_state(previous.target).releases if previous.target else []
+    if len(known) < 2 or not known[-1].after <= previous.last_seen <= known[-1].since + NEW_FOR:
+        return previous.last_seen
+    good, live = known[-2:]
+    spans_both = previous.first_seen < live.after
+    return max(previous.first_seen, good.since) if spans_both else previous.seen_before
 
 
 def claim_of(target: Target) -> str:

@@ -1,7 +1,5 @@
 """What a group of reports does to the latest incident of its fault, and to that one's outage."""
 
-from datetime import datetime
-
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.model.batch import MAX_REPORTERS, Factor, Finding, Group
 from lazarus_tasks.model.enums import ErrorType, IncidentStatus, NoticeKind
@@ -15,11 +13,14 @@ from lazarus_tasks.outage import (
     judge,
     members,
     planning,
+    releases,
     triage,
 )
 from lazarus_tasks.outage.evidence import Sighting
 from lazarus_tasks.outage.inputs import Inputs
+from lazarus_tasks.outage.ledger import is_handed_over
 from lazarus_tasks.recognition import detection
+from lazarus_tasks.recognition.hang_ups import is_hang_up
 
 _KEPT_TALLIES = 8
 _LISTED_MESSAGE = 2000
@@ -35,7 +36,7 @@ def receive(latest: Incident | None, group: Group, inputs: Inputs) -> Incident:
     """
     ledger = inputs.incidents
     if latest is None or latest.superseded:
-        incident = open_incident(latest, group, inputs.now)
+        incident = open_incident(latest, group, inputs)
         if latest and not _fresh(incident, group):
             return latest
         ledger.edit(incident, new=True)
@@ -82,11 +83,10 @@ def _weigh(incident: Incident, seen: Sighting, inputs: Inputs) -> None:
             endings.reopen(incident)
             triage.place(incident, seen, inputs)
         return None
-    blame = (
-        culprit.among_the_well(incident, inputs)
-        if incident.diagnosis is ErrorType.SERVICE_HUNG
-        else None
-    )
+    if is_handed_over(lead) and triage.take_back(incident, lead, seen, inputs):
+        return None
+    hangs = incident.diagnosis is ErrorType.SERVICE_HUNG and not is_handed_over(lead)
+    blame = culprit.among_the_well(incident, inputs) if hangs else None
     if blame and blame.target != lead.target:
         # One wording can name several services, since addresses are not part of a fingerprint.
         return triage.accuse(incident, blame, seen, inputs)
@@ -110,6 +110,9 @@ def apply_finding(incident: Incident, finding: Finding, inputs: Inputs) -> None:
             f"{finding.rule}: {finding.description}",
             inputs.settings.target(incident.target),
         )
+        if inputs.incidents.lead_of(incident).target != incident.target:
+            # It says nothing about the dependency, whose remedy goes on.
+            members.leave(incident)
         loose = not (incident.lead_id or incident.claim)
         if loose and target and triage.is_actionable(incident, target, inputs):
             if other := members.holder(members.claim_of(incident, inputs), inputs):
@@ -135,8 +138,8 @@ def _was_overtaken(incident: Incident, group: Group) -> bool:
     return incident.is_open and bool(found or group.event.severity.rank > incident.severity.rank)
 
 
-def open_incident(previous: Incident | None, group: Group, now: datetime) -> Incident:
-    event, name = group.event, ulid()
+def open_incident(previous: Incident | None, group: Group, inputs: Inputs) -> Incident:
+    event, name, now = group.event, ulid(), inputs.now
     incident = Incident(
         id=name,
         outage_id=name,
@@ -160,7 +163,8 @@ def open_incident(previous: Incident | None, group: Group, now: datetime) -> Inc
     )
     if previous:
         incident.generation, incident.counted = previous.generation + 1, dict(previous.counted)
-        incident.muted_until, incident.seen_before = previous.muted_until, previous.last_seen
+        incident.muted_until = previous.muted_until
+        incident.seen_before = releases.seen_before(previous, inputs)
         recently = previous.resolved_at and now - previous.resolved_at < guards.RECENT
         if recently and any(entry.notice is NoticeKind.ALL_CLEAR for entry in previous.timeline):
             incident.flaps = previous.flaps + 1
@@ -241,7 +245,7 @@ def _watch_volume(incident: Incident, before: int, after: int, inputs: Inputs) -
     told = any(entry.kind == "storm" for entry in incident.timeline)
     if not before <= limit < after or told or incident.status is IncidentStatus.ESCALATED:
         return
-    if planning.is_chatter(incident):
+    if planning.is_chatter(incident) or is_hang_up(incident.event):
         return
     why = f"More than {limit} reports in one window (ingestion.maxOccurrences)"
     incident.note(inputs.now, "storm", why)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from lazarus_tasks.model.enums import ActionType, ErrorType, Priority, Safety, Severity
+from lazarus_tasks.model.event import RAISED_FROM
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.outage import Symptom
 from lazarus_tasks.model.target import TargetState
-from lazarus_tasks.outage import guards, ladders
+from lazarus_tasks.outage import guards, ladders, releases
 from lazarus_tasks.outage.inputs import Inputs
+from lazarus_tasks.outage.ledger import By
 from lazarus_tasks.settings import conditions
 from lazarus_tasks.settings.policy import Rung
 from lazarus_tasks.settings.target import Target
@@ -47,8 +49,10 @@ def assess(incident: Incident, symptom: Symptom, rung: Rung | None, inputs: Inpu
     if rung.safety is not Safety.AUTO:
         demands.append((rung.safety, f"this rung is {rung.safety}"))
     demands += _by_recognition(target, symptom, rung, inputs)
-    demands += _by_defaults(target, symptom.type, inputs)
+    demands += _by_defaults(target, symptom, inputs)
     demands += _by_decision(incident, ladders.digest_of(target, rung), inputs) if target else []
+    if target and any(step.action == ActionType.ROLL_BACK_RELEASE for step in rung.do):
+        demands += _by_others_of_the_release(incident, target, inputs)
     if incident.score > HIGH_SCORE:
         demands.append((Safety.GUARDED, f"the anomaly score {incident.score:.2f} is above 0.8"))
     level = max((level for level, _ in demands), key=lambda level: level.rank)
@@ -104,10 +108,27 @@ def _by_decision(incident: Incident, digest: str, inputs: Inputs) -> list[tuple[
     return []
 
 
-def _by_defaults(
-    target: Target | None, kind: ErrorType, inputs: Inputs
+def _by_others_of_the_release(
+    incident: Incident, target: Target, inputs: Inputs
 ) -> list[tuple[Safety, str]]:
-    settings = inputs.settings
+    """A rollback changes every target that shares the release, so a decision about any binds it."""
+    targets, claim = inputs.settings.targets.items(), releases.claim_of(target)
+    names = (name for name, other in targets if other.release and releases.claim_of(other) == claim)
+    for other in (each for name in names for each in inputs.incidents.find(By.DECIDED, name, 50)):
+        if other.id != incident.id and (decision := other.decision):
+            delayed = decision.not_before and inputs.now < decision.not_before
+            if delayed or decision.took_over:
+                return [(Safety.MANUAL, f"{decision.by} has held back incident {other.id}")]
+    return []
+
+
+def _by_defaults(
+    target: Target | None, symptom: Symptom, inputs: Inputs
+) -> list[tuple[Safety, str]]:
+    settings, kind = inputs.settings, symptom.type
+    if settings.defaults < 2 and RAISED_FROM in symptom.context_keys:
+        why = "a crash that was logged at a low level needs approval until you set `defaults: 2`"
+        return [(Safety.MANUAL, why)]
     shipped = settings.place("ladders", kind).startswith("config/")
     declared = (target and kind in target.ladders) or not shipped
     if settings.defaults >= 2 or kind in _FIRST_TYPES or declared:

@@ -176,6 +176,10 @@ def _worth_rechecking(incident: Incident, settings: Settings) -> bool:
         return False
     if remedy:
         return remedy.status is ActionStatus.AWAITING_APPROVAL
+    if incident.reason is Reason.OBSERVED:
+        # Others may be waiting for it, and it may have no `watch`.
+        needed = any(target.name in other.depends_on for other in settings.targets.values())
+        return needed and evidence.is_outage(target, incident.symptom)
     seen = incident.remedy is not None or evidence.is_outage(target, incident.symptom)
     return seen and incident.status is IncidentStatus.ESCALATED
 

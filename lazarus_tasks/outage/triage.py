@@ -12,13 +12,16 @@ from lazarus_tasks.outage import (
     guards,
     judge,
     members,
+    paging,
     planning,
     releases,
     safety,
 )
 from lazarus_tasks.outage.evidence import Sighting
 from lazarus_tasks.outage.inputs import Inputs
-from lazarus_tasks.outage.ledger import By, is_for_subject
+from lazarus_tasks.outage.ledger import By, handed_over_claim, is_for_subject
+from lazarus_tasks.recognition import streaks
+from lazarus_tasks.recognition.hang_ups import is_hang_up
 from lazarus_tasks.settings.target import Target
 
 # No other outage explains these, so none may swallow them.
@@ -41,6 +44,8 @@ def place(incident: Incident, seen: Sighting, inputs: Inputs) -> None:
         return _list(incident, f"A report of severity {incident.severity} starts no remedy", inputs)
     if target and is_actionable(incident, target, inputs):
         return _attach(incident, members.claim_of(incident, inputs), None, seen, inputs)
+    if is_hang_up(incident.event):
+        return _list(incident, "A client that hangs up is no fault of the service", inputs)
     if incident.type in culprit.REACHING and _traced(incident, seen, inputs):
         return None
     if target and _began_with_a_release(incident, target, inputs):
@@ -87,7 +92,7 @@ def is_actionable(incident: Incident, target: Target, inputs: Inputs) -> bool:
 def hand_over(incident: Incident, why: str, inputs: Inputs, level: Safety = Safety.MANUAL) -> None:
     """Page about an error that has no remedy, once for all such errors of its target."""
     alone = incident.type in _STAND_ALONE
-    claim = f"{incident.target} without remedy{f' for {incident.type}' * alone}"
+    claim = handed_over_claim(str(incident.target), incident.type if alone else "")
     lead = members.holder(claim, inputs) if incident.target else None
     if lead:
         members.join(incident, lead := inputs.incidents.edit(lead), incident.type, inputs)
@@ -109,6 +114,45 @@ def hand_over(incident: Incident, why: str, inputs: Inputs, level: Safety = Safe
         members.follow(incident, inputs)
 
 
+def take_back(incident: Incident, lead: Incident, seen: Sighting, inputs: Inputs) -> bool:
+    """An error that was handed over may since have lasted, got a remedy or shown its culprit."""
+    target = inputs.settings.target(incident.target)
+    if not (target and incident.is_open and lead.reason is Reason.NO_REMEDY):
+        return False
+    if not is_actionable(incident, target, inputs):
+        _look_for_a_culprit(incident, seen, inputs)
+        return False
+    if lead is not incident:
+        members.leave(incident)
+        place(incident, seen, inputs)
+        return True
+    focus, lead.focus = lead.focus, lead.as_symptom().key
+    if not members.reclaim(lead, inputs):
+        lead.focus = focus
+        return False
+    # Earlier reports would blur its rate, and giving up would be news.
+    lead.symptoms, lead.topics = [], [topic for topic in lead.topics if topic != paging.TAKE_OVER]
+    members.absorb(lead, lead, evidence.so_far(lead))
+    judge.review(lead, inputs)
+    return True
+
+
+def _look_for_a_culprit(incident: Incident, seen: Sighting, inputs: Inputs) -> None:
+    """The incident stays with the person. Its next report finds the probes that this one asks."""
+    if incident.type not in culprit.REACHING:
+        return
+    names = culprit.suspects(incident, inputs.settings)
+    culprit.probes_of(incident, names, inputs)
+    if (blame := culprit.known_broken(names, inputs)) and blame.down:
+        judge.take_in_reports(inputs.incidents.edit(members.found_down(blame, inputs)), inputs)
+        return
+    blame = culprit.among_the_well(incident, inputs) if incident.streak else None
+    if blame and blame.target != incident.target:
+        other = inputs.incidents.edit(members.found_down(blame, inputs))
+        members.absorb(other, incident, seen)
+        judge.take_in_reports(other, inputs)
+
+
 def gather(lead: Incident, inputs: Inputs) -> None:
     """Errors often come before the probe fails. Those that were only listed join the outage."""
     name = str(lead.target).partition("/")[0]
@@ -116,7 +160,8 @@ def gather(lead: Incident, inputs: Inputs) -> None:
     for loose in (each for n in around for each in inputs.incidents.find(By.LOOSE, n, 500)):
         recent = loose.last_seen >= lead.first_seen - _EARLY_SYMPTOMS
         same = loose.target == lead.target or not str(loose.target).startswith(f"{name}/")
-        if recent and same and _can_be_explained(loose):
+        covered = not lead.is_open or _covers(lead, loose, inputs)
+        if recent and same and covered and _can_be_explained(loose):
             _go_with(inputs.incidents.edit(loose), lead, inputs)
             inputs.incidents.done()
 
@@ -196,6 +241,9 @@ def _traced(incident: Incident, seen: Sighting, inputs: Inputs) -> bool:
         lead = members.found_down(blame, inputs)
         if lead.id in inputs.incidents.edits:
             judge.take_in_reports(lead, inputs)
+        if planning.hides_from(lead, incident, inputs.settings):
+            incident.asked_at = None
+            return False
         _go_with(incident, lead, inputs)
     if blame is not None:
         return True
@@ -249,13 +297,20 @@ def _explanation(incident: Incident, inputs: Inputs) -> Incident | None:
         full = (lead for name in names if (lead := culprit.outage_on(name, inputs)))
     else:
         return None
-    return next((lead for lead in full if _covers(lead, incident)), None)
+    return next((lead for lead in full if _covers(lead, incident, inputs)), None)
 
 
-def _covers(lead: Incident, incident: Incident) -> bool:
+def _covers(lead: Incident, incident: Incident, inputs: Inputs) -> bool:
+    """A lesser trouble can wait for a person for days, and explains only what began with it."""
     if lead.resolved_at:
         return incident.last_seen - lead.resolved_at <= evidence.IN_FLIGHT
-    return lead.reason not in (Reason.OBSERVED, Reason.DOUBTED)
+    if lead.reason in (Reason.OBSERVED, Reason.DOUBTED):
+        return False
+    return culprit.is_down(lead, inputs) or any(
+        symptom.type is incident.type or incident.first_seen - symptom.since <= guards.RECENT
+        for symptom in lead.symptoms
+        if symptom.count and symptom.type is not ErrorType.CERTIFICATE_EXPIRED
+    )
 
 
 def _go_with(incident: Incident, lead: Incident, inputs: Inputs) -> None:
@@ -283,7 +338,7 @@ def _is_serious(incident: Incident, target: Target | None, inputs: Inputs) -> bo
 
 
 def _may_be_explained_soon(incident: Incident, target: Target, inputs: Inputs) -> bool:
-    """A watched target's errors come before its probes have failed often enough."""
+    """Errors come before the probes have failed often enough, and before a blip has lasted."""
     settings = inputs.settings
     if incident.type is ErrorType.DISK_FULL:
         near = [other for other in settings.targets.values() if other.host == target.host]
@@ -293,6 +348,11 @@ def _may_be_explained_soon(incident: Incident, target: Target, inputs: Inputs) -
         return False
     times = [(t.watch + t.probe.timeout) * (t.fail_after + 1) for t in near if t.watch and t.probe]
     times += [t.watch * (t.fail_after + 1) for t in near if t.watch]
+    lasts = None if incident.streak else streaks.lasts(settings, incident.type)
+    if lasts and (
+        incident.type is ErrorType.CONNECTIONS_FULL or planning.rungs_of(incident, settings)
+    ):
+        times.append(2 * lasts)
     began = incident.streak.since if incident.streak else incident.first_seen
     until = began + min(max(times, default=timedelta()), _LONGEST_GRACE)
     if inputs.now < until:

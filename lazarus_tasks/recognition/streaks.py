@@ -6,6 +6,7 @@ from typing import Any
 
 from lazarus_tasks.model.batch import Group, Streak
 from lazarus_tasks.model.enums import ErrorType
+from lazarus_tasks.recognition.hang_ups import is_hang_up
 from lazarus_tasks.settings.schema import Settings
 
 PREFIX = "streak:"
@@ -35,6 +36,8 @@ def key_of(group: Group, settings: Settings) -> str | None:
     """All wordings count together. An unknown error matters only on a declared target."""
     kind = group.event.type
     if not lasts(settings, kind) or (kind is ErrorType.UNKNOWN and not group.target):
+        return None
+    if is_hang_up(group.event):
         return None
     return f"{PREFIX}{kind}:{group.target or group.event.component}"
 

@@ -8,13 +8,15 @@ from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.outage import timers
 from lazarus_tasks.recognition import detection
 from lazarus_tasks.stages import ingest
-from lazarus_tasks.stages.base import Services, Wakeup, queue_of
+from lazarus_tasks.stages.base import Services, Wakeup, log, queue_of
 from lazarus_tasks.stages.changes import change, save, wakeups_for
+from lazarus_tasks.store.connection import STORE_ERRORS
 
 # Few enough that a new fault's batch never waits long behind them.
 _AT_ONCE = 100
 # A batch that nobody has touched for this long has lost its wakeup, unless the queues are long.
 _LOST, _LOST_IN_BACKLOG = timedelta(seconds=3), timedelta(seconds=60)
+_AFTER_A_FAILURE = timedelta(minutes=1)
 
 
 def countdown(services: Services, incident_id: str) -> list[Wakeup]:
@@ -48,9 +50,27 @@ def sweep_incidents(services: Services) -> list[Wakeup]:
     # Apart, so that a flood going quiet cannot hold up an overdue action.
     for field in ("dueAt", "quietAt"):
         due = store.incidents.due(field, utcnow(), _AT_ONCE)
-        wakeups += _tick(services, due, steady) if due else []
+        wakeups += _tick_apart(services, field, due, steady) if due else []
         if len(due) == _AT_ONCE:
             wakeups.append(Wakeup("sweep"))
+    return wakeups
+
+
+def _tick_apart(services: Services, field: str, due: list[Incident], steady: bool) -> list[Wakeup]:
+    """One incident that cannot be handled or saved must not stop the timers of all the others."""
+    incidents = services.store.incidents
+    try:
+        return _tick(services, due, steady)
+    except STORE_ERRORS:
+        raise
+    except Exception:
+        if len(due) == 1:
+            log.exception("Incident %s could not be taken up; it is tried again later", due[0].id)
+            incidents.put_off(due[0].id, field, utcnow() + _AFTER_A_FAILURE)
+            return []
+    wakeups = []
+    for fresh in filter(None, (incidents.get(incident.id) for incident in due)):
+        wakeups += _tick_apart(services, field, [fresh], steady)
     return wakeups
 
 

@@ -127,6 +127,9 @@ class Incidents:
         found = self.collection.find({field: {**IS_TIME, "$lte": now}}).sort(field).limit(limit)
         return [_read(document) for document in within_memory(found)]
 
+    def put_off(self, incident_id: str, field: str, until: datetime) -> None:
+        self.collection.update_one({"_id": incident_id}, {"$set": {field: until}})
+
     def untold(self, limit: int) -> list[Incident]:
         return self.find({"untold": True}, limit)
 

@@ -5,6 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from datetime import datetime
 
+from lazarus_tasks.model.event import RAISED_FROM
 from lazarus_tasks.sources.logs.envelopes import Envelope
 from lazarus_tasks.sources.logs.formats import read_header
 from lazarus_tasks.sources.logs.formats.text import java_place, split_time
@@ -267,6 +268,8 @@ def _finish(entry: Entry) -> None:
             record.severity = "CRITICAL" if critical else "ERROR"
     severity = record.severity or envelope.severity or worded(record.message)
     record.severity = at_least_crash(severity, record.message)
+    if record.severity != severity:
+        record.context = {RAISED_FROM: severity, **record.context}
     entry.result = enveloped(record, envelope)
 
 

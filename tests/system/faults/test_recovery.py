@@ -131,6 +131,25 @@ def test_no_worker_is_taken_for_dead_just_after_an_outage(stack, services):
     wait_for(lambda: status_after_a_sweep(0) == "ESCALATED")
 
 
+def test_an_incident_that_cannot_be_taken_up_stops_no_other(stack, services, monkeypatch):
+    for name in ("spoilt", "sound"):
+        stack.report(component=name, message="a strange thing")
+    spoilt, sound = (stack.incident(component=name)["id"] for name in ("spoilt", "sound"))
+    incidents, tick = services.store.incidents, sweep.timers.tick
+    ticked = []
+
+    def failing(incident, *rest):
+        tick(incident, *rest)
+        ticked.append(incident.id if incident.id != spoilt else 1 / 0)
+
+    # Only this sweep sees them as due, and not the stack's own.
+    due = {"dueAt": [incidents.get(spoilt), incidents.get(sound)], "quietAt": []}
+    monkeypatch.setattr(incidents, "due", lambda field, *_: due[field])
+    monkeypatch.setattr(sweep.timers, "tick", failing)
+    sweep.sweep_incidents(services)
+    assert (ticked, incidents.get(spoilt).due_at > utcnow()) == ([sound], True)
+
+
 def test_a_healer_that_hangs_for_good_ends_its_process():
     code = (
         "import time; from lazarus_tasks.stages.heal.lease import bounded\n"

@@ -135,6 +135,12 @@ def test_a_crash_is_an_error_at_any_level(line, is_error):
     assert len(errors(line)) == is_error
 
 
+@pytest.mark.parametrize("level, raised_from", [("WARN", "WARN"), ("ERRO", None)])
+def test_a_crash_keeps_the_level_that_it_was_raised_from(level, raised_from):
+    [event] = errors(f"2026-01-05 11:00:00,120 {level} exited: cart (exit status 1; not expected)")
+    assert event.get("context", {}).get("raisedFrom") == raised_from
+
+
 def test_a_session_that_was_ended_on_purpose_is_an_error_only_to_its_client():
     said = "FATAL:  terminating connection due to administrator command"
     assert (len(errors(POSTGRES + said)), len(errors(said))) == (0, 1)
