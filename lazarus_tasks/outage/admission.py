@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from lazarus_tasks.model.enums import ActionStatus, ActionType, IncidentStatus
+from lazarus_tasks.model.enums import ActionStatus, ActionType, ErrorType, IncidentStatus
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.outage import Obstacle, Reason
 from lazarus_tasks.model.remedy import Action
@@ -16,6 +16,7 @@ from lazarus_tasks.outage import (
     ladders,
     outcomes,
     planning,
+    releases,
     rungs,
     safety,
     states,
@@ -90,7 +91,11 @@ def after_check(
         return None
     state, first = inputs.target_state(incident.target), action.step == 0 and not action.touched
     if first and seen is not Seen.PRESENT and action.self_approved and incident.symptoms:
-        if evidence.is_blip(settings, target, symptom) and evidence.has_stopped(symptom, now):
+        grounds, blamed = releases.grounds(incident, symptom), symptom.type is ErrorType.BAD_RELEASE
+        if blamed and seen is Seen.BLIND and evidence.is_outage(target, grounds):
+            return NotNeeded("the release has come up after all")
+        passes = blamed or evidence.is_blip(settings, target, symptom)
+        if passes and evidence.has_stopped(grounds, now):
             return NotNeeded("the errors have stopped by themselves")
         last = max((run.at for run in state.runs if run.action == action.label), default=None)
         if (

@@ -276,10 +276,15 @@ def _awaits_its_start(lead: Incident, target: Target, inputs: Inputs) -> bool:
 def _blames_the_release(lead: Incident, inputs: Inputs) -> bool:
     found = releases.suspected(lead, inputs)
     cause = next((s for s in remaining(lead, inputs) if s.type not in _LOCAL), None)
-    if not (found and cause) or any(s.type is ErrorType.BAD_RELEASE for s in lead.symptoms):
+    if not (found and cause):
+        return False
+    # Once for each time that the trouble begins.
+    blamed = [s for s in lead.symptoms if s.type is ErrorType.BAD_RELEASE]
+    if any(s.count or s.treated or cause.since < (s.cleared_at or s.since) for s in blamed):
         return False
     same = {"type": ErrorType.BAD_RELEASE, "match": None, "hint": "", "cleared_at": None}
-    lead.symptoms.append(cause.model_copy(update=same))
+    others = [symptom for symptom in lead.symptoms if symptom not in blamed]
+    lead.symptoms = [*others, cause.model_copy(update=same | {"treated": False})]
     lead.note(inputs.now, "diagnosed", releases.describe(*found))
     return True
 

@@ -17,6 +17,7 @@ from lazarus_tasks.outage import (
     outcomes,
     paging,
     planning,
+    releases,
     reports,
     rungs,
 )
@@ -81,6 +82,7 @@ def recover(lead: Incident, gone: list[Symptom], why: str, at: datetime, inputs:
             for s in alike
             if s.last_seen <= at and not (s.hint.startswith(evidence.OWN) or s.resolved_by_sender)
         ]
+    gone += [s for s in lead.symptoms if s not in gone and releases.grounds(lead, s) in gone]
     for symptom in gone:
         evidence.clear(symptom, at)
     if not judge.remaining(lead, inputs):

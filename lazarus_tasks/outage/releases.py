@@ -3,7 +3,9 @@
 import hashlib
 from datetime import datetime, timedelta
 
+from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.outage import Symptom
 from lazarus_tasks.model.target import Release, TargetState
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.recognition import streaks
@@ -62,6 +64,14 @@ def seen_before(previous: Incident, inputs: Inputs) -> datetime | None:
     good, live = known[-2:]
     spans_both = previous.first_seen < live.after
     return max(previous.first_seen, good.since) if spans_both else previous.seen_before
+
+
+def grounds(lead: Incident, symptom: Symptom) -> Symptom:
+    """For a release that is blamed for another symptom, that one. Its reports count there."""
+    if symptom.type is not ErrorType.BAD_RELEASE:
+        return symptom
+    others = (s for s in lead.symptoms if s.type is not ErrorType.BAD_RELEASE)
+    return next((s for s in others if s.incident_id == symptom.incident_id), symptom)
 
 
 def claim_of(target: Target) -> str:

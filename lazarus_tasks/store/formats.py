@@ -29,9 +29,11 @@ def incident(document: Document) -> Document:
     paged = bool(document["pagedAt"]) and any(e["notice"] in PAGES for e in document["timeline"])
     for action in document["actions"]:
         action["touched"] = action["outcome"] not in (None, "not_needed")
+    reason = document["resolution"] or _REASONS.get(document["status"]) or _why(document)
+    observed = [action["status"] for action in document["actions"][-1:]] == ["OBSERVED"]
     return document | {
         "outageId": document["_id"],
-        "reason": document["resolution"] or _REASONS.get(document["status"]) or _why(document),
+        "reason": Reason.OBSERVED if observed and reason is Reason.PLANNED else reason,
         "pageSent": paged,
         "topics": [paging.TAKE_OVER] if paged and document["status"] == "ESCALATED" else [],
     }

@@ -255,3 +255,34 @@ def test_a_crash_that_was_logged_at_a_low_level_needs_consent(make, defaults, pr
         site.probe()
     site.wait(60)
     assert (len(site.applied), len(site.waiting())) == (restarts, 1 - restarts)
+
+
+def test_errors_that_stop_when_a_deploy_is_over_do_not_roll_it_back(make):
+    site = released(make)
+    site.keep_reporting(14, STRANGE, every=2)
+    assert len(site.waiting()) == 1
+    site.wait(100)
+    assert (site.applied, site.statuses(), site.pages()) == ([], {"RESOLVED"}, [])
+
+
+@pytest.mark.parametrize("watched", [False, True])
+@pytest.mark.parametrize("stays_up", [False, True])
+def test_a_release_that_was_only_slow_to_start_is_not_rolled_back(make, watched, stays_up):
+    site = make({"web": RELEASED | {"readyWithin": "10s"}})
+    deploy(site, "v1")
+    site.wait(100)
+    deploy(site, "v2", well=False)
+    site.down.add("web")
+    site.probe()
+    site.wait(20)
+    assert [action.type for action in site.waiting()] == ["ROLL_BACK_RELEASE"]
+    site.down.clear()
+    if watched:
+        site.probe()
+    site.wait(25)
+    if not stays_up:
+        site.down.add("web")
+        site.probe()
+    site.wait(100)
+    assert [name.split()[0] for _, name in site.applied] == ["rollback"] * (not stays_up)
+    assert (site.statuses(), site.pages()) == ({"RESOLVED"}, [])
