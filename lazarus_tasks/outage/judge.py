@@ -151,7 +151,10 @@ def _reconsider(lead: Incident, inputs: Inputs) -> None:
     """A question that no person has answered must not hold up a remedy that needs less."""
     remedy = lead.remedy
     assert remedy
-    if remedy.status is not ActionStatus.AWAITING_APPROVAL or lead.decision:
+    if remedy.status is not ActionStatus.AWAITING_APPROVAL:
+        return
+    if lead.decision:
+        paging.page_if_down(lead, inputs)
         return
     choice = choose(lead, inputs)
     other = choice is not None and choice.symptom.key != lead.focus
@@ -161,6 +164,8 @@ def _reconsider(lead: Incident, inputs: Inputs) -> None:
         review(lead, inputs)
     elif not remaining(lead, inputs):
         _nothing_left(lead, inputs)
+    elif not remedy.auto_approve_at:
+        paging.page_if_down(lead, inputs)
 
 
 def _plan(lead: Incident, choice: Choice, target: Target, inputs: Inputs) -> None:

@@ -37,7 +37,9 @@ def page_if_down(lead: Incident, inputs: Inputs) -> None:
     if not (target and lead.paged_at) or lead.owed_page or _DOWN in lead.topics:
         return
     down = [s for s in lead.symptoms if s.count and s.type is target.outage_type()]
-    is_news = down and all(symptom.since > lead.paged_at for symptom in down)
+    # Just after a page that nobody has answered, it is no news.
+    heard = lead.paged_at + guards.RECENT * (not (lead.acknowledged_by or lead.decision))
+    is_news = down and all(symptom.since > heard for symptom in down)
     if is_news and lead.symptoms[0].type is not target.outage_type():
         text = f"{lead.target} is now down as well, and is left to you: {down[0].message}"
         page(lead, lead.note(inputs.now, "escalated", text), NoticeKind.ESCALATED, _DOWN, inputs)

@@ -85,6 +85,8 @@ def recover(lead: Incident, gone: list[Symptom], why: str, at: datetime, inputs:
     gone += [s for s in lead.symptoms if s not in gone and releases.grounds(lead, s) in gone]
     for symptom in gone:
         evidence.clear(symptom, at)
+    # An alert that fires again is news again.
+    lead.topics = [topic for topic in lead.topics if all(topic != s.key for s in gone)]
     if not judge.remaining(lead, inputs):
         endings.resolve(lead, Reason.RECOVERED, why, inputs)
     elif lead.symptom in gone and not lead.decision:

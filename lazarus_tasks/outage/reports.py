@@ -95,7 +95,10 @@ def _weigh(incident: Incident, seen: Sighting, inputs: Inputs) -> None:
     if incident.hint == evidence.PROBE_HINT and lead.is_open:
         lead.fault_seen_at = seen.last
     is_news = (symptom.key, symptom.severity) not in known
-    if is_news or not lead.is_open or lead.reason is Reason.OBSERVED:
+    if is_news and symptom.resolved_by_sender and is_handed_over(lead) and lead.is_open:
+        lead.focus, why = symptom.key, "This alert is firing again"
+        endings.escalate(lead, Reason.NO_REMEDY, why, inputs, topic=symptom.key)
+    elif is_news or not lead.is_open or lead.reason is Reason.OBSERVED:
         judge.take_in_reports(lead, inputs)
     if lead.owed_page and lead.review_at is None:
         lead.review_at = inputs.now

@@ -286,3 +286,27 @@ def test_a_release_that_was_only_slow_to_start_is_not_rolled_back(make, watched,
     site.wait(100)
     assert [name.split()[0] for _, name in site.applied] == ["rollback"] * (not stays_up)
     assert (site.statuses(), site.pages()) == ({"RESOLVED"}, [])
+
+
+@pytest.mark.parametrize(("later", "notices"), [(3, 1), (400, 2)])
+def test_a_standing_question_hides_no_death_that_needs_approval_too(make, later, notices):
+    site = make({"web": service(ladders=RENEW)}, safetyRules={"SERVICE_DOWN": "MANUAL"})
+    site.report({"type": "certificate_expired"})
+    site.wait(later)
+    site.down.add("web")
+    site.probe()
+    site.wait(10)
+    assert (len(site.notices), len(site.pages())) == (notices, 1)
+
+
+def test_an_alert_that_never_ends_hides_no_other_that_fires_again(make):
+    site = make()
+    alert = {"severity": "critical", "context": {"resolvedBySender": True}}
+    site.report(alert | {"fingerprint": "always"})
+    for day in range(1, 9):
+        site.report(*[alert | {"fingerprint": "daily"}] * 2)
+        site.report(alert | {"fingerprint": "daily"})
+        site.wait(1)
+        site.signal("web", site.incidents()[1].hint)
+        site.wait(60)
+        assert site.kinds() == ["escalated"] * (1 + day)
