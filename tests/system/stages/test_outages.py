@@ -354,6 +354,9 @@ def test_errors_that_began_with_a_release_are_rolled_back_once(stack):
 def test_waiting_for_a_target_to_be_ready_holds_no_worker(stack):
     outage(stack, "slow")
     stack.action(lambda action: action["parked"], target="slow")
+    # Each look writes the lead, and a large batch for it must get through all the same.
+    stack.post("/ingest", wordings("slow", "service_down", 400))
+    stack.drained()
     mend(stack, "slow")
     assert stack.incident(target="slow", status="RESOLVED")["resolution"] == "verified"
 
