@@ -165,9 +165,14 @@ class File(Healer):
     def _reads_as_jsonc(self, data: bytes) -> bool:
         return self._format == "json" and not problem_with(data, "jsonc", self.json_schema)
 
+    def _is_validly_empty(self, data: bytes | None) -> bool:
+        allowed = self._format in ("yaml", "toml") and self.json_schema is None
+        return allowed and data is not None and not data.strip()
+
     def _read(self) -> Reading:
         try:
-            problem = self._problem(undo.contents(self.path))
+            data = undo.contents(self.path)
+            problem = None if self._is_validly_empty(data) else self._problem(data)
         except LazarusError as error:
             return Reading.cannot_tell(str(error))
         if problem:
@@ -195,6 +200,8 @@ class File(Healer):
         if data is None or self.validator:
             return None
         verdict = self._judge(data)
+        if self._is_validly_empty(data):
+            verdict = Verdict(objection="is empty, which is valid but may be a failed write")
         if verdict.problem:
             # A last comma is a slip, but a comment was meant, and many readers allow it.
             meant = not self.format and readers.has_comments(data) and self._reads_as_jsonc(data)

@@ -104,6 +104,7 @@ def test_a_folder_is_not_replaced(tmp_path):
     [
         ("app.yaml", "port: 9090\t# note\n", "to PyYAML"),
         ("app.json", '{"port": 9090} // note', "has comments"),
+        ("app.yaml", "", "is empty"),
     ],
 )
 def test_a_file_that_readers_disagree_on_is_left_to_a_person(tmp_path, name, edit, said):
