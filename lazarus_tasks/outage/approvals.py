@@ -56,7 +56,7 @@ def reject(incident: Incident, action: Action, by: str, reason: str, inputs: Inp
     states.move_action(action, ActionStatus.REJECTED, f"rejected by {by}")
     decision = _decision(incident, by)
     decision.refused.append(action.plan_digest)
-    decision.took_over, decision.not_before = Reason.REJECTED, None
+    decision.took_over = Reason.REJECTED
     text = f"{action.type} is rejected{': ' if reason else ''}{reason}"
     incident.note(inputs.now, "rejected", text, actor=by, action=action)
     why = f"{by} rejected {action.type}, so a person must take over"

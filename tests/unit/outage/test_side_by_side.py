@@ -310,3 +310,18 @@ def test_an_alert_that_never_ends_hides_no_other_that_fires_again(make):
         site.signal("web", site.incidents()[1].hint)
         site.wait(60)
         assert site.kinds() == ["escalated"] * (1 + day)
+
+
+def test_a_rejection_does_not_lift_a_delay(make):
+    site = make(safetyRules={"SERVICE_DOWN": "GUARDED"})
+    site.down.add("web")
+    site.probe()
+    site.decide("delay", site.now + timedelta(seconds=600))
+    site.decide("reject", "")
+    for change in (site.down.discard, site.down.add):
+        change("web")
+        site.probe()
+        site.wait(290)
+    assert site.applied == []
+    site.wait(30)
+    assert site.applied == [RESTART]
