@@ -104,7 +104,6 @@ def test_a_folder_is_not_replaced(tmp_path):
     [
         ("app.yaml", "port: 9090\t# note\n", "to PyYAML"),
         ("app.json", '{"port": 9090} // note', "has comments"),
-        ("app.yaml", "", "is empty"),
     ],
 )
 def test_a_file_that_readers_disagree_on_is_left_to_a_person(tmp_path, name, edit, said):
@@ -115,6 +114,15 @@ def test_a_file_that_readers_disagree_on_is_left_to_a_person(tmp_path, name, edi
     tried = it.attempt("CONFIG_REPAIR", "config_error", {"now": utcnow()})
     assert (tried.outcome, tried.final, path.read_text()) == ("failed", True, edit)
     assert said in tried.said
+
+
+def test_an_empty_yaml_file_is_valid_and_is_never_replaced(tmp_path):
+    (path := tmp_path / "app.yaml").write_text("port: 1")
+    it = Patient(tmp_path, kind="file", path="app.yaml")
+    it.healer.tend(it.state_dir)
+    path.write_text("")
+    tried = it.attempt("CONFIG_REPAIR", "config_error", {"now": utcnow()})
+    assert (it.well(), tried.outcome, path.read_text()) == (True, "failed", "")
 
 
 def test_a_disputed_file_is_well_until_its_owner_complains_of_it(tmp_path):
