@@ -27,7 +27,7 @@ class Heals:
             self._load.report_outage(target)
 
     def tempt(self) -> None:
-        """Wakeup the heal workers about what they must not do, as a stray message would."""
+        """Wake the heal workers about what they must not do, as a stray message would."""
         waiting = {"target": {"$in": [HALTED, UNAPPROVED]}, "live": True}
         incidents = [found["_id"] for found in self._rig.db.incidents.find(waiting, {"_id": 1})]
         for incident in (*incidents, *sorted(self._load.rejected)[-3:]):
@@ -85,6 +85,7 @@ class Heals:
         until(lambda: load.operate("resume", target=HALTED).is_success, self._patience)
 
         def is_over() -> bool:
+            load.answer_pages(everyone)
             actions = self.live_actions()
             for action in actions:
                 if action["status"] == "AWAITING_APPROVAL" and not action["autoApproveAt"]:
@@ -107,7 +108,7 @@ class Heals:
 
     def _unended(self) -> list[str]:
         db = self._rig.db
-        paged = {"status": "ESCALATED", "_id": {"$in": list(self._rig.pager.incidents())}}
+        paged = {"status": "ESCALATED", "outageId": {"$in": list(self._rig.pager.incidents())}}
         adrift = {"target": {"$ne": None}, "$nor": [{"status": "RESOLVED"}, paged]}
         return [
             *(

@@ -99,12 +99,26 @@ class Load:
         target = self._random.choice([*targets.ORDINARY, targets.REJECTED])
         if target == targets.WATCHED and self._random.random() < 0.7:
             return self._rig.targets.knock_over(target)
-        # Two incidents at once contend for the target's lease.
         for _ in range(self._random.choice((1, 1, 2))):
             self.report_outage(target)
+        # One outage has one remedy, so it takes an operator's trial to contend for the lease.
+        if target in targets.AUTOMATIC and self._random.random() < 0.4:
+            with suppress(httpx.TransportError):
+                self.operate("trials", target=target)
         return None
 
+    def answer_pages(self, names: list[str]) -> None:
+        """An outage that has gone to a person takes no remedy until they act, so someone must."""
+        paged = {"status": "ESCALATED", "pageSent": True, "target": {"$in": names}, "halts": []}
+        with suppress(httpx.TransportError, *STORE_ERRORS):
+            for lead in list(self._rig.db.incidents.find(paged, {"claim": 1, "target": 1})):
+                again = lead["claim"] and lead["target"] != targets.REJECTED
+                act = "retry" if again else "resolve"
+                if self.operate(f"incidents/{lead['_id']}/{act}").is_success:
+                    self._verdict.figures["pages that the operator answered"] += 1
+
     def _decide(self) -> None:
+        self.answer_pages([*targets.ORDINARY, targets.REJECTED])
         waiting = {"live": True, "target": {"$in": [targets.APPROVED, targets.REJECTED]}}
         with suppress(httpx.TransportError, *STORE_ERRORS):
             for incident in list(self._rig.db.incidents.find(waiting, {"actions": 1})):

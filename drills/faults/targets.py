@@ -32,7 +32,8 @@ def configuration(webhook: str, lease: float) -> dict[str, Any]:
     }
     targets[WATCHED] |= {"watch": "1s", "failAfter": 1}  # type: ignore[dict-item]
     return {
-        "decision": {"autoApproveTimeout": "2s"},
+        "decision": {"autoApproveTimeout": "2s", "wideAfter": 100},
+        "detection": {"relapseWindow": "500ms"},
         "healing": {
             "lease": f"{lease}s",
             "backoffMs": "200ms",
