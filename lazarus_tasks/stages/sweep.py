@@ -14,7 +14,7 @@ from lazarus_tasks.store.connection import STORE_ERRORS
 
 # Few enough that a new fault's batch never waits long behind them.
 _AT_ONCE = 100
-# A batch that nobody has touched for this long has lost its wakeup, unless the queues are long.
+# A batch that nobody has touched for this long has lost its wake-up, unless the queues are long.
 _LOST, _LOST_IN_BACKLOG = timedelta(seconds=3), timedelta(seconds=60)
 _AFTER_A_FAILURE = timedelta(minutes=1)
 

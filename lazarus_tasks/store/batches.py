@@ -1,8 +1,8 @@
 """Batches in Redis, from the moment Lazarus first sees them until their last MongoDB write.
 
 Each priority has one open batch, which takes in whatever arrives until dedup seals it. So a lone
-event never waits, and in a storm one wakeup serves many senders. A storm's repeats gather in a
-second one, whose wakeup comes a little later.
+event never waits, and in a storm one wake-up serves many senders. A storm's repeats gather in a
+second one, whose wake-up comes a little later.
 """
 
 from collections.abc import Callable, Mapping

@@ -17,7 +17,7 @@ from lazarus_tasks.store.neighbours import OURS, SHARED_LISTS, lists_of
 
 PARCELS = "lazarus:parcels"
 PARCEL = "lazarus:parcel:"
-# Where the wakeups for parcels wait.
+# Where the wake-ups for parcels wait.
 QUEUE = "lazarus.intake"
 # When intake last worked off a backlog.
 BEHIND = "lazarus:intake-behind"

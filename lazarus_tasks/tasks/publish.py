@@ -1,4 +1,4 @@
-"""Turn wakeups into Celery messages."""
+"""Turn wake-ups into Celery messages."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -37,5 +37,5 @@ def publish(app: Celery, wakeups: Iterable[Wakeup]) -> None:
                 retry=False,
             )
         except (KombuError, OSError, *STORE_ERRORS) as error:
-            log.warning("A wakeup was not sent, and is left to the sweep: %s", error)
+            log.warning("A wake-up was not sent, and is left to the sweep: %s", error)
             return

@@ -75,7 +75,7 @@ def test_without_its_guards_lazarus_breaks_each_promise_and_the_drill_says_so(fo
         drill.heals.lay_bait()
         with drill.load.running():
             wait_for(lambda: any(map(targets.overlaps, AUTOMATIC)) and targets.starts(HALTED), 300)
-            # Only now, or a lost wakeup could stop the heals before any two have overlapped.
+            # Only now, or a lost wake-up could stop the heals before any two have overlapped.
             (folder / "no-timers").touch()
             stopped = datetime.now(UTC)
             wait_for(lambda: drill.heals.longest_overdue(stopped)[0] > 5, 300)
