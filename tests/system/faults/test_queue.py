@@ -126,7 +126,7 @@ def test_a_redis_at_its_memory_limit_refuses_senders_and_still_drains(stack):
         redis.config_set("maxmemory", limit)
 
 
-def test_nudges_do_not_pile_up_while_no_worker_takes_them(stack):
+def test_wake_ups_do_not_pile_up_while_no_worker_takes_them(stack):
     app = make_app(Node.find(stack.config, stack.data_dir))
     soon = utcnow() + timedelta(seconds=20)
     wakeups = [
