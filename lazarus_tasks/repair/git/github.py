@@ -84,6 +84,9 @@ def merge_when_green(repo: Repo, url: str, commit: str, settings: Git, seconds: 
     done = _gh(repo, "pr", "merge", url, f"--{settings.merge_method}", exactly)
     if not done.ok:
         raise _refusal(done)
+    # With a merge queue, gh succeeds as soon as the pull request has joined it.
+    if _json(repo, "pr", "view", url, "--json=state")["state"] != "MERGED":
+        return "its checks passed, and it waits in the merge queue"
     return "its checks passed, and it was merged"
 
 

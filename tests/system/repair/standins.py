@@ -94,6 +94,7 @@ class GitHub(StandIn):
         super().__init__()
         self.pulls, self.merges, self.checks = [], [], []
         self.merge_state, self.down = "CLEAN", False
+        self.queues = False
 
     def answer(self, path, body):
         if self.down:
@@ -109,6 +110,7 @@ class GitHub(StandIn):
             return {"createPullRequest": {"pullRequest": {"id": pull["id"], "url": url}}}
         if "mergePullRequest" in query or "enablePullRequestAutoMerge" in query:
             self.merges.append(variables["input"])
+            self.pulls[-1]["state"] = "OPEN" if self.queues else "MERGED"
             return {"mergePullRequest": {"clientMutationId": ""}}
         if "pullRequests(" in query:
             head = variables.get("headBranch") or variables.get("headRefName")

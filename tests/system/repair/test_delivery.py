@@ -108,8 +108,11 @@ def test_auto_merge_needs_every_check_to_pass(world, github):
         )
     assert github.merges == []
     github.checks, github.merge_state = ["SUCCESS", "SKIPPED"], "CLEAN"
+    github.queues = True
+    assert "waits in the merge queue" in world.run().message
+    github.queues = False
     assert "it was merged" in world.run().message
-    [merge] = github.merges
+    _, merge = github.merges
     assert merge["expectedHeadOid"] == world.git("rev-parse", report.branch)
 
 
