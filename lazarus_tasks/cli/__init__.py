@@ -20,6 +20,7 @@ COMMAND_MODULES = (
     "why",
     "report",
     "control",
+    "silences",
     "backtest",
     "scripts",
 )

@@ -19,6 +19,9 @@ IncidentId = Annotated[str, typer.Argument(metavar="INCIDENT", help="From `lazar
 Target = Annotated[str, typer.Argument(help="A target's name.")]
 Reason = Annotated[str, typer.Option(help="Kept in the timeline and the audit trail.")]
 Length = Annotated[str, typer.Option("--for", metavar="TIME", help="Such as 90s, 10m or 2h.")]
+Start = Annotated[
+    str | None, typer.Option("--from", metavar="TIME", help="Such as 2030-01-31T22:00, or 2h.")
+]
 
 
 def _post(remote: "Remote", kind: str, subject: str, act: str, body: Any = None) -> Any:
@@ -180,7 +183,7 @@ def resume(
 ) -> None:
     """End the pause, or whatever stops one target."""
     done = connect(url, data_dir).call("POST", "/api/resume", {"target": target})
-    nothing = f"Nothing was stopping {target}." if target else "Healing was not paused."
+    nothing = f"{target} had no halt or hold." if target else "Healing was not paused."
     _report(done, json, f"Lifted {', '.join(done['lifted'])}." if done["lifted"] else nothing)
 
 
@@ -205,9 +208,7 @@ def hold(
     command: Annotated[
         list[str] | None, typer.Argument(metavar="[-- COMMAND]", help="Hold only while it runs.")
     ] = None,
-    start: Annotated[
-        str | None, typer.Option("--from", metavar="TIME", help="Such as 2030-01-31T22:00, or 2h.")
-    ] = None,
+    start: Start = None,
     reason: Reason = "",
     url: Url = None,
     data_dir: DataDir = None,
@@ -217,7 +218,7 @@ def hold(
     if command and start:
         raise typer.BadParameter("a command runs now, so its hold cannot start later")
     remote = connect(url, data_dir)
-    body = {"target": target, "for": length, "from": start and _moment(start), "reason": reason}
+    body = {"target": target, "for": length, "from": start and moment(start), "reason": reason}
     held = remote.call("POST", "/api/holds", body)
     if not command:
         begins = f" {when(held['since'])}" if start else ""
@@ -233,7 +234,7 @@ def hold(
     raise typer.Exit(status if status >= 0 else 128 - status)
 
 
-def _moment(text: str) -> str:
+def moment(text: str) -> str:
     from datetime import UTC, datetime
 
     from lazarus_tasks.settings.base import read_duration

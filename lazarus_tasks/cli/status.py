@@ -226,6 +226,7 @@ def _reading(probe: Any) -> str:
 def _remarks(target: Any) -> list[str]:
     remarks = [f"HALTED ({target['halt']['reason']})"] if target["halt"] else []
     remarks += [f"hold by {hold['by']} ends {when(hold['until'])}" for hold in target["holds"]]
+    remarks += [f"silence ends {when(each['until'])}" for each in target.get("silences", ())]
     remarks += [
         f"{a} breaker {state}" for a, state in target["breakers"].items() if state != "CLOSED"
     ]

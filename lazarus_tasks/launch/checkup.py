@@ -9,8 +9,9 @@ from lazarus_tasks.healers import Fault, Healer
 from lazarus_tasks.healers.managers import ManagerError
 from lazarus_tasks.healers.managers.selection import select_now
 from lazarus_tasks.launch.provision import PACKAGES, cache_dir
+from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.notify import channels
-from lazarus_tasks.operate import advice, inspection
+from lazarus_tasks.operate import advice, inspection, on_call
 from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.repair import prerequisites
 from lazarus_tasks.settings.addresses import configured_mongo, configured_redis, without_login
@@ -42,8 +43,10 @@ def _lines(settings: Settings, home: Home) -> Iterator[Line]:
             yield from _target(settings, home, target)
     if people := [name for name, c in channels.active(settings).items() if c.reaches_person]:
         yield "ok", f"Pages go to {', '.join(people)}"
+        yield from on_call.who_is_paged(settings)
     else:
         yield "warning", "No notification channel reaches a person, so nobody would be paged"
+    yield from on_call.silences(settings, utcnow())
     # `lazarus run` works with no script declared, but then nothing depends on these.
     for ok, text in prerequisites.check(settings):
         yield "ok" if ok else "failed" if settings.scripts else "warning", text

@@ -1,10 +1,11 @@
 """Notices on their way."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from pydantic import Field
 
-from lazarus_tasks.model.base import Record
+from lazarus_tasks.model.base import Record, utcnow
 from lazarus_tasks.model.notice import Notice
 
 
@@ -21,6 +22,24 @@ class Letter(Record):
     tries: int = 0
     # Stays empty for one that was no longer worth sending.
     delivered_at: datetime | None = None
+    # For a mail that the server took for some recipients: the others, and when to try them again.
+    recipients: list[str] = Field(default_factory=list)
+    not_before: datetime | None = None
+
+
+class Paged(Record):
+    """Whom an incident has paged. `id` is the incident's."""
+
+    id: str
+    # Its outage's id at the first page. That id can change later, and a pager's key must not.
+    key: str
+    channels: list[str] = Field(default_factory=list)
+    since: datetime = Field(default_factory=utcnow)
+    open: bool = True
+    check_at: datetime | None = None
+
+    def add(self, channels: Iterable[str]) -> None:
+        self.channels = list(dict.fromkeys((*self.channels, *channels)))
 
 
 class Pace(Record):

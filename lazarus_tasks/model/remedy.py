@@ -83,6 +83,8 @@ class Action(Record):
     due_at: datetime | None = None
     waiting_for: str | None = None
     obstacle: Obstacle | None = None
+    # Time spent on hold does not make a remedy slow.
+    held_until: datetime | None = None
     # It is running, but no worker has it until it is due.
     parked: bool = False
     attempt_id: str | None = None

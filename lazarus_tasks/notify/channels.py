@@ -8,14 +8,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from lazarus_tasks.model.notice import Notice
-from lazarus_tasks.notify.failure import TIMEOUT, Undelivered
+from lazarus_tasks.notify.failure import MAIL_TIMEOUT, TIMEOUT, Undelivered
+from lazarus_tasks.notify.routing import active, recipients
 from lazarus_tasks.settings import notifications
 from lazarus_tasks.settings.notifications import Channel
 
 if TYPE_CHECKING:
     from lazarus_tasks.settings.schema import Settings
 
-__all__ = ["Channel", "Undelivered", "active", "deliver", "tell"]
+__all__ = ["Channel", "Undelivered", "active", "deliver", "longest_try", "only_to", "tell"]
 
 # Named, not imported: a process pays only for the libraries of the channels that it uses.
 _SENDERS: dict[type[Channel], tuple[str, str]] = {
@@ -25,16 +26,22 @@ _SENDERS: dict[type[Channel], tuple[str, str]] = {
     notifications.Discord: ("chat", "send_to_discord"),
     notifications.Email: ("mail", "send"),
     notifications.GitHubIssues: ("github", "send"),
+    notifications.PagerDuty: ("pagers", "send_to_pagerduty"),
+    notifications.Opsgenie: ("pagers", "send_to_opsgenie"),
     notifications.AppriseUrl: ("apprise_url", "send"),
 }
 _THREAD = "lazarus-notice"
 _LOGGERS_OF_URLS = ("httpx", "urllib3.connectionpool", "apprise")
 
 
-def active(settings: "Settings") -> dict[str, Channel]:
-    """The channels that are on, by a name that holds no secret."""
-    section = settings.notifications
-    return {name: each for name, each in section.declared().items() if section.enabled and each.on}
+def longest_try(channel: Channel) -> float:
+    """In seconds. A mail takes several answers, of which more than one may be slow."""
+    return 2 * MAIL_TIMEOUT if channel.type == "email" else TIMEOUT
+
+
+def only_to(channel: Channel, addresses: list[str]) -> Channel:
+    """For another try at those whom a mail server has put off."""
+    return channel.model_copy(update={"to_addrs": addresses}) if addresses else channel
 
 
 def deliver(channel: Channel, notice: Notice) -> None:
@@ -44,8 +51,8 @@ def deliver(channel: Channel, notice: Notice) -> None:
 
 
 def tell(settings: "Settings", notice: Notice) -> list[str]:
-    """Deliver to every channel that wants it, side by side, and return the failures."""
-    started = [_start(each, notice) for each in active(settings).values() if each.wants(notice)]
+    """Deliver to the channels that it is for, side by side, and return the failures."""
+    started = [_start(each, notice) for each in recipients(settings, notice)]
     return [str(failure) for outcome in started if (failure := outcome())]
 
 
@@ -71,16 +78,17 @@ def _start(channel: Channel, notice: Notice) -> Callable[[], Undelivered | None]
         if thread.is_alive():
             thread.join(max(deadline - time.monotonic(), 0))
         if thread.is_alive():
-            failures.append(Undelivered(f"no answer within {TIMEOUT:g}s; check that it is up"))
+            failures.append(Undelivered(f"no answer within {longest:g}s; check that it is up"))
         if not failures:
             return None
-        return Undelivered(
-            f"{channel.name or channel.type}: {failures[0]}", failures[0].retry_after
-        )
+        first = failures[0]
+        problem = f"{channel.name or channel.type}: {first}"
+        return Undelivered(problem, first.retry_after, first.recipients)
 
     for name in _LOGGERS_OF_URLS:
         logging.getLogger(name).addFilter(_is_not_of_a_delivery)
-    deadline = time.monotonic() + TIMEOUT
+    longest = longest_try(channel)
+    deadline = time.monotonic() + longest
     thread = threading.Thread(target=attempt, name=_THREAD, daemon=True)
     try:
         thread.start()

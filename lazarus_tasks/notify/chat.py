@@ -23,7 +23,7 @@ _SUPPRESS_EMBEDS = 4
 
 
 def send_to_slack(channel: Slack, notice: Notice) -> None:
-    title = fit(one_line(notice.title), 300, _slack_text)
+    title = fit(one_line(notice.title), 300, _slack_text) + _outage(notice)
     link = escape(link_of(notice), quote=False)
     message = {
         "text": compose(title, notice.body, link, SLACK_LIMIT, _slack_text),
@@ -42,11 +42,9 @@ def send_to_slack(channel: Slack, notice: Notice) -> None:
 
 def send_to_discord(channel: Discord, notice: Notice) -> None:
     title = fit(notice.title, 300, markdown_line)
-    link = link_of(notice)
+    head, link = (title and f"**{title}**") + _outage(notice), link_of(notice)
     message = {
-        "content": compose(
-            title and f"**{title}**", notice.body, link and f"<{link}>", DISCORD_LIMIT, code_block
-        ),
+        "content": compose(head, notice.body, link and f"<{link}>", DISCORD_LIMIT, code_block),
         "allowed_mentions": {"parse": []},
         "flags": _SUPPRESS_EMBEDS,
     }
@@ -54,6 +52,11 @@ def send_to_discord(channel: Discord, notice: Notice) -> None:
     answer = request("POST", channel.url, message, query={"wait": "true"})
     if not answer.ok:
         raise answer.refusal()
+
+
+def _outage(notice: Notice) -> str:
+    """An incoming webhook has no threads, so a search for this id is what gathers an outage."""
+    return f"\nOutage {outage}" if (outage := notice.data.get("outageId")) else ""
 
 
 def _slack_text(text: str) -> str:

@@ -44,7 +44,9 @@ def fold(notices: Sequence[Notice], now: datetime) -> Notice:
     if left_out := total - len(shown):
         lines.append(f"… and {left_out:,} more; `lazarus incidents` lists the incidents.")
     counts = ", ".join(f"{count:,} {_BY_URGENCY[kind]}" for kind, count in kinds.items())
+    outages = {notice.data.get("outageId") for notice in ordered}
     data: dict[str, Any] = {
+        "outageId": outages.pop() if len(outages) == 1 else None,
         "folded": total,
         "leftOut": left_out,
         "kinds": {kind.value: count for kind, count in kinds.items()},
@@ -93,6 +95,7 @@ def _listing(ordered: Sequence[Notice]) -> tuple[list[str], list[dict[str, Any]]
                 "kind": notice.kind.value,
                 "title": title,
                 "incidentId": notice.incident_id,
+                "outageId": notice.data.get("outageId"),
                 "actionId": notice.action_id,
                 "link": notice.link,
             }
@@ -101,7 +104,9 @@ def _listing(ordered: Sequence[Notice]) -> tuple[list[str], list[dict[str, Any]]
 
 
 def _handle(notice: Notice) -> str:
-    """The id that the next command takes."""
+    """The id that the next command takes, and the outage's if that is another."""
+    outage = notice.data.get("outageId")
     if notice.action_id and notice.kind in (NoticeKind.APPROVAL_REQUIRED, NoticeKind.GUARDED):
-        return f" (action {notice.action_id})"
-    return f" (incident {notice.incident_id})" if notice.incident_id else ""
+        return f" (action {notice.action_id}{f', outage {outage}' if outage else ''})"
+    other = f", outage {outage}" if outage not in (None, notice.incident_id) else ""
+    return f" (incident {notice.incident_id}{other})" if notice.incident_id else ""

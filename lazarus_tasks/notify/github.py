@@ -15,6 +15,8 @@ from lazarus_tasks.settings.notifications import GitHubIssues, is_set
 TITLE_LIMIT = 256
 BODY_LIMIT = 65_536
 _PAGE, _PAGES = 100, 5
+# What GitHub asks for when a secondary limit names no time.
+_RATE_LIMIT_WAIT = 60.0
 
 
 def send(channel: GitHubIssues, notice: Notice) -> None:
@@ -30,7 +32,7 @@ def send(channel: GitHubIssues, notice: Notice) -> None:
         if answer.ok:
             return
         # An issue that was locked or deleted meanwhile must not swallow the page.
-        if answer.status not in (403, 404, 410) or answer.retry_after() is not None:
+        if answer.status not in (403, 404, 410):
             raise _refusal(answer)
         if _is_good_news(notice):
             return
@@ -43,7 +45,7 @@ def send(channel: GitHubIssues, notice: Notice) -> None:
     answer = _call(channel, "POST", "/issues", issue | extras)
     # Nor must a label or an assignee that GitHub does not know. Drop as little as will do.
     for kept in ({"assignees": extras["assignees"]}, {"labels": extras["labels"]}, {}):
-        if answer.status in (403, 422) and answer.retry_after() is None:
+        if answer.status in (403, 422):
             answer = _call(channel, "POST", "/issues", issue | kept)
     if not answer.ok:
         raise _refusal(answer)
@@ -93,6 +95,17 @@ def _refusal(answer: Answer) -> Undelivered:
 
 
 def _call(channel: GitHubIssues, method: str, path: str, body: Any = None) -> Answer:
+    """A rate limit ends the try at once, since GitHub bans those who keep asking."""
+    answer = _request(channel, method, path, body)
+    if answer.status in (403, 429):
+        wait = answer.retry_after()
+        if wait is not None or answer.status == 429 or "rate limit" in answer.text.lower():
+            problem = f"answered {answer.status} for a rate limit; it may take a later try"
+            raise Undelivered(problem, _RATE_LIMIT_WAIT if wait is None else wait)
+    return answer
+
+
+def _request(channel: GitHubIssues, method: str, path: str, body: Any) -> Answer:
     path = f"repos/{channel.repo}{path}"
     api = channel.api_url.rstrip("/")
     if not is_set(channel.token):

@@ -5,12 +5,15 @@ from datetime import datetime, timedelta
 from lazarus_tasks.model.enums import NoticeKind
 from lazarus_tasks.model.outbox import Pace
 
+# For mail that some recipients have had. It is neither paced nor folded.
+PUT_OFF = "put off"
 # Each lane is paced by itself, so that a storm of one kind hides nothing of another.
 LANES = {
     "emergencies": {NoticeKind.EMERGENCY},
     "decisions": {NoticeKind.APPROVAL_REQUIRED, NoticeKind.GUARDED},
     "escalations": {NoticeKind.ESCALATED},
     "news": set(NoticeKind),
+    PUT_OFF: set(),
 }
 _SINGLY, _WINDOW = 5, timedelta(seconds=30)
 _FIRST_QUIET, _LONGEST_WAIT = timedelta(seconds=5), timedelta(seconds=60)
@@ -43,6 +46,11 @@ def after_sending(pace: Pace, count: int, now: datetime) -> Pace:
 def backoff(failures: int, retry_after: float | None) -> timedelta:
     own = min(timedelta(seconds=2 ** min(failures - 1, 10)), _LONGEST_WAIT)
     return max(own, timedelta(seconds=min(retry_after or 0, _LONGEST_ASKED)))
+
+
+def put_off_for(tries: int) -> timedelta:
+    """Greylisting lasts minutes, and a full mailbox days."""
+    return timedelta(seconds=min(2 ** min(tries, 12), _LONGEST_ASKED))
 
 
 def _recent(pace: Pace, now: datetime) -> list[datetime]:

@@ -28,6 +28,11 @@ def defused(text: str) -> str:
     return _MENTION.sub(rf"\g<0>{GAP}", printable(text))
 
 
+def inert(text: str) -> str:
+    """Some services read links and tags even in what is sent to them as plain text."""
+    return re.sub(r"<(?=[\w/])|\](?=\()", rf"\g<0>{GAP}", defused(text))
+
+
 def markdown_line(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", defused(one_line(text)))
 

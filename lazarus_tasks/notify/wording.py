@@ -17,11 +17,13 @@ _NEXT = "\nNext: "
 
 def untold(incident: Incident) -> list[Notice]:
     entries = list(enumerate(incident.timeline))[incident.told :]
-    return [_notice(incident, number, entry) for number, entry in entries if entry.notice]
+    return [notice_of(incident, number, entry) for number, entry in entries if entry.notice]
 
 
 def as_of_now(notice: Notice, still_open: set[str]) -> Notice | None:
     """A notice that had to wait must not ask for what is no longer wanted."""
+    if "folded" in notice.data or "overtaken" in notice.data:
+        return notice
     if notice.kind in ASKS and notice.action_id not in still_open:
         if notice.kind is NoticeKind.APPROVAL_REQUIRED:
             return None
@@ -60,7 +62,7 @@ def _overtaken(notice: Notice, title: str) -> Notice:
     return notice.model_copy(update={"title": title, "body": body, "data": data})
 
 
-def _notice(incident: Incident, number: int, entry: Entry) -> Notice:
+def notice_of(incident: Incident, number: int, entry: Entry) -> Notice:
     assert entry.notice
     action = incident.action(entry.action_id) if entry.action_id else None
     tried = [e.text for e in incident.timeline[:number] if e.kind == "attempt"]
@@ -92,6 +94,7 @@ def _notice(incident: Incident, number: int, entry: Entry) -> Notice:
             "reminder": entry.reminder,
             "component": incident.component,
             "target": incident.target,
+            "environment": incident.environment,
             "type": symptom.type.value,
             "severity": symptom.severity.value,
             "count": incident.count,

@@ -59,7 +59,7 @@ class Operator:
             self.services, lead, lambda i, inputs: rule(i, i.action(action_id), inputs)
         )
         self.wakeups += changed.wakeups
-        self._audit(act, action_id, detail)
+        self.audit(act, action_id, detail)
         return changed.result
 
     def on_incident(
@@ -73,7 +73,7 @@ class Operator:
         known = self.services.store.incidents.get(incident_id)
         changed = change(self.services, (known and known.lead_id) or incident_id, rule)
         self.wakeups += changed.wakeups
-        self._audit(act, incident_id, detail)
+        self.audit(act, incident_id, detail)
         return changed.incident
 
     def roll_back(self, action_id: str) -> Action:
@@ -92,13 +92,13 @@ class Operator:
             self.services, lambda inputs: approvals.trial(target, name, wanted, self.name, inputs)
         )
         self.wakeups += wakeups
-        self._audit("test", name, incident.actions[-1].type)
+        self.audit("test", name, incident.actions[-1].type)
         return incident.actions[-1]
 
     def pause(self, reason: str) -> Stop:
         stop = Stop(id=ulid(), reason=reason, by=self.name, since=utcnow())
         self.services.store.targets.set_pause(stop)
-        self._audit("pause", "all healing", reason)
+        self.audit("pause", "all healing", reason)
         return stop
 
     def hold(self, name: str, length: timedelta, start: datetime | None, reason: str) -> Stop:
@@ -111,7 +111,7 @@ class Operator:
             state.holds = [hold for hold in state.holds if hold.until and hold.until > now] + [stop]
 
         self.services.store.targets.change(name, add)
-        self._audit(
+        self.audit(
             "hold", name, f"for {spell(length)} from {since:%Y-%m-%d %H:%M:%S} UTC. {reason}"
         )
         return stop
@@ -122,7 +122,7 @@ class Operator:
 
         declared(self.services.settings, name)
         self.services.store.targets.change(name, drop)
-        self._audit("release", name, hold_id)
+        self.audit("release", name, hold_id)
         self._send_held_pages(name)
         self.wakeups += wake_waiting(self.services, None)
 
@@ -140,7 +140,7 @@ class Operator:
             if Obstacle.HALT in kinds:
                 self.services.store.breakers.reset(name)
                 self._end_emergencies(self._states_of(name))
-        self._audit("resume", name or "all healing", ", ".join(lifted))
+        self.audit("resume", name or "all healing", ", ".join(lifted))
         self.wakeups += wake_waiting(self.services, None)
         return lifted
 
@@ -160,7 +160,7 @@ class Operator:
                 target=each, reason=Reason.OVER_BUDGET
             ):
                 self.wakeups += change(self.services, spent, self._take_up).wakeups
-        self._audit("reset", name, "")
+        self.audit("reset", name, "")
         self.wakeups += wake_waiting(self.services, None)
 
     def _take_up(self, incident: Incident, inputs: Inputs) -> None:
@@ -188,7 +188,7 @@ class Operator:
         declared(self.services.settings, name)
         return [name, *self.services.store.targets.instances_of(name)]
 
-    def _audit(self, act: str, subject: str, detail: str) -> None:
+    def audit(self, act: str, subject: str, detail: str) -> None:
         keep = self.services.settings.retention.history
         self.services.store.audit.add(utcnow(), self.name, act, subject, detail.strip(), keep)
 

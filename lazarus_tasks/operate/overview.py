@@ -7,6 +7,7 @@ from typing import Any
 from lazarus_tasks.model.base import spell, utcnow
 from lazarus_tasks.model.enums import ActionStatus, IncidentStatus
 from lazarus_tasks.model.target import TargetState
+from lazarus_tasks.operate import silences
 from lazarus_tasks.outage import breaker, guards, planning
 from lazarus_tasks.settings.target import Target, worker_command
 from lazarus_tasks.stages.base import Services, heal_queue, queue_of
@@ -80,7 +81,7 @@ def targets(services: Services) -> list[Json]:
     by_target: dict[str, dict[str, str]] = {}
     for (action, name), state_name in breakers(services).items():
         by_target.setdefault(name, {})[action] = state_name
-    shown = []
+    shown, inputs = [], services.inputs()
     for name in sorted({*settings.targets, *states}):
         if (target := settings.target(name)) is None:
             continue
@@ -104,6 +105,7 @@ def targets(services: Services) -> list[Json]:
                 "holds": [
                     hold.as_json() for hold in state.holds if hold.until and hold.until > now
                 ],
+                "silences": [silence.as_json() for silence in inputs.silences_on(name)],
                 "lease": state.lease.as_json() if state.lease and guards.busy(state, now) else None,
                 "demoted": list(guards.demoted(state).values()),
             }
@@ -145,6 +147,7 @@ def status(services: Services) -> Json:
         "moreAwaitingApproval": waiting.next is not None,
         "countsUpTo": _COUNTS_UP_TO,
         "targets": targets(services),
+        "silences": silences.listing(services),
         "failingChannels": delivery.failing(services),
         "unmatchedComponents": store.incidents.unmatched_components(),
         "deadLetters": {

@@ -58,9 +58,8 @@ def _standing(services: Services, incident: Incident) -> tuple[State, str]:
         return "unhealed", f"{incident.target} is in observe mode"
     if remedy and remedy.status is ActionStatus.AWAITING_APPROVAL and not remedy.auto_approve_at:
         return "unhealed", f"{remedy.type} waits for a person's approval"
-    targets = services.store.targets
-    states = [targets.get(name) for name in {incident.target, incident.target.partition("/")[0]}]
-    if stop := guards.stopped(targets.pause(), states, utcnow()):
+    inputs = services.inputs()
+    if stop := guards.stopped(inputs.pause(), inputs.states_of(incident.target), inputs.now):
         return "unhealed", stop.reason
     return "healing", f"{remedy.type} is {remedy.status}" if remedy else "a remedy is being chosen"
 

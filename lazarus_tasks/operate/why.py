@@ -1,6 +1,7 @@
 """What an incident's record does not show, and why nothing happened to a component."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from difflib import get_close_matches
 from typing import Any
 
@@ -122,6 +123,9 @@ def _stops(services: Services, names: set[str | None]) -> Iterator[str]:
             yield f"{name} is only observed ({settings.place(*keys)}): nothing is ever done."
         if halt := target["halt"]:
             yield f"{name} is halted, by {halt['reason']}; `lazarus resume {name}` ends that."
+        for silence in target["silences"]:
+            until = f"{datetime.fromisoformat(silence['until']):%Y-%m-%d %H:%M:%S} UTC"
+            yield f"{name} is silenced by {silence['by']} until {until}. {silence['reason']}"
         for hold in services.store.targets.get(name).holds:
             if hold.covers(now):
                 until = f"{hold.until:%Y-%m-%d %H:%M:%S} UTC"

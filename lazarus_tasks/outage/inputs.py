@@ -1,11 +1,14 @@
 """What a decision may ask about. The stages and `replay` each supply one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.model.silence import Silence
 from lazarus_tasks.model.target import LatestProbe, Stop, TargetState
+from lazarus_tasks.outage import silences
 from lazarus_tasks.outage.ledger import Ledger
 from lazarus_tasks.settings.schema import Settings
 
@@ -32,9 +35,19 @@ class Inputs:
     take_place: Callable[[str], bool]
     latest_probe: Callable[[str], LatestProbe | None]
     pause: Callable[[], Stop | None]
+    one_off_silences: Callable[[], Sequence[Silence]] = tuple
     # The targets that a decision is waiting to have probed.
     wanted_probes: set[str] = field(default_factory=set)
 
+    @cached_property
+    def silences(self) -> list[Silence]:
+        return silences.planned(self.settings, self.one_off_silences(), self.now)
+
+    def silences_on(self, name: str) -> list[Silence]:
+        return silences.covering(name, self.silences, self.settings, self.now)
+
     def states_of(self, name: str) -> list[TargetState]:
-        """The target's own and, for an instance, its declaration's."""
-        return [self.target_state(each) for each in dict.fromkeys((name, name.partition("/")[0]))]
+        """The target's own, for an instance its declaration's, and one with its silences."""
+        stored = [self.target_state(each) for each in dict.fromkeys((name, name.partition("/")[0]))]
+        holds = [silences.as_hold(each) for each in self.silences_on(name)]
+        return [*stored, TargetState(id=name, holds=holds)] if holds else stored

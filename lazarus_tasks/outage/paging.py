@@ -85,7 +85,7 @@ def remind_at(incident: Incident, inputs: Inputs) -> datetime | None:
             return remedy.due_at
     elif remedy and remedy.approved_at and not incident.paged_at:
         slow = not incident.topics and remedy.obstacle not in _NO_NEWS
-        return remedy.approved_at + limits.page_after if slow else None
+        return (remedy.held_until or remedy.approved_at) + limits.page_after if slow else None
     elif not (remedy.obstacle not in (None, *_NO_NEWS) if remedy else _is_escalated(incident)):
         return None
     if not incident.paged_at or incident.acknowledged_by or incident.reminders >= _MOST_REMINDERS:

@@ -58,7 +58,7 @@ def add_step(
         include={
             *("incident_id", "target", "safety", "priority", "run_id", "rung", "treats", "plan"),
             *("plan_digest", "finals", "parameters", "reasons", "escalation_path", "blind"),
-            *("max_attempts", "approved_by", "approved_at", "forced"),
+            *("max_attempts", "approved_by", "approved_at", "held_until", "forced"),
         }
     )
     action = Action(

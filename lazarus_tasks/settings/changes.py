@@ -18,7 +18,7 @@ _GUARDS = {
     *("mode", "defaults", "settleTime", "safetyRules", "ladders", "signatures", "errorTypes"),
     *("budget", "maxRetries", "autoApproveTimeout", "circuitBreaker", "groups", "group"),
     *("match", "each", "dependsOn", "failAfter", "proof", "limits", "silences", "ignore"),
-    *("operators", "hosts", "security", "enabled", "events", "team"),
+    *("operators", "hosts", "security", "enabled", "events", "team", "fallback", "unansweredFor"),
     *("retryTasks", "stalledAfter", "longestTask"),
     *("trimLogs", "staleFiles", "endIdleTransactionsAfter"),
     *("wideAfter", "pageAfter", "release"),

@@ -26,6 +26,7 @@ from lazarus_tasks.settings.base import (
     mistake,
     nearest,
 )
+from lazarus_tasks.settings.scope import Route
 
 MANUAL_REQUIRED = frozenset({NoticeKind.APPROVAL_REQUIRED, NoticeKind.ESCALATED})
 _EVENTS = {kind.value: frozenset({kind}) for kind in NoticeKind} | {
@@ -115,6 +116,11 @@ class Channel(Section):
     level: SeverityName | None = None
     on_success: bool = True
     on_failure: bool = True
+    match: Route | None = None
+    # It gets only what no channel with a `match` has taken.
+    fallback: bool = False
+    # It gets only pages, and only once nobody has answered for this long.
+    unanswered_for: Interval | None = None
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -140,12 +146,18 @@ class Channel(Section):
         )
 
     @property
+    def is_pager(self) -> bool:
+        """Whether it keeps an alert open until it is told to resolve it."""
+        return False
+
+    @property
     def kinds(self) -> frozenset[NoticeKind]:
-        if self.events is None:
+        if self.events is None and not self.is_pager:
             return frozenset(NoticeKind) - ({NoticeKind.HEALED} if self.reaches_person else set())
+        events = self.events or PAGES
         # Whoever is woken must also hear that it is over, or that Lazarus cannot do its work.
-        follow_ups = {NoticeKind.ALL_CLEAR, NoticeKind.SYSTEM} if self.events & PAGES else set()
-        return self.events | follow_ups
+        follow_ups = {NoticeKind.ALL_CLEAR, NoticeKind.SYSTEM} if events & PAGES else set()
+        return events | follow_ups
 
     def wants(self, notice: Notice) -> bool:
         if notice.kind is NoticeKind.HEALING_COMPLETE and not (
@@ -158,6 +170,14 @@ class Channel(Section):
     def _level_is_for_the_log(self) -> Self:
         if self.level and self.reaches_person:
             raise mistake("is only for `type: log`; filter this channel with `events`", "level")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_role(self) -> Self:
+        if self.fallback and (self.match or self.unanswered_for):
+            raise mistake("cannot be used with `match` or `unansweredFor`", "fallback")
+        if self.unanswered_for and not (self.reaches_person and self.kinds & PAGES):
+            raise mistake("is only for a channel that takes pages to a person", "unansweredFor")
         return self
 
 
@@ -215,6 +235,36 @@ class GitHubIssues(Channel):
 class AppriseUrl(Channel):
     url: Annotated[str, AfterValidator(_known_to_apprise)] = Field(repr=False)
 
+    @property
+    def is_pager(self) -> bool:
+        return self.url.lower().startswith(("pagerduty://", "opsgenie://"))
+
+
+class _Pager(Channel):
+    api_url: _Url
+
+    @property
+    def on(self) -> bool:
+        return super().on and is_set(self.api_url)
+
+    @property
+    def is_pager(self) -> bool:
+        return True
+
+
+class PagerDuty(_Pager):
+    destination = ("routing_key",)
+
+    routing_key: _HeaderValue = Field(repr=False)
+    api_url: _Url = "https://events.pagerduty.com"
+
+
+class Opsgenie(_Pager):
+    destination = ("api_key",)
+
+    api_key: _HeaderValue = Field(repr=False)
+    api_url: _Url = "https://api.opsgenie.com"
+
 
 _TYPES: dict[str, type[Channel]] = {
     "log": Log,
@@ -223,6 +273,8 @@ _TYPES: dict[str, type[Channel]] = {
     "discord": Discord,
     "email": Email,
     "github_issues": GitHubIssues,
+    "pagerduty": PagerDuty,
+    "opsgenie": Opsgenie,
     "apprise": AppriseUrl,
 }
 

@@ -33,6 +33,7 @@ from lazarus_tasks.settings.notifications import Notifications
 from lazarus_tasks.settings.policy import Ladders
 from lazarus_tasks.settings.scripts import ScriptSettings
 from lazarus_tasks.settings.signatures import Signatures
+from lazarus_tasks.settings.silences import RecurringSilence
 from lazarus_tasks.settings.target import Mode, Target, is_instance_name
 
 
@@ -98,6 +99,7 @@ class Settings(ScriptSettings):
     retention: pipeline.Retention
     storage: pipeline.Storage = Field(default_factory=pipeline.Storage)
     notifications: Notifications
+    silences: list[RecurringSilence] = Field(default_factory=list)
     security: Security = Field(default_factory=Security)
     logging: Logging = Field(default_factory=Logging)
     operators: dict[str, pipeline.Operator] = Field(default_factory=dict)

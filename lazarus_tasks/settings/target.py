@@ -48,6 +48,7 @@ def _time_zone(name: str) -> str:
 
 
 Cron = Annotated[str, AfterValidator(_cron)]
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
 
 
 class Selector(Section):
@@ -73,7 +74,7 @@ class Budget(Section):
 class Heartbeat(Section):
     every: Interval | None = None
     cron: Cron | None = None
-    timezone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
+    timezone: TimeZone = "UTC"
     grace: Seconds | None = None
 
     @classmethod

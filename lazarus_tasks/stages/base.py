@@ -108,4 +108,5 @@ class Services:
             take_place,
             cache(latest_probe),
             cache(store.targets.pause),
+            lambda: store.silences.unexpired(utcnow()),
         )

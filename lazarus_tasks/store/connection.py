@@ -27,11 +27,13 @@ from lazarus_tasks.store.incidents import Incidents
 from lazarus_tasks.store.journals import AuditTrail, DeadLetters
 from lazarus_tasks.store.neighbours import Neighbours
 from lazarus_tasks.store.outbox import Outbox
+from lazarus_tasks.store.paged import PagedIncidents
 from lazarus_tasks.store.parcels import Parcels
 from lazarus_tasks.store.presence import Presence
 from lazarus_tasks.store.refusals import CheckedDatabase
 from lazarus_tasks.store.search import Search
 from lazarus_tasks.store.sentinel import Sentinels
+from lazarus_tasks.store.silences import Silences
 from lazarus_tasks.store.states import Breakers, States
 from lazarus_tasks.store.statistics import Statistics
 from lazarus_tasks.store.targets import Targets
@@ -137,6 +139,8 @@ class Store:
         self.dead_letters = DeadLetters(self.redis, self.db)
         self.audit = AuditTrail(self.db)
         self.outbox = Outbox(self.db)
+        self.paged = PagedIncidents(self.db)
+        self.silences = Silences(self.db)
         self.statistics = Statistics(self.db)
 
     def redis_problem(self, *, full_is_fine: bool = False) -> str | None:
@@ -198,7 +202,7 @@ class Store:
                 f"The database {self.db.name} has format {stored['version']}, of a newer Lazarus; "
                 f"this one reads up to {FORMAT_VERSION}. Upgrade Lazarus, or restore a backup."
             )
-        journals = (self.dead_letters, self.audit, self.outbox)
+        journals = (self.dead_letters, self.audit, self.outbox, self.paged, self.silences)
         # With a million incidents, a missing index takes far longer than any query may.
         with pymongo.timeout(INDEXES_WITHIN):
             for part in (self.incidents, self.targets, self.history, *journals):

@@ -8,6 +8,7 @@ from typing import Any
 from pymongo import IndexModel, InsertOne, ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
+from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import PAGES, ActionStatus, IncidentStatus
 from lazarus_tasks.model.notice import Notice
 from lazarus_tasks.model.outbox import ChannelState, Letter
@@ -57,7 +58,8 @@ class Outbox:
 
     def pending(self, channel: str, lane: str, limit: int) -> list[Letter]:
         """The least tried first, so that one which is always refused holds up no other."""
-        found = self._letters.find({"pending": True, "channel": channel, "lane": lane})
+        due = {"notBefore": {"$not": {"$gt": utcnow()}}}
+        found = self._letters.find({"pending": True, "channel": channel, "lane": lane, **due})
         ordered = found.sort([("tries", 1), ("at", 1)]).limit(limit)
         return [from_document(Letter, document) for document in ordered]
 
@@ -66,6 +68,10 @@ class Outbox:
 
     def count_try(self, letters: Sequence[Letter]) -> None:
         self._update(letters, {"$inc": {"tries": 1}})
+
+    def put_off(self, letter: Letter, recipients: list[str], until: datetime) -> None:
+        change = {"$set": {"recipients": recipients, "notBefore": until}, "$inc": {"tries": 1}}
+        self._update([letter], change)
 
     def of_incident(self, incident_id: str) -> list[Letter]:
         """A letter's id starts with its incident's."""
@@ -76,7 +82,9 @@ class Outbox:
     def pages_before(self, letter: Letter) -> list[Letter]:
         """Those about the same incident, for the same channel."""
         others = self.of_incident(letter.notice.incident_id) if letter.notice.incident_id else []
-        same = (other for other in others if other.channel == letter.channel)
+        same = (
+            other for other in others if other.channel == letter.channel and not other.recipients
+        )
         return [other for other in same if other.notice.kind in PAGES and other.at <= letter.at]
 
     def still_open(self, letters: Sequence[Letter]) -> set[str]:

@@ -1,6 +1,7 @@
 """Notices that wait for a channel which the configuration no longer has."""
 
-from lazarus_tasks.notify import channels, pacing
+from lazarus_tasks.model.outbox import Letter
+from lazarus_tasks.notify import channels, pacing, routing
 from lazarus_tasks.stages.base import Services, log
 
 _AT_ONCE = 500
@@ -14,7 +15,7 @@ def vanished_channels(services: Services) -> set[str]:
 
 
 def readdress(services: Services, name: str) -> None:
-    """To the channels that want them, else to all that reach a person. With none, they wait."""
+    """To the channels that they are now for, else to all the people. With none, they wait."""
     outbox, active = services.store.outbox, channels.active(services.settings)
     people = {key: channel for key, channel in active.items() if channel.reaches_person}
     for lane in pacing.LANES if people else ():
@@ -23,9 +24,14 @@ def readdress(services: Services, name: str) -> None:
         outbox.add(
             letter.model_copy(update={"id": f"{letter.notice.id}:{heir}", "channel": heir})
             for letter in letters
-            if letter.reaches_person
-            for heir in [key for key, each in people.items() if each.wants(letter.notice)] or people
+            if letter.reaches_person and not letter.recipients
+            for heir in _heirs(services, letter) or people
         )
         outbox.close(letters, None)
         if letters:
             log.warning("The channel %s is gone; %d notices go to the others", name, len(letters))
+
+
+def _heirs(services: Services, letter: Letter) -> list[str]:
+    chosen = routing.recipients(services.settings, letter.notice)
+    return [each.name for each in chosen if each.reaches_person]

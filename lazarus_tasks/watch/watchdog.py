@@ -10,7 +10,7 @@ from functools import partial
 from lazarus_tasks.model.base import ulid, utcnow
 from lazarus_tasks.model.enums import NoticeKind
 from lazarus_tasks.model.notice import Notice
-from lazarus_tasks.notify import channels, http, pacing
+from lazarus_tasks.notify import channels, http, pacing, routing
 from lazarus_tasks.notify.failure import Undelivered
 from lazarus_tasks.stages import notify
 from lazarus_tasks.stages.base import Services, heal_queue, log
@@ -58,7 +58,7 @@ class Watchdog:
         problems, now = self._problems(), utcnow()
         for news in self._outages.see(problems, now):
             if self._is_first(news):
-                self._tell(news.title, news.body)
+                self._tell(news.title, news.body, news.part, over=not news.down)
         if self._deputy:
             return
         self._mind_configuration()
@@ -139,10 +139,10 @@ class Watchdog:
         problem, before = self._services.live.problem, self._config_problem
         self._config_problem = problem
         if problem and problem != before:
-            self._tell("Lazarus refused its new configuration", problem)
+            self._tell("Lazarus refused its new configuration", problem, "configuration")
         elif before and not problem:
             body = self._services.live.waiting or "It is now in force."
-            self._tell("Lazarus's configuration is good again", body)
+            self._tell("Lazarus's configuration is good again", body, "configuration", over=True)
         if (waiting := self._services.live.waiting) and waiting != self._config_waiting:
             log.warning("%s", waiting)
         self._config_waiting = waiting
@@ -162,12 +162,17 @@ class Watchdog:
                     due = bool(notify.notify(services))
                 self._outbox_was_due = due
 
-    def _tell(self, title: str, body: str) -> None:
-        body = self._services.intake.clean(body)
-        notice = Notice(id=ulid(), kind=NoticeKind.SYSTEM, at=utcnow(), title=title, body=body)
-        for name, channel in channels.active(self._services.settings).items():
-            if channel.wants(notice):
-                self._senders[name].submit(_insist, channel, notice)
+    def _tell(self, title: str, body: str, part: str, over: bool = False) -> None:
+        notice = Notice(
+            id=ulid(),
+            kind=NoticeKind.SYSTEM,
+            at=utcnow(),
+            title=title,
+            body=self._services.intake.clean(body),
+            data={"alertKey": part.replace(" ", "-"), "over": over},
+        )
+        for channel in routing.recipients(self._services.settings, notice):
+            self._senders[channel.name].submit(_insist, channel, notice)
 
     def _ping(self, now: datetime) -> None:
         if (url := self._services.settings.server.ping_url) and now >= self._next_ping:
@@ -181,6 +186,7 @@ def _insist(channel: channels.Channel, notice: Notice) -> None:
             return channels.deliver(channel, notice)
         except Undelivered as failure:
             log.warning("%r was not delivered: %s", notice.title, failure)
+            channel = channels.only_to(channel, failure.recipients)
             time.sleep(pacing.backoff(failures, failure.retry_after).total_seconds())
     return None
 

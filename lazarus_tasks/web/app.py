@@ -25,6 +25,7 @@ from lazarus_tasks.web.routes import (
     links,
     lists,
     reporting,
+    silences,
     waiting,
 )
 
@@ -53,7 +54,7 @@ def make_server(
     )
     api.state.context = context
     api.get("/health", responses={503: {"description": "Unhealthy."}})(health)
-    for module in (reporting, waiting, adapters, lists, control, insight, links, console):
+    for module in (reporting, waiting, adapters, lists, control, silences, insight, links, console):
         api.include_router(module.router)
     for kind in EXPECTED:
         api.add_exception_handler(kind, _on_error)

@@ -28,7 +28,8 @@ def recheck(services: Services, healer: Healer, incident: Incident) -> list[Wake
     before = targets.get(incident.target)
     longest = 2 * (healer.timeout + healer.ready_within).total_seconds()
     with lease.bounded(f"{incident.target}: a check", longest + _PATIENCE):
-        reading = None if _in_flux(before) else _look(services, healer, incident)
+        silenced = services.inputs().silences_on(incident.target)
+        reading = None if silenced or _in_flux(before) else _look(services, healer, incident)
     needed = reading is not None and reading.fault is not Fault.GONE
     shown = incident.live_remedy
     diff = _preview(Work(services, healer, incident, shown), needed) if shown else None

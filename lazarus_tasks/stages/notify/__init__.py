@@ -7,12 +7,13 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import ActionStatus, NoticeKind
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.notice import Notice
-from lazarus_tasks.model.outbox import Letter
-from lazarus_tasks.notify import channels, pacing, wording
+from lazarus_tasks.notify import wording
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.stages.changes import change
 from lazarus_tasks.stages.notify import delivery
+from lazarus_tasks.stages.notify.follow_up import follow_up
+from lazarus_tasks.stages.notify.posting import post
 
 _AT_ONCE = 200
 _LONGEST_TURN = timedelta(seconds=10)
@@ -25,6 +26,7 @@ def is_due(services: Services) -> bool:
         store.incidents.untold(1)
         or delivery.ready(services)
         or store.outbox.due_checks(now, 1)
+        or store.paged.due(now, 1)
         or _digest_from(services, now)
     )
 
@@ -38,6 +40,7 @@ def notify(services: Services) -> list[Wakeup]:
         _collect(services)
         _digest(services)
         delivery.start(services)
+        follow_up(services)
         _note_unheard(services)
     return [Wakeup("notify")] if is_due(services) else []
 
@@ -47,7 +50,7 @@ def _collect(services: Services) -> None:
     store = services.store
     incidents = store.incidents.untold(_AT_ONCE)
     found = [(incident, notice) for incident in incidents for notice in wording.untold(incident)]
-    letters = _post(services, [notice for _, notice in found])
+    letters = post(services, [notice for _, notice in found])
     addressed = {letter.notice.id for letter in letters if letter.reaches_person}
     store.outbox.check_later(
         (notice, _countdown_end(incident, notice) if notice.id in addressed else notice.at)
@@ -55,24 +58,6 @@ def _collect(services: Services) -> None:
         if notice.kind is NoticeKind.GUARDED
     )
     store.incidents.mark_told(incidents, services.settings.retention.incidents)
-
-
-def _post(services: Services, told: list[Notice]) -> list[Letter]:
-    letters = [
-        Letter(
-            id=f"{notice.id}:{name}",
-            channel=name,
-            reaches_person=channel.reaches_person,
-            lane=pacing.lane_of(notice.kind),
-            at=notice.at,
-            notice=notice,
-        )
-        for name, channel in channels.active(services.settings).items()
-        for notice in told
-        if channel.wants(notice)
-    ]
-    services.store.outbox.add(letters)
-    return letters
 
 
 def _countdown_end(incident: Incident, notice: Notice) -> datetime:
@@ -124,5 +109,5 @@ def _digest(services: Services) -> None:
         notice = Notice(
             id=name, kind=NoticeKind.DIGEST, at=now, title=title, body=body, data=lesser
         )
-        _post(services, [notice])
+        post(services, [notice])
     services.store.outbox.mark_digested(now)

@@ -116,6 +116,22 @@ def test_a_phone_fits_every_page_and_can_reject(stack, visit):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 
 
+def test_a_silence_is_made_and_ended(stack, visit):
+    page = visit("#/targets")
+    press(page, "Silence")
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Targets, such as").fill("nonesuch")
+    press(dialog, "Silence")
+    expect(dialog).to_contain_text("Nothing matches target nonesuch")
+    dialog.get_by_label("Targets, such as").fill("hel*")
+    press(dialog, "Silence")
+    held = card(page, "held").filter(has_text="Budget")
+    expect(held).to_contain_text("Silenced")
+    assert [each["targets"] for each in stack.get("/api/silences")["items"]] == [["held"]]
+    press(page, "End silence")
+    expect(held).not_to_contain_text("Silenced")
+
+
 def test_hold_resume_reset_and_pause(stack, visit):
     def confirm(scope, act):
         press(scope, act)

@@ -123,6 +123,16 @@ def test_a_rate_limit_says_how_long_to_wait(server, github):
     assert caught.value.retry_after == 60
 
 
+@pytest.mark.parametrize("status", [403, 429])
+def test_a_limit_that_names_no_time_gets_one_post_and_a_minute(server, repository, github, status):
+    limit = status, {}, {"message": "You have exceeded a secondary rate limit."}
+    server.answer = lambda request: limit if request.method == "POST" else repository(request)
+    with pytest.raises(Undelivered, match="rate limit") as caught:
+        deliver(github, notice())
+    assert caught.value.retry_after == 60
+    assert [request.method for request in server.requests].count("POST") == 1
+
+
 def test_with_neither_token_nor_gh(channel, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Undelivered, match="set `token`, or install gh"):

@@ -1,3 +1,4 @@
+import asyncio
 import ssl
 import subprocess
 from email import message_from_bytes, policy
@@ -6,7 +7,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
-from lazarus_tasks.notify import mail
+from lazarus_tasks.notify import channels, mail
 from lazarus_tasks.notify.channels import Undelivered, deliver
 from tests.support import free_port, tool
 from tests.system.notify.conftest import LINK, MARKUP, SECRET, notice
@@ -17,9 +18,13 @@ pytestmark = pytest.mark.filterwarnings(
 
 
 class Inbox(list):
+    greylisted, scans_for = (), 0
+
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("gone"):
             return "550 no such user"
+        if address in self.greylisted:
+            return "450 try again later"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
@@ -27,6 +32,7 @@ class Inbox(list):
         self.append(
             (envelope.rcpt_tos, message_from_bytes(envelope.content, policy=policy.default))
         )
+        await asyncio.sleep(self.scans_for)
         return "250 OK"
 
 
@@ -109,6 +115,27 @@ def test_one_recipient_is_enough(smtp, channel, caplog):
     assert inbox[0][0] == ["a@example.com"] and "refused gone@example.com" in caplog.text
     with pytest.raises(Undelivered, match="every recipient"):
         deliver(channel("email", **keys | {"toAddrs": "gone@example.com"}), notice())
+
+
+def test_a_recipient_that_is_put_off_is_named_for_another_try(smtp, channel):
+    inbox, keys = smtp()
+    inbox.greylisted = ["b@example.com"]
+    both = channel("email", **keys, useTls=False)
+    with pytest.raises(Undelivered, match="put off b@") as caught:
+        deliver(both, notice())
+    rest = channels.only_to(both, caught.value.recipients)
+    with pytest.raises(Undelivered, match="later try"):
+        deliver(rest, notice())
+    inbox.greylisted = []
+    deliver(rest, notice())
+    assert [recipients for recipients, _ in inbox] == [["a@example.com"], ["b@example.com"]]
+
+
+def test_a_server_that_scans_before_it_answers_is_waited_for(smtp, channel):
+    inbox, keys = smtp()
+    inbox.scans_for = channels.TIMEOUT + 1
+    deliver(channel("email", **keys, useTls=False), notice())
+    assert len(inbox) == 1
 
 
 def test_a_mailto_url(smtp, channel):

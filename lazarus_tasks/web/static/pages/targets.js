@@ -6,6 +6,7 @@ import { act, asking, lengthField, reasonField } from "../controls.js";
 import { resumeButton } from "../decisions.js";
 import { h } from "../dom.js";
 import { badge, facts, listLink, prose, sentence } from "../parts.js";
+import { silenceButton, silenceList } from "./silences.js";
 
 const HEALTH = { gone: ["good", "Healthy"], present: ["bad", "Failing"], "cannot tell": ["warn", "Cannot tell"] };
 
@@ -19,7 +20,8 @@ export function targetsPage() {
         .map((t) => ({ ...t, escalated: escalated.has(t.name) }))
         .sort((a, b) => isTroubled(b) - isTroubled(a));
       return [
-        h("div.title.spread", h("h1", "Targets"), !status.paused && pauseButton()),
+        h("div.title.spread", h("h1", "Targets"), h("div.buttons", silenceButton(), !status.paused && pauseButton())),
+        silenceList(status.silences),
         !status.targets.length && h("p.quiet", "None is declared. Add one under ", h("code", "targets:"), " in lazarus.yaml."),
         h("div.grid", troubledFirst.map(target)),
         status.unmatchedComponents.length > 0 && h("p.quiet", { key: "unmatched" },
@@ -65,6 +67,7 @@ function target(t) {
         t.halt && badge("bad", "Halted"),
         t.escalated && badge("bad", "Escalated"),
         onHold && badge("warn", "On hold"),
+        t.silences.length > 0 && badge("warn", "Silenced"),
         t.lease && (orphaned ? badge("bad", "Heal interrupted") : badge("busy", "Healing")),
         !t.hasWorker && badge("bad", "No worker"),
         t.mode === "observe" && badge("plain", "Observed only"),
