@@ -38,7 +38,7 @@ _TRAILER = re.compile(
     r"|[ |]++(?![\w.]*(?:Error|Exception)\b)([a-z][\w.$:<>-]*?)(?:: | ++[-:|] ))?"
     r"[\s:|]*+(?:- )?"
 )
-# PostgreSQL calls it FATAL when one session is ended on purpose, or its client has gone.
+# PostgreSQL's FATAL ends only one session, and these are not even errors.
 _SESSION_ENDED = re.compile(
     r":  (?:terminating connection due to (?:administrator command|idle)|connection to client lost)"
 )
@@ -73,7 +73,9 @@ def read(line: str, now: datetime) -> Record | None:
     before, after = found[1].strip(" -|:\t"), head[at : trailer.end()].strip(" -|:\t")
     logger = trailer[1] or trailer[2] or before or after
     time = moment(stamp[1], now) if stamp else None
-    severity = "WARN" if stamp and _SESSION_ENDED.match(head, at) else LEVELS[level.lower()]
+    severity = LEVELS[level.lower()]
+    if stamp and level == "FATAL" and head.startswith(":  ", at):
+        severity = "WARN" if _SESSION_ENDED.match(head, at) else "ERROR"
     return Record(message, severity, time, {"logger": logger} if logger else {})
 
 
