@@ -29,6 +29,7 @@ Resolution = Literal["verified", "unverified", "not_needed", "recovered", "quiet
 _BOOKKEEPING = {
     *("rev", "key", "superseded", "counted", "told", "hint", "late_reports", "claim", "focus"),
     *("spent", "streak", "named", "has_members", "topics", "page_sent", "review_at", "asked_at"),
+    "suspects_well_since",
 }
 
 
@@ -110,6 +111,8 @@ class Incident(Record):
     waits_for: str | None = None
     # Since when it has waited for a probe or for its target to settle.
     asked_at: datetime | None = None
+    # Since when all that it cannot reach has passed its probes.
+    suspects_well_since: datetime | None = None
     review_at: datetime | None = None
     # How often it has come back. A resolved outage ends only once it has stayed away.
     flaps: int = 0

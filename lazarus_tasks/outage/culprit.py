@@ -20,6 +20,7 @@ REACHING = frozenset({*_LOST, ErrorType.SERVICE_HUNG, ErrorType.CONNECTIONS_FULL
 # In `Incident.named`: an address that no target has.
 ELSEWHERE = "?"
 _MOST_SUSPECTS = 10
+_RECONNECTS_WITHIN = timedelta(seconds=8)
 _CHOKED = (ErrorType.SERVICE_HUNG, ErrorType.CONNECTIONS_FULL)
 # No probe says when these are over, and their outage may wait for a person long after.
 _CHOKED_FOR = timedelta(seconds=60)
@@ -123,6 +124,17 @@ def known_broken(names: list[str], inputs: Inputs) -> Blame | None:
         if probe and probe.down and current:
             return Blame(name, kind, f"{name} is down: {probe.evidence}", down=True)
     return None
+
+
+def outlasts_its_suspects(incident: Incident, inputs: Inputs) -> bool:
+    """Errors from while a suspect was starting, and just after, are no sign of a hidden fault."""
+    names = suspects(incident, inputs.settings)
+    probes = map(inputs.latest_probe, [name for name in names if name in incident.named] or names)
+    if any(probe and probe.down is not False for probe in probes):
+        incident.suspects_well_since = None
+        return False
+    since = incident.suspects_well_since = incident.suspects_well_since or incident.last_seen
+    return incident.last_seen - since >= _RECONNECTS_WITHIN
 
 
 def among_the_well(incident: Incident, inputs: Inputs) -> Blame | None:

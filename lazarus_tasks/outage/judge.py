@@ -33,6 +33,7 @@ from lazarus_tasks.settings.policy import Rung, Step
 from lazarus_tasks.settings.target import Target
 
 _LOCAL = (ErrorType.DISK_FULL, ErrorType.CERTIFICATE_EXPIRED)
+_WHILE_STARTING = timedelta(seconds=2)
 _BETWEEN_PROBES = timedelta(milliseconds=500)
 _FIRST_RETRY, _LATEST_RETRY = timedelta(minutes=5), timedelta(hours=1)
 
@@ -270,9 +271,19 @@ def _awaits_its_start(lead: Incident, target: Target, inputs: Inputs) -> bool:
     found = releases.suspected(lead, inputs) if is_down and target.has_releases() else None
     if found is None or found[0].well:
         return False
+    # One failed probe may have opened this outage, and then no watcher will report its end.
+    down = [s for s in remaining(lead, inputs) if evidence.is_outage(target, s)]
+    probe = inputs.latest_probe(target.name)
+    if probe and probe.down is False and all(s.last_seen < probe.at for s in down):
+        for symptom in down:
+            evidence.clear(symptom, probe.at)
+        if not remaining(lead, inputs):
+            endings.resolve(lead, Reason.RECOVERED, f"It has started: {probe.evidence}", inputs)
+        return not lead.is_open
     if inputs.now < (ready := found[0].since + target.ready_within):
         _wait(lead, f"The release {found[0].name} may still be starting", inputs)
-        lead.review_at = ready
+        evidence.fresh_probe(target.name, inputs, lead.first_seen)
+        lead.review_at = min(ready, inputs.now + _WHILE_STARTING)
         return True
     _blames_the_release(lead, inputs)
     return False

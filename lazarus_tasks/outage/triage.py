@@ -247,7 +247,7 @@ def _traced(incident: Incident, seen: Sighting, inputs: Inputs) -> bool:
         _go_with(incident, lead, inputs)
     if blame is not None:
         return True
-    incident.asked_at = None
+    incident.asked_at, outlasts = None, culprit.outlasts_its_suspects(incident, inputs)
     if not incident.streak or releases.suspected(incident, inputs):
         return False
     if (blame := culprit.among_the_well(incident, inputs)) is None:
@@ -256,7 +256,8 @@ def _traced(incident: Incident, seen: Sighting, inputs: Inputs) -> bool:
     if blame.target == incident.target and other and other.target != incident.target:
         # A dependency has only just come back, and the target may still reconnect by itself.
         return False
-    accuse(incident, blame, evidence.so_far(incident), inputs)
+    if outlasts or blame.type is ErrorType.CONNECTIONS_FULL:
+        accuse(incident, blame, evidence.so_far(incident), inputs)
     return True
 
 
@@ -291,9 +292,10 @@ def _explanation(incident: Incident, inputs: Inputs) -> Incident | None:
         leads = (culprit.outage_on(name, inputs) for name in names[:100])
         full = (o for o in leads if o and any(s.type is incident.type for s in o.symptoms))
     elif _can_be_explained(incident):
-        own = [incident.target] if incident.target else []
-        own += [releases.claim_of(target)] if target and target.has_releases() else []
-        names = [*own, *culprit.suspects(incident, settings)]
+        names = [incident.target] if incident.target else []
+        names += culprit.suspects(incident, settings)
+        near = filter(None, map(settings.target, names))
+        names += [releases.claim_of(other) for other in near if other.has_releases()]
         full = (lead for name in names if (lead := culprit.outage_on(name, inputs)))
     else:
         return None

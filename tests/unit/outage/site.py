@@ -39,6 +39,7 @@ class Site:
         self.engine.on_change = self._tell
         # The truth: which targets are down, which no remedy brings up, and what steps will do.
         self.down, self.incurable, self.outcomes = set(), set(), defaultdict(list)
+        self.starting = set()
         self.applied, self.notices = [], []
 
     @property
@@ -46,7 +47,7 @@ class Site:
         return self.engine.now
 
     def is_down(self, name, now):
-        return name in self.down
+        return None if name in self.starting else name in self.down
 
     def check(self, incident, action, now):
         if action and (action.cleanup or action.step):

@@ -437,6 +437,39 @@ def test_a_release_that_never_starts_is_rolled_back_and_not_restarted(make):
     assert [name.split()[0] for _, name in site.applied] == ["rollback"]
 
 
+def test_a_release_that_was_caught_starting_is_well_at_its_next_probe(make):
+    site = make({"web": RELEASED, "proxy": service(80, dependsOn=["web"])}, defaults=2)
+    deploy(site, "v1")
+    site.wait(100)
+    deploy(site, "v2", well=False)
+    site.down.add("web")
+    site.report({"component": "proxy", "type": "network_partition"})
+    site.wait(3)
+    site.down.clear()
+    site.wait(8)
+    assert (site.statuses(), site.applied, site.pages()) == ({"RESOLVED"}, [], [])
+
+
+def test_visitors_who_hang_up_are_no_fault_of_a_release(make):
+    site = make({"web": RELEASED}, defaults=2)
+    for name in ("v1", "v2"):
+        site.wait(100)
+        deploy(site, name)
+    site.keep_reporting(30, {"message": "django.http.request.UnreadablePostError: timeout"})
+    assert (site.applied, site.pages()) == ([], [])
+
+
+@pytest.mark.parametrize(("goes_on", "restarts"), [(5, 0), (60, 1)])
+def test_errors_count_from_when_a_slow_dependency_has_started(make, goes_on, restarts):
+    site = make(SHOP, defaults=2, decision={"autoApproveTimeout": "1s"})
+    site.starting.add("db")
+    site.keep_reporting(8, REFUSED)
+    site.starting.clear()
+    site.keep_reporting(goes_on, REFUSED, until_remedy=True)
+    site.wait(60)
+    assert (len(site.applied), site.pages()) == (restarts, [])
+
+
 def test_the_page_names_a_release_that_cannot_be_rolled_back(make):
     site = make({"web": service(release={"current": ["current"]})}, defaults=2)
     deploy(site, "v1")
