@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test platforms packaging lint bench drill fault-drill pins
+.PHONY: demo test platforms packaging lint bench drill site-drill fault-drill pins
 
 demo: .venv/.installed
 	$(BIN)/lazarus demo
@@ -29,6 +29,11 @@ bench: .venv/.installed
 
 drill: .venv/.installed
 	$(BIN)/python -m drills.stack
+	$(MAKE) site-drill
+
+site-drill: .venv/.installed
+	for tool in nginx monit site; do bash .ci/tools/$$tool.sh || exit; done
+	$(BIN)/python -m drills.site
 
 fault-drill: .venv/.installed
 	$(BIN)/python -m drills.faults --faults 1000

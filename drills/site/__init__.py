@@ -1,0 +1,1 @@
+"""An ordinary web site, eighteen ordinary outages, and Lazarus beside Monit."""

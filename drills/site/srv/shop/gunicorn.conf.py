@@ -1,0 +1,2 @@
+threads = 64
+control_socket_disable = True
