@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test platforms packaging lint bench drill site-drill fault-drill pins
+.PHONY: demo test platforms lint bench drill site-drill fault-drill pins
 
 demo: .venv/.installed
 	$(BIN)/lazarus demo
@@ -12,11 +12,7 @@ test: .venv/.installed
 
 # Real systemd, Docker and Kubernetes, which .ci/tools/guest.sh and kubernetes.sh install.
 platforms: .venv/.installed
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --timeout 1800 tests/platforms --ignore tests/platforms/packaging
-
-# Lazarus itself in the emulated guest, which is too slow for every commit.
-packaging: .venv/.installed
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --timeout 7200 tests/platforms/packaging
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --timeout 1800 tests/platforms
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
