@@ -5,7 +5,6 @@ import json
 import logging
 import re
 from functools import cache
-from importlib import import_module
 from types import ModuleType
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -30,7 +29,9 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 @cache
 def _decoding() -> ModuleType:
     """Slow to import, and most commands read no file."""
-    return import_module("bs4.dammit")
+    from bs4 import dammit
+
+    return dammit
 
 
 def uncoloured(text: str) -> str:

@@ -23,7 +23,8 @@ def imported():
 
 
 def test_the_dependencies_are_those_imported():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    listed = project["dependencies"] + project["optional-dependencies"]["kubernetes"]
     providers = packages_distributions()
     outside = set(imported()) - sys.stdlib_module_names - {"lazarus_tasks"}
     needed = {providers[module][0].lower().replace("_", "-") for module in outside}
