@@ -57,7 +57,8 @@ class Lazarus:
         return self._http.get("/api/incidents", params={"limit": 1000, **filters}).json()["items"]
 
     def keep_records(self) -> None:
-        kept = {"incidents": self._incidents(), "notices": self._pager.notices}
+        history = self._http.get("/api/history", params={"limit": 1000}).json()["items"]
+        kept = {"incidents": self._incidents(), "history": history, "notices": self._pager.notices}
         (SRV / "records.json").write_text(json.dumps(kept, indent=1))
 
 
