@@ -10,6 +10,9 @@ from xdist.scheduler import LoadScopeScheduling
 LONGEST = (
     "tests/system/operate/",
     "tests/system/web/",
+    "tests/system/stages/test_outages.py",
+    "tests/system/agents/test_pipeline.py",
+    "tests/system/stages/test_wide.py",
     "tests/system/faults/test_drill.py",
     "tests/system/examples/test_examples.py",
     "tests/system/console/",
