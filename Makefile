@@ -10,8 +10,9 @@ demo: .venv/.installed
 test: .venv/.installed
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 5
 
-# Real systemd, Docker and Kubernetes, which .ci/tools/guest.sh and kubernetes.sh install.
+# Real systemd, Docker and Kubernetes. The guest is emulated, so this is too slow for every change.
 platforms: .venv/.installed
+	for installer in .ci/platforms/*.sh; do bash $$installer || exit; done
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --timeout 1800 tests/platforms
 
 lint: .venv/.installed

@@ -1,4 +1,4 @@
-"""Real systemd, polkit and Docker, in the emulated guest that .ci/tools/guest.sh builds.
+"""Real systemd, polkit and Docker, in the emulated guest that .ci/platforms/guest.sh builds.
 
 Lazarus runs outside, where it is fast. It reaches the guest's Docker socket through ssh, and its
 `systemctl` and `journalctl` are the guest's own, run through ssh.
@@ -34,7 +34,7 @@ class Guest:
 
     def __enter__(self):
         if not (IMAGE / ".complete").exists():
-            pytest.skip("the guest is not built; .ci/tools/guest.sh builds it")
+            pytest.skip("the guest is not built; .ci/platforms/guest.sh builds it")
         with ExitStack() as self._running:
             self._boot()
             self._running = self._running.pop_all()

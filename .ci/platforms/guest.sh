@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A Debian guest with real systemd, polkit and Docker, which tests/platforms boots in an emulator.
-source "$(dirname "$0")/common"
+source "$(dirname "$0")/../tools/common"
 from_apt ssh openssh-client
 if ! command -v qemu-system-x86_64 >/dev/null; then
   apt-get update -qq
