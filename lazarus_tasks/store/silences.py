@@ -21,5 +21,5 @@ class Silences:
         return from_document(Silence, document) if document else None
 
     def unexpired(self, now: datetime) -> list[Silence]:
-        found = self._silences.find({"until": {"$gt": now}})
+        found = self._silences.find({"expiresAt": {"$gt": now}})
         return [from_document(Silence, document) for document in found]

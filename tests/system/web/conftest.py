@@ -34,6 +34,7 @@ def _running(tmp_path_factory):
     config = QUICK | {
         "server": {"senderTimeout": PATIENCE},
         "operators": {"reader": {"token": READER_TOKEN, "readOnly": True}},
+        "errorTypes": {"mongo_unreachable": {"lasts": "0s"}},
         "safetyRules": {
             "MEMORY_EXHAUSTED": {"default": "MANUAL"},
             "MONGO_UNREACHABLE": {"default": "AUTO"},

@@ -122,11 +122,10 @@ def test_a_noisy_component_is_refused_first_and_starves_nobody(small, webhook):
     def told():
         outbox = small.mongo().lazarus
         waiting = outbox.incidents.count_documents({"untold": True})
-        return not waiting and outbox.outbox.count_documents({"deliveredAt": {"$ne": None}}) > 1
+        return not waiting and outbox.outbox.count_documents({"deliveredAt": {"$ne": None}})
 
     wait_for(told, 60)
-    wait_for(lambda: webhook.received)
-    assert len(webhook.received) < 25 and len(small.actions(target="noisy")) == 1
+    assert len(webhook.received) == 1 and len(small.actions(target="noisy")) == 1
     client = small.redis()
     assert sum(client.ttl(key) == -1 for key in client.scan_iter(count=1000)) < 50
 
