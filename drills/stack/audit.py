@@ -26,7 +26,9 @@ def audit(cases: list[Case], effects: list[Line], history: list[Json], report: J
     unseen = [
         attempt
         for attempt in history
-        if attempt["outcome"] == "verified" and not any(_caused(attempt, e) for e in effects)
+        if attempt["outcome"] == "verified"
+        and not any(_caused(attempt, effect) for effect in effects)
+        and not any(_gave_cookies_back(attempt, case) for case in cases)
     ]
     differences = _differences(cases, effects, report)
     details = [
@@ -52,6 +54,16 @@ def _caused(attempt: Json, effect: Line) -> bool:
         return False
     first, last = (datetime.fromisoformat(attempt[key]) for key in ("appliedAt", "completedAt"))
     return first.timestamp() - _ROUNDING <= effect.at <= last.timestamp() + _ROUNDING
+
+
+def _gave_cookies_back(attempt: Json, case: Case) -> bool:
+    """No tab is loaded for that, so it leaves no line. The observer sees the login work again."""
+    if (attempt["actionType"], case.kind.name) != ("SESSION_RESTORE", "cookies-lost"):
+        return False
+    if case.healed_after is None or attempt["target"] not in case.targets:
+        return False
+    applied = datetime.fromisoformat(attempt["appliedAt"]).timestamp()
+    return case.began <= applied <= case.began + case.healed_after
 
 
 def _differences(cases: list[Case], effects: list[Line], report: Json) -> list[str]:

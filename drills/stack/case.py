@@ -61,8 +61,8 @@ class Case:
 class Observer:
     """Sees one case through. All that it has is the targets themselves and the webhook."""
 
-    def __init__(self, case: Case, pages: list[Page], approve: Callable[[str], None]) -> None:
-        self.case, self.approve = case, approve
+    def __init__(self, case: Case, pages: list[Page], answer: Callable[[str, str], None]) -> None:
+        self.case, self.answer = case, answer
         self._pages, self._earlier = pages, len(pages)
         self.begin()
 
@@ -92,6 +92,12 @@ class Observer:
             if ours and notice["kind"] == "approval_required":
                 return str(notice["actionId"])
         return None
+
+    def dismiss(self, page: Page) -> None:
+        """As the person who looked and found nothing wrong. The next fault is then a new outage."""
+        for notice in page["data"].get("notices", [page]):
+            if notice["title"].startswith(f"{self.case.targets[0]} "):
+                self.answer("resolve", notice["incidentId"])
 
     def _says(self, page: Page, words: str) -> bool:
         data, targets = page["data"], self.case.targets

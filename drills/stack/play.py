@@ -49,7 +49,7 @@ def _play_one(rig: Rig, case: Case) -> None:
         if damage := subject.damage():
             case.harm.append(f"{subject.name}, before {case.kind.name}: {damage}")
             subject.mend()
-    see = Observer(case, rig.pager.notices, rig.approve)
+    see = Observer(case, rig.pager.notices, rig.answer)
     case.kind.play(see, *subjects)
     case.ended = time.time()
     if case.kind.due in (Due.AUTO, Due.GUARDED):

@@ -68,8 +68,8 @@ class Rig:
             "LAZARUS_WEBHOOK_URL": self.pager.url,
         }
 
-    def approve(self, action: str) -> None:
-        self._lazarus.cli("approve", action)
+    def answer(self, command: str, which: str) -> None:
+        self._lazarus.cli(command, which)
 
     def effects(self) -> list[Line]:
         lines = (line for subject in self.subjects.values() for line in subject.lines())

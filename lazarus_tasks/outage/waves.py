@@ -27,7 +27,9 @@ def enrol(lead: Incident, target: Target, inputs: Inputs) -> None:
     if lead.target != target.name:
         key, window = target.name, _INSTANCES_TOGETHER
     else:
-        key = f"{target.host or ''} {'silent' if _SILENT.search(lead.message) else 'failing'}"
+        way = "silent" if _SILENT.search(lead.message) else "failing"
+        # What a remedy does for one kind of target says nothing about another kind.
+        key = f"{target.host or ''} {target.outage_type()} {way}"
         window = _TOGETHER + (target.watch or timedelta())
     other = inputs.incidents.first(By.ONSET, key)
     if other and other.wave and abs(began - other.wave.began_at) <= window:

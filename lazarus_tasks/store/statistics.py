@@ -87,7 +87,8 @@ class Statistics:
                 {"$not": [_has("$timeline.kind", ["escalated", "halted", "modified"])]},
             ]
         }
-        auto = {"$and": [verified, unaided, {"$setIsSubset": ["$actions.safety", [Safety.AUTO]]}]}
+        # The other incidents of an outage have no actions, and may have waited out a countdown.
+        auto = {"$and": [verified, unaided, {"$setEquals": ["$actions.safety", [Safety.AUTO]]}]}
         insane = {"$gt": [{"$size": "$findings"}, 0]}
         took = {"$subtract": ["$resolvedAt", "$firstSeen"]}
         totals = {
@@ -130,12 +131,8 @@ class Statistics:
         return {name: row.get(name, 0) for name in ("ran", "recorded")}
 
     def remedies(self, since: datetime) -> list[Document]:
-        """By action. Attempts that found nothing to heal are left out."""
-        ended = {
-            "startedAt": {"$gte": since},
-            "outcome": {"$in": _APPLIED},
-            "decisive": {"$ne": False},
-        }
+        """By action, for each step of a rung. Attempts that found nothing to heal are left out."""
+        ended = {"startedAt": {"$gte": since}, "outcome": {"$in": _APPLIED}}
         totals = {
             "attempts": {"$sum": 1},
             "verified": _count({"$eq": ["$status", "SUCCESS"]}),

@@ -94,7 +94,8 @@ def cookies_lost(see: Observer, browser: Browser) -> None:
 
 def falsely_dead(see: Observer, browser: Browser) -> None:
     browser.ask("complain", words=f"Chrome process {browser.process(_RESPAWN).pid} crashed")
-    see.await_page("INS-004")
+    if page := see.await_page("INS-004"):
+        see.dismiss(page)
 
 
 _RELOAD = ("PAGE_LOAD", "CDP_RECONNECT")

@@ -51,7 +51,7 @@ def killed(see: Observer, database: Database) -> None:
     if action:
         time.sleep(5)
         see.case.allowed_from = time.time()
-        see.approve(action)
+        see.answer("approve", action)
     if not action or not until(database.works, PATIENCE):
         database.mend()
 

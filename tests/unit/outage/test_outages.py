@@ -226,6 +226,17 @@ def test_of_sixty_that_fail_together_one_is_tried_first(make, curable):
     assert (site.statuses(), site.kinds().count("all_clear")) == ({"RESOLVED"}, not curable)
 
 
+def test_a_failed_try_on_one_kind_of_target_holds_back_no_other_kind(make):
+    names = [f"a{n}" for n in range(5)]
+    agent = service(kind="agent", ladders={"agent_crash": [{"command": ["revive"]}]})
+    site = make({"web": service()} | dict.fromkeys(names, agent))
+    site.down |= {*names, "web"}
+    site.incurable |= set(names)
+    site.report(*({"component": name, "type": "agent_crash"} for name in names[:2]))
+    site.probe(failingTogether=6)
+    assert ("web", "restart") in site.applied
+
+
 @pytest.mark.parametrize("level", ["AUTO", "GUARDED", "MANUAL"])
 def test_a_flapping_target_is_one_outage(make, level):
     site = make(level=level)
