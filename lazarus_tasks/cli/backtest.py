@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 import typer
 
 from lazarus_tasks.cli.app import Config, Json, app
-from lazarus_tasks.cli.output import complain, console, one_line, plain
+from lazarus_tasks.cli.output import complain, console, plain
+from lazarus_tasks.model.text import short
 
 if TYPE_CHECKING:
     from lazarus_tasks.settings.schema import Settings
@@ -139,10 +140,10 @@ def _records(file: str, progress: bool) -> Iterator[Any]:
 
 
 def _in_words(found: Any) -> str:
-    lines = [f"{found['severity']} {found['component']}: {one_line(found['message'], 200)}"]
-    by = f"{found['signature']} ({found['confidence']}): {one_line(found['evidence'] or '', 80)}"
+    lines = [f"{found['severity']} {found['component']}: {short(found['message'], 200)}"]
+    by = f"{found['signature']} ({found['confidence']}): {short(found['evidence'] or '', 80)}"
     lines.append(f"  type    {found['type']}{f', by {by}' if found['signature'] else ''}")
-    lines.append(f"  group   {found['fingerprint']}  {one_line(found['template'], 100)}")
+    lines.append(f"  group   {found['fingerprint']}  {short(found['template'], 100)}")
     on = f" on {found['target']}" if found["target"] else ""
     action = f"{found['action']}{on} ({found['safety']})" if found["action"] else "none"
     lines.append(f"  action  {': '.join(filter(None, (action, ', then '.join(found['plan']))))}")

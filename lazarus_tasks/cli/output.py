@@ -44,11 +44,6 @@ def complain(text: object) -> None:
     console(stderr=True).print(plain(text), style="red", soft_wrap=True)
 
 
-def one_line(text: str, most: int = 120) -> str:
-    line = " ".join(text[: 4 * most].split())
-    return line if len(line) <= most else line[: most - 1] + "…"
-
-
 def when(moment: str) -> str:
     """An ISO time as `5m ago` or `in 20s`."""
     from lazarus_tasks.model.base import spell, utcnow

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from lazarus_tasks.cli.app import After, Config, DataDir, Json, Limit, Url, app, connect
-from lazarus_tasks.cli.output import one_line, print_json, print_next, print_table, say
+from lazarus_tasks.cli.output import print_json, print_next, print_table, say
+from lazarus_tasks.model.text import short
 
 _VERDICTS = {True: ("met", "green"), False: ("MISSED", "red"), None: ("cannot tell", None)}
 _UNITS = {"falseHeals": "{:,} known", "meanSecondsToHeal": "{:.1f}s"}
@@ -73,7 +74,7 @@ def audit(
             f"{datetime.fromisoformat(item['at']).astimezone():%Y-%m-%d %H:%M:%S}",
             item["actor"],
             item["act"],
-            one_line(f"{item['subject']} {item['detail']}", 600),
+            short(f"{item['subject']} {item['detail']}", 600),
         )
         for item in page["items"]
     )
@@ -146,13 +147,13 @@ def _print_trust(shown: Any) -> None:
         say(f"\nProposed: {row['type']} from {row['from']} to {row['to']}", "bold")
         say(f"  All {row['heals']} heals on {', '.join(row['targets'])} were verified and lasted.")
         if others := row["unprovenTargets"]:
-            say(f"  It would also cover, with no record: {one_line(', '.join(others), 300)}")
+            say(f"  It would also cover, with no record: {short(', '.join(others), 300)}")
         say(f"  The rule is at {row['rule']}. To accept, merge this into lazarus.yaml:\n")
         say(row["yaml"].rstrip())
 
 
 def _error(where: str, row: Any) -> str:
-    return one_line(f"{where}: {row['message']}")
+    return short(f"{where}: {row['message']}")
 
 
 def _table(title: str, headings: tuple[str, ...], rows: list[Any]) -> None:

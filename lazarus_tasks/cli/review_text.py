@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from lazarus_tasks.cli.output import one_line
+from lazarus_tasks.model.text import short
 
 Json = dict[str, Any]
 _MOST_ROWS = 25
@@ -118,7 +118,7 @@ def _time(moment: Any) -> str:
 
 def _code(text: str) -> str:
     """In a code span, where no mention, link or tag is one."""
-    return "`" + re.sub(r"[`|]", lambda m: "'" if m[0] == "`" else "¦", one_line(text, 160)) + "`"
+    return "`" + re.sub(r"[`|]", lambda m: "'" if m[0] == "`" else "¦", short(text, 160)) + "`"
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

@@ -7,7 +7,8 @@ import typer
 
 from lazarus_tasks.cli.app import DataDir, Json, Url, app, connect
 from lazarus_tasks.cli.control import Length, Reason, Start, moment
-from lazarus_tasks.cli.output import one_line, print_json, print_table, say, when
+from lazarus_tasks.cli.output import print_json, print_table, say, when
+from lazarus_tasks.model.text import short
 
 Only = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only its targets.")]
 _FEW = 5
@@ -56,7 +57,7 @@ def silences(url: Url = None, data_dir: DataDir = None, json: Json = False) -> N
             when(each["until"]),
             _covered(each),
             each["by"],
-            one_line(each["reason"]),
+            short(each["reason"]),
         )
         for each in found["items"]
     )

@@ -7,13 +7,13 @@ import typer
 from lazarus_tasks.cli.app import After, Config, DataDir, Json, Limit, Url, app, connect
 from lazarus_tasks.cli.output import (
     STYLES,
-    one_line,
     print_json,
     print_next,
     print_table,
     say,
     when,
 )
+from lazarus_tasks.model.text import short
 
 Filter = Annotated[str | None, typer.Option()]
 _FEW_TARGETS, _FEW_ACTIONS = 30, 10
@@ -88,7 +88,7 @@ def incidents(
             item["status"],
             when(item["lastSeen"]),
             f"{item['count']:,}",
-            f"{item['target'] or item['component']}: {one_line(item['message'])}",
+            f"{item['target'] or item['component']}: {short(item['message'])}",
         )
         for item in page["items"]
     )
@@ -245,8 +245,8 @@ def _print_strays(shown: Any) -> None:
     if count := shown["deadLetters"]["count"]:
         say(f"\nDead letters, which could not be read as events: {count:,}", "yellow")
     for letter in shown["deadLetters"]["latest"]:
-        say(f"  {when(letter['at'])}: {one_line(letter['error'], 200)}")
-        say(f"    {one_line(letter['body'])}")
+        say(f"  {when(letter['at'])}: {short(letter['error'], 200)}")
+        say(f"    {short(letter['body'])}")
 
 
 def _print_attempts(page: Any) -> None:
@@ -256,7 +256,7 @@ def _print_attempts(page: Any) -> None:
             item["target"],
             item["actionType"],
             "relapsed" if item["relapsed"] else item["outcome"] or "running",
-            f"{item['actionId']} {one_line((item['result'] or {}).get('message', ''), 200)}",
+            f"{item['actionId']} {short((item['result'] or {}).get('message', ''), 200)}",
         )
         for item in page["items"]
     )
@@ -274,7 +274,7 @@ def _print_runs(runs: list[Any]) -> None:
             run["script_path"],
             run.get("outcome") or ("ok" if run["success"] else "failed"),
             run["attempts_count"],
-            run.get("pr_url") or one_line(run.get("error_summary") or ""),
+            run.get("pr_url") or short(run.get("error_summary") or ""),
         )
         for run in runs
     )

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from lazarus_tasks.cli.app import DataDir, Json, Url, app, connect
-from lazarus_tasks.cli.output import STYLES, one_line, print_json, say, when
+from lazarus_tasks.cli.output import STYLES, print_json, say, when
+from lazarus_tasks.model.text import short
 
 Subject = Annotated[
     str,
@@ -37,13 +38,13 @@ def _section(heading: str, lines: list[str]) -> None:
 
 
 def _print_incident(story: Any) -> None:
-    where, how = one_line(story["target"] or story["component"]), story["resolution"]
+    where, how = short(story["target"] or story["component"]), story["resolution"]
     how = "rolled back" if story["reason"] == "rolled_back" else how
     state = f"{story['status']}{f' ({how})' if how else ''}"
     say(f"Incident {story['id']} on {where} is {state}", f"bold {STYLES.get(story['status'], '')}")
-    say(f"  {one_line(story['message'], 500)}")
+    say(f"  {short(story['message'], 500)}")
     say(
-        f"  {story['type']}, {story['severity']}, from {one_line(story['component'])}. Reports: "
+        f"  {story['type']}, {story['severity']}, from {short(story['component'])}. Reports: "
         f"{story['count']:,}, first {when(story['firstSeen'])}, last {when(story['lastSeen'])}."
     )
     _section("Recognition", _recognition(story))
@@ -55,12 +56,12 @@ def _print_incident(story: Any) -> None:
     _section("In the same outage", [_other(other, story) for other in story["outage"]])
     for attempt in story["attempts"]:
         for name, text in attempt["kept"].items():
-            _section(f"Kept before the remedy: {one_line(name)}", [text])
+            _section(f"Kept before the remedy: {short(name)}", [text])
     related = story["related"]
-    _section("Related", [f"{r['id']} {r['component']}: {one_line(r['message'])}" for r in related])
+    _section("Related", [f"{r['id']} {r['component']}: {short(r['message'])}" for r in related])
     _section("In the way now", story["obstacles"])
     if offer := story["signature"]:
-        where = one_line(", ".join(offer["components"]), 300)
+        where = short(", ".join(offer["components"]), 300)
         matched = f"It would have matched {offer['reports']:,} reports, from {where}."
         _section("To have this restart planned next time, add this to lazarus.yaml", [matched])
         say(offer["yaml"])
@@ -69,14 +70,14 @@ def _print_incident(story: Any) -> None:
 
 def _other(other: Any, story: Any) -> str:
     leads = " (leads it)" if other["id"] == story["outageId"] else ""
-    where = one_line(other["target"] or other["component"])
-    return f"{other['id']} {where}{leads}: {one_line(other['message'])}"
+    where = short(other["target"] or other["component"])
+    return f"{other['id']} {where}{leads}: {short(other['message'])}"
 
 
 def _recognition(story: Any) -> list[str]:
     lines = ["Its sender named the type."] if story["declared"] else []
     if match := story["match"]:
-        evidence = one_line(match["evidence"])
+        evidence = short(match["evidence"])
         lines.append(
             f"Signature {match['signature']}, confidence {match['confidence']}: {evidence}"
         )
@@ -137,7 +138,7 @@ def _print_name(story: Any) -> None:
     targets = f" (target: {', '.join(story['targets'])})" if story["targets"] else ""
     say(f"{story['name']}{targets}", "bold")
     for reason in story["reasons"] or ["Nothing stands in the way of healing it now."]:
-        say(f"  {one_line(reason, 1000)}")
+        say(f"  {short(reason, 1000)}")
     _section(
         "Its latest incidents; `lazarus why INCIDENT` tells more",
         [
@@ -145,8 +146,8 @@ def _print_name(story: Any) -> None:
             for item in story["incidents"]
             for line in (
                 f"{item['id']}  {item['status']}  {when(item['lastSeen'])}  "
-                + one_line(item["message"], 80),
-                f"  {one_line(item['latest'], 300)}",
+                + short(item["message"], 80),
+                f"  {short(item['latest'], 300)}",
             )
         ],
     )

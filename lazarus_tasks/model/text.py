@@ -34,6 +34,12 @@ def _decoding() -> ModuleType:
     return dammit
 
 
+def short(text: str, most: int = 120) -> str:
+    """On one line, so that a report's text cannot pass for a line of Lazarus's own."""
+    line = " ".join(text[: 4 * most].split())
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
 def uncoloured(text: str) -> str:
     return _ESCAPES.sub("", text) if "\x1b" in text else text
 

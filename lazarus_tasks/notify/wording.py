@@ -9,6 +9,7 @@ from lazarus_tasks.model.enums import PAGES, IncidentStatus, NoticeKind
 from lazarus_tasks.model.incident import Entry, Incident
 from lazarus_tasks.model.notice import Notice
 from lazarus_tasks.model.remedy import Action
+from lazarus_tasks.model.text import short
 
 ASKS = frozenset({NoticeKind.APPROVAL_REQUIRED, NoticeKind.GUARDED})
 _ATTEMPTS_SHOWN = 3
@@ -47,12 +48,6 @@ def digest(lesser: dict[str, Any], period: timedelta) -> tuple[str, str]:
         f"{total:,} lesser error{'s' * (total != 1)} in the last {spell(period)}",
         "\n".join([head, *lines, "Next: `lazarus why INCIDENT`, or give one a signature."]),
     )
-
-
-def short(text: str, most: int = 120) -> str:
-    """On one line, so that a report's text cannot pass for a line of the notice."""
-    line = " ".join(text[: 4 * most].split())
-    return line if len(line) <= most else line[: most - 1] + "…"
 
 
 def _overtaken(notice: Notice, title: str) -> Notice:

@@ -10,7 +10,7 @@ import re2
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.incident import Incident
-from lazarus_tasks.notify.wording import short
+from lazarus_tasks.model.text import short
 from lazarus_tasks.operate import overview, teaching
 from lazarus_tasks.outage import ladders
 from lazarus_tasks.outage.inputs import NotFound

@@ -15,8 +15,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from lazarus_tasks.model.base import spell, utcnow
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
-from lazarus_tasks.model.text import plain
-from lazarus_tasks.notify.wording import short
+from lazarus_tasks.model.text import plain, short
 from lazarus_tasks.operate import control
 from lazarus_tasks.outage import approvals
 from lazarus_tasks.outage.inputs import Conflict, Inputs, Invalid
