@@ -35,8 +35,13 @@ def addresses(settings: Settings, home: Home) -> tuple[str, str]:
 
 
 def without_login(url: str) -> str:
-    parts = map(urlsplit, _each(url))
-    return ";".join(f"{it.scheme}://{it.netloc.rpartition('@')[2]}{it.path}" for it in parts)
+    return ";".join(f"{urlsplit(each).scheme}://{host_and_path(each)}" for each in _each(url))
+
+
+def host_and_path(url: str) -> str:
+    """Without the login and the query, since either may hold a password."""
+    parts = urlsplit(url)
+    return parts.netloc.rpartition("@")[2] + parts.path
 
 
 def _each(url: str) -> list[str]:

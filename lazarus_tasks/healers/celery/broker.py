@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
-from urllib.parse import urlsplit
 
 from lazarus_tasks.healers.base import HealError
+from lazarus_tasks.settings.addresses import host_and_path
 
 # kombu keeps a queue as one list for each priority.
 _PRIORITIES = ("", *(f"{sep}{step}" for sep in ("\x06\x16", ":") for step in range(1, 10)))
@@ -58,9 +58,7 @@ class Broker(ABC):
 
     @property
     def address(self) -> str:
-        """Without the password."""
-        parts = urlsplit(self.url)
-        return parts.netloc.rpartition("@")[2] + parts.path
+        return host_and_path(self.url)
 
     @abstractmethod
     def backlog(self, queue: str) -> Backlog: ...

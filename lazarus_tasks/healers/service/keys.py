@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from lazarus_tasks.healers.base import HealError
+from lazarus_tasks.settings.addresses import host_and_path
 from lazarus_tasks.settings.base import Names, Section
 
 _BATCH = 500
@@ -37,9 +38,7 @@ class Keys(Section):
 
     @property
     def address(self) -> str:
-        """Without the password."""
-        parts = urlsplit(self.url)
-        return parts.netloc.rpartition("@")[2] + parts.path
+        return host_and_path(self.url)
 
     def describe(self) -> str:
         return f"the keys at {self.address} that start with {' or '.join(self.prefixes)}"
