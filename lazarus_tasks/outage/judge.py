@@ -67,8 +67,7 @@ def review(lead: Incident, inputs: Inputs) -> None:
         return None
     if not remaining(lead, inputs):
         return _nothing_left(lead, inputs)
-    choice = choose(lead, inputs)
-    if choice is None and lead.status is IncidentStatus.ESCALATED:
+    if lead.status is IncidentStatus.ESCALATED and choose(lead, inputs) is None:
         return paging.page_if_down(lead, inputs)
     if _blames_a_dependency(lead, target, inputs) or _awaits_its_start(lead, target, inputs):
         return None
