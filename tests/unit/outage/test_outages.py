@@ -5,39 +5,18 @@ from datetime import timedelta
 import pytest
 
 from lazarus_tasks.model.batch import Batch
-from lazarus_tasks.outage import culprit, releases
+from lazarus_tasks.outage import culprit
 from lazarus_tasks.recognition import insanity
 from lazarus_tasks.sources.fold import Fold
-from tests.support import T0, settings_from
-from tests.unit.outage.site import Site, service, wording_of
+from tests.support import T0
+from tests.unit.outage.cases import DOWN, REFUSED, SHOP, timed_out, wordings
+from tests.unit.outage.site import service
 
-DOWN = {"type": "service_down"}
-REFUSED = {"type": "network_partition", "message": "connect to 127.0.0.1:5432: refused"}
 DRAINED = {
     "do": [{"command": ["drain"], "undo": ["undrain"]}, "RESTART_SERVICE"],
     "finally": [{"command": ["announce"]}],
     "attempts": 1,
 }
-SHOP = {"db": service(5432), "web": service(8000, dependsOn=["db"])}
-
-
-@pytest.fixture
-def make(tmp_path):
-    def make(targets=None, level=None, **config):
-        rules = {"safetyRules": {"SERVICE_DOWN": level}} if level else {}
-        return Site(
-            settings_from(tmp_path, {"targets": targets or {"web": service()}, **rules, **config})
-        )
-
-    return make
-
-
-def timed_out(host, port):
-    return f"HTTPConnectionPool(host='{host}', port={port}): Read timed out. (read timeout=5)"
-
-
-def wordings(count, kind="service_down", first=0):
-    return [{"type": kind, "message": wording_of(n)} for n in range(first, first + count)]
 
 
 @pytest.mark.parametrize("apart", [0, 2, 7])
@@ -398,78 +377,6 @@ def test_a_hundred_tasks_that_fail_together_share_one_unit_of_budget_and_one_pag
     assert (len(site.applied), len(site.outages()), len(site.pages())) == (100, 1, 1)
 
 
-RELEASED = service(release={"current": ["current"], "rollback": ["rollback"]})
-
-
-def deploy(site, name, well=True, target="web"):
-    state = site.engine.target_state(target)
-    for _ in range(2):
-        releases.observe(state, name, well, False, site.now, site.now)
-
-
-@pytest.mark.parametrize(
-    ("history", "rollbacks"),
-    [
-        ([("v1", True), ("v2", True)], 1),
-        ([("v1", True)], 0),
-        ([("v1", True), ("v2", False), ("v3", True)], 0),
-        ([("v1", True), ("v2", True), ("v1", True)], 0),
-    ],
-)
-def test_errors_that_began_with_a_release_go_one_step_back(make, history, rollbacks):
-    site = make({"web": RELEASED}, defaults=2)
-    for name, well in history:
-        site.wait(100)
-        deploy(site, name, well)
-    site.keep_reporting(50, *wordings(2, "unknown"), until_remedy=True)
-    assert len(site.applied) == rollbacks
-    if rollbacks:
-        assert site.incidents()[0].remedy.parameters == {"release": "v1", "from": "v2"}
-        assert (site.statuses(), site.pages()) == ({"RESOLVED"}, [])
-
-
-def test_an_error_that_the_older_release_had_too_is_not_rolled_back(make):
-    site = make({"web": RELEASED}, defaults=2)
-    deploy(site, "v1")
-    site.keep_reporting(5, {"message": "an old friend"})
-    deploy(site, "v2")
-    site.keep_reporting(50, {"message": "an old friend"})
-    assert site.applied == []
-
-
-def test_a_release_that_never_starts_is_rolled_back_and_not_restarted(make):
-    site = make({"web": RELEASED}, defaults=2)
-    deploy(site, "v1")
-    site.wait(100)
-    deploy(site, "v2", well=False)
-    site.down.add("web")
-    site.probe()
-    site.wait(100)
-    assert [name.split()[0] for _, name in site.applied] == ["rollback"]
-
-
-def test_a_release_that_was_caught_starting_is_well_at_its_next_probe(make):
-    site = make({"web": RELEASED, "proxy": service(80, dependsOn=["web"])}, defaults=2)
-    deploy(site, "v1")
-    site.wait(100)
-    deploy(site, "v2", well=False)
-    site.down.add("web")
-    site.report({"component": "proxy", "type": "network_partition"})
-    site.wait(3)
-    site.down.clear()
-    site.wait(8)
-    assert (site.statuses(), site.applied, site.pages()) == ({"RESOLVED"}, [], [])
-
-
-def test_visitors_who_hang_up_are_no_fault_of_a_release(make):
-    site = make({"web": RELEASED}, defaults=2)
-    for name in ("v1", "v2"):
-        site.wait(100)
-        deploy(site, name)
-    site.keep_reporting(30, {"message": "django.http.request.UnreadablePostError: timeout"})
-    assert (site.applied, site.pages()) == ([], [])
-
-
 @pytest.mark.parametrize(("goes_on", "restarts"), [(5, 0), (60, 1)])
 def test_errors_count_from_when_a_slow_dependency_has_started(make, goes_on, restarts):
     site = make(SHOP, defaults=2, decision={"autoApproveTimeout": "1s"})
@@ -479,13 +386,3 @@ def test_errors_count_from_when_a_slow_dependency_has_started(make, goes_on, res
     site.keep_reporting(goes_on, REFUSED, until_remedy=True)
     site.wait(60)
     assert (len(site.applied), site.pages()) == (restarts, [])
-
-
-def test_the_page_names_a_release_that_cannot_be_rolled_back(make):
-    site = make({"web": service(release={"current": ["current"]})}, defaults=2)
-    deploy(site, "v1")
-    site.wait(100)
-    deploy(site, "v2")
-    site.keep_reporting(100, {"message": "a new error"})
-    [page] = site.pages()
-    assert "the release v2" in page.body

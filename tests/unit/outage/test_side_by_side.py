@@ -10,8 +10,8 @@ from lazarus_tasks.model.target import LatestProbe
 from lazarus_tasks.outage import approvals, judge
 from lazarus_tasks.recognition import insanity
 from tests.support import settings_from
+from tests.unit.outage.cases import DOWN, REFUSED, RELEASED, SHOP, deploy, timed_out
 from tests.unit.outage.site import Site, service
-from tests.unit.outage.test_outages import DOWN, REFUSED, RELEASED, SHOP, deploy, timed_out
 
 RESTART = ("web", "restart")
 STRANGE = {"message": "a strange thing"}
