@@ -71,6 +71,10 @@ def finish(incident: Incident, action: Action, good: bool, said: str, inputs: In
     endings.withdraw(incident, "its remedy was rolled back", inputs.now)
     states.move(incident, Reason.ROLLED_BACK)
     judge.revive(incident)
+    # The fault has just been put back, so only a later look can show that it is over.
+    for symptom in incident.symptoms:
+        if symptom.count:
+            symptom.last_seen = inputs.now
     by = incident.acknowledged_by = action.approved_by
     incident.fault_seen_at = incident.recheck_at = None
     text = "The remedy is rolled back, and is not applied again unless you retry the incident"

@@ -150,13 +150,15 @@ def report_outage(
     return report_target(services, target, target.name, report)
 
 
-def report_recovery(services: Services, name: str, hint: str, evidence: str) -> list[Wakeup]:
+def report_recovery(
+    services: Services, name: str, hint: str, evidence: str, at: datetime
+) -> list[Wakeup]:
     signal = Signal(
         type=SignalType.RECOVERED,
         component=name,
         fingerprint=hint,
         context={"evidence": services.intake.clean(evidence)},
-        timestamp=utcnow(),
+        timestamp=at,
     )
     part = Part(signals=[RoutedSignal(signal=signal, target=name, probed=True)])
     return _add(services, [Arrival(Priority.HIGH, part)])

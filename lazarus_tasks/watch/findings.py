@@ -3,8 +3,10 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
+from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.settings.target import Target
 from lazarus_tasks.stages import ingest
 from lazarus_tasks.stages.base import Services, Wakeup
@@ -39,8 +41,11 @@ class Findings:
         self._publish(ingest.report_target(self._services, target, name, raw))
         self._said[name, hint] = _Said(True, time.monotonic())
 
-    def recover(self, name: str, hint: str, evidence: str) -> None:
-        """The first call always reports: the fault may have ended while nobody was watching."""
+    def recover(self, name: str, hint: str, evidence: str, at: datetime | None = None) -> None:
+        """The first call always reports: the fault may have ended while nobody was watching.
+
+        `at` is when the look began, since the target may have changed after that.
+        """
         said, now = self._said.get((name, hint)), time.monotonic()
         if said is None or said.failing:
             echoes: tuple[float, ...] = _ECHOES if said else ()
@@ -48,7 +53,7 @@ class Findings:
             echoes = said.echoes[1:]
         else:
             return
-        self._publish(ingest.report_recovery(self._services, name, hint, evidence))
+        self._publish(ingest.report_recovery(self._services, name, hint, evidence, at or utcnow()))
         self._said[name, hint] = _Said(False, now, echoes)
 
     def forget(self, name: str, hint: str) -> None:

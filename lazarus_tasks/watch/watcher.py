@@ -190,7 +190,7 @@ class Watcher:
         if failures.is_outage(target.fail_after):
             self._report_outage(target, failures, evidence, looked_at)
         elif reading.fault is Fault.GONE and not failures.intermittent:
-            self._findings.recover(target.name, PROBE_HINT, evidence)
+            self._findings.recover(target.name, PROBE_HINT, evidence, looked_at)
 
     def _report_outage(
         self, target: Healer, failures: Failures, evidence: str, looked_at: datetime

@@ -90,10 +90,14 @@ class Site:
             return self.report(event | {"component": name, "context": context}, target=name)
         return self.signal(name, PROBE_HINT, probed=True)
 
-    def signal(self, name, hint, probed=False):
+    def signal(self, name, hint, probed=False, at=None):
         said = {"evidence": "it answers"}
         signal = Signal(
-            type="RECOVERED", component=name, fingerprint=hint, context=said, timestamp=self.now
+            type="RECOVERED",
+            component=name,
+            fingerprint=hint,
+            context=said,
+            timestamp=at or self.now,
         )
         routed = RoutedSignal(signal=signal, target=name, probed=probed)
         for incident in self.incidents(name):

@@ -5,7 +5,9 @@ from datetime import timedelta
 import pytest
 
 from lazarus_tasks.model.batch import Batch
-from lazarus_tasks.outage import culprit
+from lazarus_tasks.model.enums import Safety
+from lazarus_tasks.outage import culprit, rollbacks
+from lazarus_tasks.outage.evidence import PROBE_HINT
 from lazarus_tasks.recognition import insanity
 from lazarus_tasks.sources.fold import Fold
 from tests.support import T0
@@ -312,6 +314,28 @@ def test_a_modified_plan_keeps_the_delay_and_no_wording_brings_the_old_one_back(
     assert site.applied == []
     site.wait(3000)
     assert site.applied == [("web", "other")]
+
+
+def test_a_probe_from_before_a_persons_rollback_does_not_lift_it(make):
+    site = make()
+    site.down.add("web")
+    site.probe()
+    site.wait(2)
+    looked_at = site.now
+    site.wait(1)
+
+    def roll_back(incident, inputs):
+        done = {"approved_by": "ann", "safety": Safety.MANUAL}
+        rollbacks.finish(incident, incident.remedy.model_copy(update=done), True, "", inputs)
+
+    site.engine.change(site.incidents()[0], roll_back)
+    site.down.add("web")
+    site.signal("web", PROBE_HINT, probed=True, at=looked_at)
+    assert site.incidents()[0].reason == "rolled_back"
+    site.down.clear()
+    site.wait(1)
+    site.probe()
+    assert site.statuses() == {"RESOLVED"}
 
 
 def test_an_alert_is_open_until_its_sender_resolves_it(make):

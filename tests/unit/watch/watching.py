@@ -18,7 +18,7 @@ def watching(folder, monkeypatch, config):
     def report(services, target, name, raw):
         heard.reports.append(raw | {"name": name, "noted": heard.probes.get(name)})
 
-    def recover(services, name, hint, evidence):
+    def recover(services, name, hint, evidence, at):
         heard.recoveries.append((name, hint))
 
     monkeypatch.setattr(ingest, "report_target", report)
