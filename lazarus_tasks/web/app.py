@@ -24,6 +24,7 @@ from lazarus_tasks.web.routes import (
     insight,
     links,
     lists,
+    outages,
     reporting,
     silences,
     waiting,
@@ -56,6 +57,7 @@ def make_server(
     api.get("/health", responses={503: {"description": "Unhealthy."}})(health)
     for module in (reporting, waiting, adapters, lists, control, silences, insight, links, console):
         api.include_router(module.router)
+    api.include_router(outages.router)
     for kind in EXPECTED:
         api.add_exception_handler(kind, _on_error)
 
