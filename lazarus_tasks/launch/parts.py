@@ -25,7 +25,10 @@ from lazarus_tasks.tasks.app import make_app, worker_name
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import publish
 from lazarus_tasks.tasks.queues import queues_of
+from lazarus_tasks.watch.direct import Direct
 from lazarus_tasks.watch.discovery import Discovery
+from lazarus_tasks.watch.findings import Findings
+from lazarus_tasks.watch.silence import Silence
 from lazarus_tasks.watch.watchdog import Watchdog
 from lazarus_tasks.watch.watcher import Watcher
 from lazarus_tasks.web.app import make_server
@@ -159,8 +162,9 @@ def run_workers(node: Node, roles: Sequence[str], concurrency: int | None) -> No
 
 def watch(node: Node, kinds: Collection[str] | None = None) -> None:
     node.become("watch")
-    Discovery(node.services).start()
-    asyncio.run(Watcher(node.services, partial(publish, make_app(node)), kinds).run())
+    outlet = Direct(node.services, partial(publish, make_app(node)))
+    Discovery(outlet).start()
+    asyncio.run(Watcher(outlet, kinds).run())
 
 
 def schedule(node: Node) -> None:
@@ -182,8 +186,9 @@ def schedule(node: Node) -> None:
     signal.signal(signal.SIGINT, leave)
     for chore in (watchdog.look, beat):
         threading.Thread(target=_keep_doing, args=[chore], daemon=True).start()
-    Discovery(services).start()
-    asyncio.run(Watcher(services, partial(publish, app)).run())
+    outlet = Direct(services, partial(publish, app))
+    Discovery(outlet).start()
+    asyncio.run(Watcher(outlet, chores=[Silence(services, Findings(outlet)).look]).run())
 
 
 def flower(node: Node, address: str, port: int, login: str) -> None:

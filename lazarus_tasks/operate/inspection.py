@@ -1,48 +1,15 @@
 """`lazarus test`: look at a target from the worker that would heal it."""
 
-import socket
 from datetime import timedelta
 from typing import Any
 
-from lazarus_tasks.healers import Healer, Reading, limits
+from lazarus_tasks.healers import Healer
+from lazarus_tasks.healers.examination import examine as examine
 from lazarus_tasks.model.base import ulid
-from lazarus_tasks.outage import ladders
-from lazarus_tasks.settings.home import Home
-from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.settings.target import Target
 from lazarus_tasks.stages.base import Services, Wakeup, queue_of
 
 _KEEP = timedelta(minutes=2)
-
-
-def problems_of(settings: Settings, healer: Healer) -> list[str]:
-    rungs = (
-        r for kind in settings.types for r in ladders.usable_rungs(settings, healer, kind, None)
-    )
-    own = [
-        command
-        for rung in rungs
-        for step in rung.steps
-        for command in (step.command, step.undo, step.check)
-    ]
-    return list(dict.fromkeys(healer.problems() + healer.missing_programs(*own)))
-
-
-def examine(settings: Settings, home: Home, healer: Healer) -> dict[str, Any]:
-    """Changes nothing."""
-    state_dir = home.target_dir(healer.name)
-    measured = limits.readings(healer, state_dir)
-    probed = [healer.health(state_dir)] if healer.can_probe() or not measured else []
-    reading = Reading.worst([*probed, *measured]) if measured else probed[0]
-    remedies = {kind.value: rungs for kind, rungs in ladders.remedies_of(settings, healer).items()}
-    return {
-        "target": healer.name,
-        "machine": socket.gethostname(),
-        "fault": reading.fault.value,
-        "evidence": reading.evidence,
-        "problems": problems_of(settings, healer),
-        "remedies": remedies,
-    }
 
 
 def ask(services: Services, target: Target) -> Wakeup:

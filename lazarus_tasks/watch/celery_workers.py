@@ -2,53 +2,38 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import timedelta
 
 from lazarus_tasks.healers import Fault
 from lazarus_tasks.healers.celery import CeleryWorker, by_name
 from lazarus_tasks.healers.celery.broker import BrokerError
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import ErrorType
-from lazarus_tasks.model.incident import Incident
-from lazarus_tasks.outage import heartbeats
-from lazarus_tasks.outage.evidence import PROBE_HINT
-from lazarus_tasks.stages.base import Services, log
 from lazarus_tasks.watch.findings import Findings
+from lazarus_tasks.watch.outlet import Downtime, Outlet, log
 
 EVERY = timedelta(seconds=5)
 STALLED, FAILED = "lazarus:limit:stall", "lazarus:failed-tasks:"
 _REPEAT, _LEARN_POOL = 10.0, 60.0
-# Tasks fail a little before anybody notices the outage, and until just after its end.
-_BEFORE, _AFTER = timedelta(seconds=5), timedelta(seconds=2)
-_KEPT_FOR = timedelta(days=1)
-
-
-@dataclass(frozen=True)
-class Downtime:
-    target: str
-    incident_id: str
-    start: datetime
-    # None while it lasts.
-    end: datetime | None
 
 
 class CeleryWatch:
-    def __init__(self, services: Services, findings: Findings) -> None:
-        self._services, self._findings = services, findings
+    def __init__(self, outlet: Outlet, findings: Findings) -> None:
+        self._outlet, self._findings = outlet, findings
         self._learned = float("-inf")
         self._told: set[str] = set()
         self._warned = False
 
     def look(self, target: CeleryWorker) -> None:
-        state_dir = self._services.home.target_dir(target.name)
+        state_dir = self._outlet.home.target_dir(target.name)
         try:
             if time.monotonic() - self._learned >= _LEARN_POOL:
                 target.learn_pool(state_dir)
                 self._learned = time.monotonic()
         except BrokerError as error:
             if not self._warned:
-                log.warning("%s: %s", target.name, self._services.intake.clean(str(error)))
+                log.warning("%s: %s", target.name, self._outlet.clean(str(error)))
             self._warned = True
             return target.forget_marks(state_dir)
         self._warned = False
@@ -68,17 +53,13 @@ class CeleryWatch:
 
     def _report_failed(self, target: CeleryWorker) -> None:
         """Once for each outage, so that a person who declines is not asked again."""
-        incidents, now = self._services.store.incidents, utcnow()
-        recent = {"target": {"$in": target.depends_on}, "lastSeen": {"$gte": now - _KEPT_FOR}}
-        down = {
-            "$or": [{"hint": {"$in": [PROBE_HINT, heartbeats.HINT]}}, {"resolution": "verified"}]
-        }
-        for downtime in joined([self._downtime(i) for i in incidents.find(recent | down, 1000)]):
+        now = utcnow()
+        for downtime in joined(self._outlet.downtimes(target.name)):
             hint = FAILED + downtime.incident_id
             if downtime.end is None or downtime.end > now or hint in self._told:
                 continue
             failed = target.failed_tasks.count((downtime.start, downtime.end))
-            if failed and not incidents.find({"hint": hint, "target": target.name}, 1):
+            if failed and not self._outlet.has_incident(target.name, hint):
                 span = {
                     "downFrom": downtime.start.isoformat(),
                     "downUntil": downtime.end.isoformat(),
@@ -88,18 +69,6 @@ class CeleryWatch:
                 self._findings.report(target, target.name, hint, event)
                 self._findings.forget(target.name, hint)
             self._told.add(hint)
-
-    def _downtime(self, incident: Incident) -> Downtime:
-        dependency = self._services.settings.target(incident.target)
-        assert dependency
-        noticed = incident.first_seen
-        if incident.hint == PROBE_HINT and (since := incident.event.detail("failingSince")):
-            noticed = datetime.fromisoformat(since)
-        start = noticed - (dependency.watch or timedelta()) - _BEFORE
-        end = (
-            None if incident.is_open or not incident.resolved_at else incident.resolved_at + _AFTER
-        )
-        return Downtime(dependency.name, incident.id, start, end)
 
 
 def joined(downtimes: list[Downtime]) -> list[Downtime]:

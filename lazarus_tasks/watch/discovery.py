@@ -7,21 +7,20 @@ from lazarus_tasks.healers.managers import ManagerError
 from lazarus_tasks.healers.managers.selection import select_now
 from lazarus_tasks.settings.discovery import Rule
 from lazarus_tasks.settings.selected import with_selected
-from lazarus_tasks.stages.base import Services, log
-from lazarus_tasks.store.connection import STORE_ERRORS
+from lazarus_tasks.watch.outlet import Outlet, log
 
 
 class Discovery(threading.Thread):
-    def __init__(self, services: Services) -> None:
+    def __init__(self, outlet: Outlet) -> None:
         super().__init__(name="discovery", daemon=True)
-        self._services = services
+        self._outlet = outlet
         self._due: dict[str, float] = {}
         self._trouble: dict[str, str] = {}
 
     def run(self) -> None:
         while True:
-            for rule in self._services.live.get().discover:
-                if rule.host == self._services.host and time.monotonic() >= self._due.get(
+            for rule in self._outlet.written.discover:
+                if rule.host == self._outlet.host and time.monotonic() >= self._due.get(
                     rule.key, 0
                 ):
                     self._try(rule)
@@ -36,17 +35,16 @@ class Discovery(threading.Thread):
             if self._trouble.get(rule.key) != str(error):
                 log.warning("Discovery keeps the targets that it has: %s", error)
             self._trouble[rule.key] = str(error)
-        except STORE_ERRORS as error:
+        except self._outlet.errors as error:
             log.debug("Discovery could not save what it found: %s", error)
         except Exception:
             log.exception("Discovery met an unexpected error")
 
     def _apply(self, rule: Rule) -> None:
-        settings, store = self._services.live.get(), self._services.store.discovered
-        before = store.load([rule.key]).get(rule.key, [])
+        settings, before = self._outlet.written, self._outlet.selection(rule.key)
         if (selected := select_now(settings, rule, before)) == before:
             return
-        store.save(rule.key, selected)
+        self._outlet.save_selection(rule.key, selected)
         old, new = ({each.name for each in group} for group in (before, selected))
         for verb, names in (("selected", sorted(new - old)), ("dropped", sorted(old - new))):
             if names:

@@ -1,15 +1,13 @@
 """Report what the watcher finds: again while it lasts, and then its end."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.settings.target import Target
-from lazarus_tasks.stages import ingest
-from lazarus_tasks.stages.base import Services, Wakeup
+from lazarus_tasks.watch.outlet import Outlet
 
 # An incident ignores a recovery while its remedy runs, so it is said again after these pauses.
 _ECHOES = (5.0, 10.0, 45.0)
@@ -25,8 +23,8 @@ class _Said:
 class Findings:
     """Each finding is known by its target's name and its fingerprint hint."""
 
-    def __init__(self, services: Services, publish: Callable[[list[Wakeup]], None]) -> None:
-        self._services, self._publish = services, publish
+    def __init__(self, outlet: Outlet) -> None:
+        self._outlet = outlet
         self._said: dict[tuple[str, str], _Said] = {}
 
     def is_open(self, name: str, hint: str) -> bool:
@@ -37,8 +35,7 @@ class Findings:
         return not self.is_open(name, hint) or time.monotonic() >= self._said[name, hint].at + every
 
     def report(self, target: Target, name: str, hint: str, event: dict[str, Any]) -> None:
-        raw = event | {"fingerprint": hint}
-        self._publish(ingest.report_target(self._services, target, name, raw))
+        self._outlet.report(target, name, event | {"fingerprint": hint})
         self._said[name, hint] = _Said(True, time.monotonic())
 
     def recover(self, name: str, hint: str, evidence: str, at: datetime | None = None) -> None:
@@ -53,7 +50,7 @@ class Findings:
             echoes = said.echoes[1:]
         else:
             return
-        self._publish(ingest.report_recovery(self._services, name, hint, evidence, at or utcnow()))
+        self._outlet.recover(name, hint, evidence, at or utcnow())
         self._said[name, hint] = _Said(False, now, echoes)
 
     def forget(self, name: str, hint: str) -> None:

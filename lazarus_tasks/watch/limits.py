@@ -11,8 +11,8 @@ import psutil
 from lazarus_tasks.healers import Fault, Healer, figures
 from lazarus_tasks.healers.limits import ON_PROCESSES, Measure, Meter, type_of
 from lazarus_tasks.model.base import spell, utcnow
-from lazarus_tasks.stages.base import Services, log
 from lazarus_tasks.watch.findings import Findings
+from lazarus_tasks.watch.outlet import Outlet, log
 from lazarus_tasks.watch.trends import Course
 
 HINT = "lazarus:limit:"
@@ -22,8 +22,8 @@ _LEAKS = ("memory", "openFiles")
 
 
 class LimitWatch:
-    def __init__(self, services: Services, findings: Findings) -> None:
-        self._services, self._findings = services, findings
+    def __init__(self, outlet: Outlet, findings: Findings) -> None:
+        self._outlet, self._findings = outlet, findings
         self._meter: Meter | None = None
         self._limits: object = None
         self._courses: dict[str, Course] = defaultdict(Course)
@@ -32,7 +32,7 @@ class LimitWatch:
     def look(self, target: Healer) -> None:
         assert target.limits
         before, looked_at = self._meter, utcnow()
-        self._meter = meter = Meter(target, self._services.home.target_dir(target.name), before)
+        self._meter = meter = Meter(target, self._outlet.home.target_dir(target.name), before)
         measures = {name: meter.measure(name) for name in target.limits.names}
         if target.limits != self._limits:
             self._limits = target.limits
@@ -85,4 +85,4 @@ class LimitWatch:
         self._courses.pop(name, None)
         if name not in self._unmeasured:
             self._unmeasured.add(name)
-            log.warning("%s: %s", target.name, self._services.intake.clean(said))
+            log.warning("%s: %s", target.name, self._outlet.clean(said))

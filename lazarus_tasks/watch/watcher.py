@@ -5,7 +5,7 @@ import random
 import resource
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -19,17 +19,14 @@ from lazarus_tasks.healers.celery import CeleryWorker
 from lazarus_tasks.healers.managers.listings import share_listings
 from lazarus_tasks.healers.restartable import Restartable
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.outage import guards
 from lazarus_tasks.outage.evidence import PROBE_HINT
-from lazarus_tasks.stages.base import Services, Wakeup, log
-from lazarus_tasks.store.connection import STORE_ERRORS
 from lazarus_tasks.watch import celery_workers, releases
 from lazarus_tasks.watch.doubts import Doubts
 from lazarus_tasks.watch.exits import sleep_unless_it_ends
 from lazarus_tasks.watch.failures import Failures, together
 from lazarus_tasks.watch.findings import Findings
 from lazarus_tasks.watch.limits import EVERY, LimitWatch
-from lazarus_tasks.watch.silence import Silence
+from lazarus_tasks.watch.outlet import Outlet, log
 
 # A thread is made only when all others are busy, so a probe that hangs delays no other.
 _MOST_AT_ONCE = 4096
@@ -51,15 +48,15 @@ class _Seen:
 class Watcher:
     def __init__(
         self,
-        services: Services,
-        publish: Callable[[list[Wakeup]], None],
+        outlet: Outlet,
         kinds: Collection[str] | None = None,
+        chores: Sequence[Callable[[], None]] = (),
     ) -> None:
-        self._services, self._kinds = services, kinds
+        """The chores are done each second."""
+        self._outlet, self._kinds, self._chores = outlet, kinds, (*chores, self._note_probes)
         self._threads = ThreadPoolExecutor(_MOST_AT_ONCE, "watch", share_listings)
         self._measuring = ThreadPoolExecutor(_MOST_AT_ONCE, "limits", share_listings)
-        self._findings = Findings(services, publish)
-        self._silence = Silence(services, self._findings)
+        self._findings = Findings(outlet)
         self._doubts = Doubts(self._findings)
         self._failing: dict[str, datetime] = {}
         self._unnoted: dict[str, dict[str, Any]] = {}
@@ -76,7 +73,7 @@ class Watcher:
         )
         known = None
         while True:
-            settings, ended = self._services.settings, [k for k, t in following.items() if t.done()]
+            settings, ended = self._outlet.settings, [k for k, t in following.items() if t.done()]
             for key in ended:
                 del following[key]
             # With hundreds of targets, going through them all costs more than their probes.
@@ -85,23 +82,19 @@ class Watcher:
                 for name, (wanted, follow) in product(settings.targets, loops):
                     if (name, follow) not in following and wanted(name):
                         following[name, follow] = asyncio.create_task(follow(name))
-            await self._safely(self._keep_house)
+            for chore in self._chores:
+                await self._safely(chore)
             await asyncio.sleep(1)
-
-    def _keep_house(self) -> None:
-        if self._services.host is None:
-            self._silence.look()
-        self._note_probes()
 
     def _note_probes(self) -> None:
         # Whoever finds none left must know that they have been written, and not merely taken.
         with self._noting:
             if probes := dict(self._unnoted.popitem() for _ in range(len(self._unnoted))):
-                self._services.store.presence.note_probes(probes)
+                self._outlet.note_probes(probes)
 
     def _mine(self, name: str) -> Healer | None:
-        target = self._services.settings.targets.get(name)
-        if not isinstance(target, Healer) or target.host != self._services.host:
+        target = self._outlet.settings.targets.get(name)
+        if not isinstance(target, Healer) or target.host != self._outlet.host:
             return None
         return target if self._kinds is None or target.kind in self._kinds else None
 
@@ -119,14 +112,14 @@ class Watcher:
         return target if target and target.has_releases() and not target.each else None
 
     async def _follow_releases(self, name: str) -> None:
-        known = releases.Releases(self._services)
+        known = releases.Releases(self._outlet)
         while target := self._released(name):
             await self._safely(partial(known.look, target))
             await asyncio.sleep(releases.EVERY.total_seconds())
 
     async def _follow_limits(self, name: str) -> None:
         """Apart from its probes, so that neither delays the other."""
-        limits = LimitWatch(self._services, self._findings)
+        limits = LimitWatch(self._outlet, self._findings)
         await asyncio.sleep(random.choice(_STARTS))
         while target := self._limited(name):
             await self._safely(partial(limits.look, target), self._measuring)
@@ -147,7 +140,7 @@ class Watcher:
         return target if isinstance(target, CeleryWorker) else None
 
     async def _follow_celery(self, name: str) -> None:
-        watch = celery_workers.CeleryWatch(self._services, self._findings)
+        watch = celery_workers.CeleryWatch(self._outlet, self._findings)
         while target := self._my_celery(name):
             await self._safely(partial(watch.look, target))
             await asyncio.sleep((target.watch or celery_workers.EVERY).total_seconds())
@@ -155,26 +148,27 @@ class Watcher:
     async def _safely(self, work: Callable[[], None], threads: Executor | None = None) -> None:
         try:
             await asyncio.get_running_loop().run_in_executor(threads or self._threads, work)
-        except STORE_ERRORS as error:
+        except self._outlet.errors as error:
             log.debug("The watcher could not report: %s", error)
         except Exception:
             log.exception("The watcher met an unexpected error")
 
     def _look(self, target: Healer, seen: _Seen, has_ended: bool) -> None:
-        services, looked_at = self._services, utcnow()
+        outlet, looked_at = self._outlet, utcnow()
         pid, seen.pid = seen.pid, None
-        if has_ended and self._being_healed(target):
+        if has_ended and outlet.is_being_healed(target.name):
             return
-        state_dir = services.home.target_dir(target.name)
+        state_dir = outlet.home.target_dir(target.name)
         reading = target.health(state_dir)
         every = target.tend_every()
         due = every and time.monotonic() - seen.tended >= 0.9 * every.total_seconds()
-        if reading.fault is Fault.GONE and due and not self._being_healed(target):
+        # A half-restored target must not be saved as its last good state.
+        if reading.fault is Fault.GONE and due and not outlet.is_being_healed(target.name):
             seen.tended = time.monotonic()
             target.tend(state_dir)
         if not target.watch:
             return
-        evidence = services.intake.clean(reading.evidence)
+        evidence = outlet.clean(reading.evidence)
         if reading.fault is Fault.GONE and isinstance(target, Restartable) and not has_ended:
             seen.pid = pid or target.main_pid(state_dir)
             if seen.pid and not pid:
@@ -182,7 +176,7 @@ class Watcher:
         self._unnoted[target.name] = {"at": looked_at, "fault": reading.fault, "evidence": evidence}
         self._doubts.see(target, replace(reading, evidence=evidence), looked_at)
         failures, failed = seen.failures, reading.fault is Fault.PRESENT
-        failures.see(failed, looked_at, target.fail_after, services.settings.defaults >= 2)
+        failures.see(failed, looked_at, target.fail_after, outlet.settings.defaults >= 2)
         if failures.since:
             self._failing[target.name] = failures.since
         else:
@@ -214,12 +208,6 @@ class Watcher:
             "context": context,
         }
         self._findings.report(target, target.name, PROBE_HINT, event)
-
-    def _being_healed(self, target: Healer) -> bool:
-        """A half-restored target must not be saved as its last good state."""
-        store = self._services.store
-        busy = guards.busy(store.targets.get(target.name), utcnow())
-        return bool(busy or store.incidents.has_remedy_under_way(target.name))
 
 
 def _allow_open_files() -> None:

@@ -2,7 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from lazarus_tasks.watch.celery_workers import Downtime, joined
+from lazarus_tasks.watch.celery_workers import joined
+from lazarus_tasks.watch.outlet import Downtime
 from tests.support import T0
 
 

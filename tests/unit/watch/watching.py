@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 from lazarus_tasks.settings.home import Home
 from lazarus_tasks.stages import ingest
+from lazarus_tasks.watch.direct import Direct
 from lazarus_tasks.watch.watcher import Watcher
 from tests.support import settings_from
 
@@ -33,7 +34,7 @@ def watching(folder, monkeypatch, config):
     stop = threading.Event()
 
     async def run():
-        watcher = asyncio.create_task(Watcher(services, lambda _: None).run())
+        watcher = asyncio.create_task(Watcher(Direct(services, lambda _: None)).run())
         await asyncio.to_thread(stop.wait)
         watcher.cancel()
         with suppress(asyncio.CancelledError):
