@@ -9,7 +9,9 @@ from lazarus_tasks.settings.base import Interval
 
 class Asking(Healer):
     directives: bool = False
+    """Says that the application takes directives, so that Lazarus can ask it to reconnect."""
     answer_within: Interval = timedelta(seconds=30)
+    """How long the application has to answer a directive."""
 
     def ask(self, job: Job, name: str, arguments: dict[str, Any]) -> Ask:
         return Ask(name, arguments, job.step.timeout or self.answer_within)

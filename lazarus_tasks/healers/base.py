@@ -102,9 +102,12 @@ class Ask:
 class Healer(Target):
     """An attempt calls check, snapshot, apply and verify in turn, and rollback if it failed."""
 
-    # Only ever read: as evidence, and for why a start failed.
     logs: Annotated[list[LocalPath], BeforeValidator(listed)] = Field(default_factory=list)
+    """Log files or patterns that are read as evidence, and to learn why a start failed. They are
+    never changed."""
     stack_dump: Argv | None = None
+    """A command that prints the stacks of the process in `LAZARUS_PID`, as evidence. By default
+    `py-spy` or `jcmd` is used if it is installed."""
 
     def health(self, state_dir: Path) -> Reading:
         """Is the target well? `watch`, `dependsOn` and `lazarus test` ask this."""

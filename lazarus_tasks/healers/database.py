@@ -30,8 +30,13 @@ def _database_address(url: str) -> str:
 
 class Database(Upkeep, Asking):
     url: Annotated[str, AfterValidator(_database_address)] | None = None
+    """The address of a MongoDB or PostgreSQL server, to which Lazarus connects as its probe. For
+    other databases, give a `probe`."""
     ping_timeout: Interval = timedelta(seconds=2)
+    """How long the server may take to answer."""
     end_idle_transactions_after: Interval | None = None
+    """When PostgreSQL's connections are full, sessions that have been idle inside a transaction for
+    this long may be ended."""
 
     @model_validator(mode="after")
     def _can_be_observed(self) -> Self:

@@ -28,10 +28,18 @@ class Restartable(Managed):
     """A target that runs under a manager, has a `restart` command, or is a plain process."""
 
     restart: Argv | None = None
+    """A command that restarts the target. It replaces the restart of a service manager."""
     start: Argv | None = None
+    """The command of a plain process that Lazarus starts itself, in place of `restart` or a
+    manager. The process outlives Lazarus."""
     pid_file: LocalPath | None = None
+    """The pid file that the program writes. It is needed if someone else first started the program,
+    or if it daemonises."""
     stop_within: Seconds = timedelta(seconds=10)
+    """The time between SIGTERM and SIGKILL for a plain process."""
     stale_files: Annotated[list[LocalPath], BeforeValidator(listed)] = Field(default_factory=list)
+    """Pid, lock and socket files that a dead run may leave behind. They are moved aside before a
+    start, unless they are in use."""
 
     _new_defaults: bool = False
 

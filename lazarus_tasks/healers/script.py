@@ -24,6 +24,7 @@ _SETUP_SECONDS = 600
 
 class Script(ScriptReference, Healer):
     args: list[str] = Field(default_factory=list)
+    """The script's arguments."""
 
     def actions(self) -> frozenset[str]:
         return frozenset({ActionType.REPAIR_SCRIPT} if self.may_rerun else ())

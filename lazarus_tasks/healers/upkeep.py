@@ -20,7 +20,9 @@ _OWN = (ActionType.TRIM_LOGS, ActionType.RENEW_CERTIFICATE)
 
 class TrimLogs(Section):
     files: Annotated[list[LocalPath], BeforeValidator(listed), Field(min_length=1)]
+    """The files, as paths or patterns."""
     keep: Size = Field(default="1MB", validate_default=True)
+    """How much of the end of each file is kept."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -29,7 +31,11 @@ class TrimLogs(Section):
 
 class Upkeep(Restartable):
     trim_logs: TrimLogs | None = None
+    """The log files that `TRIM_LOGS` may cut down when their disk is full. A list alone is short
+    for `{files: LIST}`."""
     renew: Argv | None = None
+    """A command that renews the certificate of `limits.certificate`, and makes the server load
+    it."""
 
     @model_validator(mode="after")
     def _knows_when_to_renew(self) -> Self:

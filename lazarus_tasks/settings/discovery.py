@@ -26,19 +26,30 @@ _Line = str | dict[str, Any] | None
 
 
 class Rule(Section):
-    # As in a target, but with a pattern in place of the name.
     systemd: _Line = None
+    """Selects units. Write it as in a target, but with a pattern in place of the name. A rule names
+    exactly one manager."""
     docker: _Line = None
+    """Selects containers in the same way."""
     supervisor: _Line = None
+    """Selects supervisord's programs in the same way."""
     kubernetes: _Line = None
+    """Selects workloads in the same way."""
     labels: dict[str, _Text] = Field(default_factory=dict)
+    """The labels that a container or workload must have, each value a pattern. On Kubernetes,
+    annotations count too."""
     exclude: Names = Field(default_factory=list)
+    """Patterns of names to leave out."""
     prefix: Annotated[str, Field(pattern=r"^[\w.\-]*$")] = ""
+    """Goes before each target's name, which is otherwise that of the container, unit, program or
+    workload."""
     every: Interval = timedelta(seconds=10)
-    # Whatever has gone stays a target for this long, as it may be about to be recreated.
+    """How often the manager is asked. While it cannot be asked, the last selection holds."""
     forget_after: Seconds = timedelta(minutes=5)
-    # The keys of each target that the rule makes.
+    """How long something that has gone stays a target, since it may be about to be recreated."""
     target: dict[str, Any] = Field(default_factory=dict)
+    """The keys of each target that the rule makes. By default `watch` is `10s`, and `kind` is
+    `service`, or `database` for the well-known ones."""
 
     @model_validator(mode="after")
     def _selects(self) -> Self:

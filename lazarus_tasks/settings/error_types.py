@@ -10,8 +10,8 @@ from lazarus_tasks.settings.policy import SafetyRule
 
 
 class TypeSettings(Section):
-    # How long errors of this type must go on before they count as a fault, and not as a blip.
     lasts: Seconds | None = None
+    """How long errors of this type must go on before they count as a fault, and not as a blip."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:

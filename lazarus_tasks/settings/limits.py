@@ -57,9 +57,13 @@ Percent = Annotated[Amount, _amount(("%",), "90%")]
 
 class Disk(Section):
     path: LocalPath = Field(default=".", validate_default=True)
+    """Any path on the disk. The default is the configuration's folder."""
     used: Percent | None = None
+    """How much of the disk may be used. The default is 90%, unless you give `free`."""
     free: SizeOrPercent | None = None
+    """How much must stay free, such as `2GB` or `10%`."""
     inodes: Percent = Field(default="95%", validate_default=True)
+    """How many of its inodes may be used."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -70,8 +74,11 @@ class Disk(Section):
 
 class Certificate(Section):
     file: LocalPath | None = None
+    """A PEM file to read."""
     address: HostPort | None = None
+    """A server whose certificate is read, in place of `file`."""
     left: Seconds = timedelta(days=14)
+    """The certificate is reported when it has less time left than this."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -88,14 +95,20 @@ class Certificate(Section):
 
 class FileAge(Section):
     path: LocalPath
+    """The file."""
     max: Interval
+    """How long it may go unmodified."""
 
 
 class Queue(Section):
     redis: Annotated[str, Field(pattern=r"^(rediss?|unix)://")] | None = None
+    """The address of the Redis that holds the queue."""
     key: Names = Field(default_factory=list)
+    """The keys that hold the queue."""
     command: Argv | None = None
+    """A command that prints the queue's length, in place of `redis` and `key`."""
     max: NonNegativeInt
+    """The longest that the queue may be, unless it is getting shorter."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -106,16 +119,26 @@ class Queue(Section):
 
 class Limits(Section):
     memory: SizeOrPercent | None = None
-    # Of one core, as `top` shows it.
+    """The memory of the process and its descendants, such as `500MB`, or `20%` of the machine's or
+    container's."""
     cpu: Annotated[Amount, _amount(("%",), "90%, or 400% for four cores", 1e6)] | None = None
+    """Their CPU use as a share of one core, so `400%` is four cores."""
     open_files: Annotated[Amount, _amount(("", "%"), "90% or 5000")] | None = None
+    """Their open files, such as `5000` in all, or `90%` of any one process's own limit."""
     disk: Annotated[list[Disk], BeforeValidator(listed)] = Field(default_factory=list)
+    """Disks that must not fill up. A path or a percentage alone is short for `path` or `used`."""
     certificate: Annotated[list[Certificate], BeforeValidator(listed)] = Field(default_factory=list)
+    """Certificates that must not expire. A file or a `host:port` alone is short for `file` or
+    `address`."""
     file_age: Annotated[list[FileAge], BeforeValidator(listed)] = Field(default_factory=list)
+    """Files that must keep being modified."""
     queue: Queue | None = None
-    # How long a figure that swings must stay over its limit.
+    """A queue that must not back up."""
     lasting: Seconds = Field(default=timedelta(seconds=30), alias="for")
+    """How long `memory`, `cpu`, `openFiles` and `queue` must stay over their limits. The others are
+    reported at once."""
     leaks: bool = True
+    """Whether memory or open files that grow steadily are reported before they reach the limit."""
 
     @property
     def names(self) -> list[str]:

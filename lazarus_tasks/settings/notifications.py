@@ -110,17 +110,27 @@ class Channel(Section):
     reaches_person: ClassVar[bool] = True
 
     type: str
+    """The type of channel, which decides what other keys it takes."""
     name: Annotated[str, _shaped(r"[\w -]{1,60}", "must be up to 60 letters, digits, - or _")] = ""
+    """What messages call the channel. By default it is its type, then `slack-2` and so on."""
     enabled: bool = True
+    """`false` turns the channel off."""
     events: Annotated[frozenset[NoticeKind], BeforeValidator(_kinds)] | None = None
+    """The notices that it gets; `manual_required` stands for `approval_required` and `escalated`.
+    By default a pager gets only pages, the log gets everything, and other channels get all but
+    `healed`."""
     level: SeverityName | None = None
+    """Only for `type: log`: the level at which notices are logged. The default is INFO."""
     on_success: bool = True
+    """`false` leaves out script repairs that succeeded."""
     on_failure: bool = True
+    """`false` leaves out script repairs that failed."""
     match: Route | None = None
-    # It gets only what no channel with a `match` has taken.
+    """The channel gets only the notices that fit every key given here."""
     fallback: bool = False
-    # It gets only pages, and only once nobody has answered for this long.
+    """The channel gets only the notices that no channel with a `match` has taken."""
     unanswered_for: Interval | None = None
+    """The channel gets only pages, and only once nobody has answered for this long."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -188,19 +198,25 @@ class Log(Channel):
 
 class Webhook(Channel):
     url: _Url = Field(repr=False)
+    """The address that gets each notice as JSON."""
     headers: dict[_HeaderName, _HeaderValue] = Field(default_factory=dict, repr=False)
+    """Headers to send."""
     method: Annotated[
         Literal["POST", "PUT", "PATCH", "GET"], BeforeValidator(lambda name: str(name).upper())
     ] = "POST"
+    """The request's method. With GET, the fields are sent as query parameters."""
 
 
 class Slack(Channel):
     url: _Url = Field(repr=False)
+    """The address of an incoming webhook. `webhook_url` is another name for this key."""
     channel: str = ""
+    """The Slack channel, if it is not the webhook's own."""
 
 
 class Discord(Channel):
     url: _Url = Field(repr=False)
+    """The address of a webhook. `webhook_url` is another name for this key."""
 
 
 class Email(Channel):
@@ -209,22 +225,34 @@ class Email(Channel):
     smtp_host: Annotated[
         str, _shaped(r"[\w.-]+|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:]*", "must be a host's name alone")
     ]
+    """The mail server. In place of all these keys you may give a `mailto://` `url` for Apprise."""
     smtp_port: Annotated[int, Field(ge=1, le=65_535)] = 587
+    """The mail server's port."""
     username: str = ""
+    """The user to log in as."""
     password: str = Field("", repr=False)
+    """That user's password."""
     from_addr: _Address
+    """The sender's address."""
     to_addrs: Annotated[list[_Address], BeforeValidator(_addresses), Field(min_length=1)]
+    """The recipients, as a list or separated by commas."""
     use_tls: bool = True
+    """Whether to use STARTTLS, or TLS from the start on port 465."""
 
 
 class GitHubIssues(Channel):
     destination = ("repo",)
 
     repo: Annotated[str, _shaped(r"\w[\w.-]*/[\w.-]+", "must be written as owner/name")]
+    """The repository, as `owner/name`."""
     token: _HeaderValue = Field("", repr=False)
+    """A token that can read and write issues. Without one, Lazarus runs `gh api`."""
     api_url: _Url = ""
+    """For GitHub Enterprise, `https://HOST/api/v3`."""
     labels: Names = Field(default_factory=lambda: ["lazarus", "auto-heal"])
+    """The labels of each new issue."""
     assignees: Names = Field(default_factory=list)
+    """The people to whom each new issue is assigned."""
 
     @property
     def on(self) -> bool:
@@ -234,6 +262,7 @@ class GitHubIssues(Channel):
 
 class AppriseUrl(Channel):
     url: Annotated[str, AfterValidator(_known_to_apprise)] = Field(repr=False)
+    """The address of any service that Apprise knows."""
 
     @property
     def is_pager(self) -> bool:
@@ -256,14 +285,18 @@ class PagerDuty(_Pager):
     destination = ("routing_key",)
 
     routing_key: _HeaderValue = Field(repr=False)
+    """The key of an Events API v2 integration."""
     api_url: _Url = "https://events.pagerduty.com"
+    """For an account in the EU, use `https://events.eu.pagerduty.com`."""
 
 
 class Opsgenie(_Pager):
     destination = ("api_key",)
 
     api_key: _HeaderValue = Field(repr=False)
+    """The key of an API integration."""
     api_url: _Url = "https://api.opsgenie.com"
+    """For an account in the EU, use `https://api.eu.opsgenie.com`."""
 
 
 _TYPES: dict[str, type[Channel]] = {
@@ -301,13 +334,22 @@ _Keyed = Annotated[Channel | None, PlainValidator(_of_its_key)]
 
 class Notifications(Section):
     enabled: bool = True
+    """`false` turns every channel off."""
     digest_every: Interval = timedelta(hours=1)
+    """How often the errors that paged nobody are summed up in one notice."""
     channels: list[Annotated[Channel, PlainValidator(_of_its_type)]] = Field(default_factory=list)
+    """Your list replaces the default one, which logs every notice and sends pages to
+    `LAZARUS_WEBHOOK_URL` if that is set."""
     slack: _Keyed = None
+    """The keys of one more channel, of type `slack`."""
     discord: _Keyed = None
+    """The keys of one more channel, of type `discord`."""
     email: _Keyed = None
+    """The keys of one more channel, of type `email`."""
     webhook: _Keyed = None
+    """The keys of one more channel, of type `webhook`."""
     github_issues: _Keyed = None
+    """The keys of one more channel, of type `github_issues`."""
 
     def declared(self) -> dict[str, Channel]:
         """Every channel by name. Those that are off count too, so a variable renames nothing."""

@@ -39,32 +39,52 @@ ActionName = Annotated[str, BeforeValidator(action_name)]
 
 class Signature(Section):
     id: str
+    """A unique name. A signature with the id of a shipped one replaces it."""
     name: str
+    """A title for people to read."""
     type: TypeName
+    """The error type that a match gives."""
     patterns: Annotated[list[Pattern], BeforeValidator(listed), Field(min_length=1)]
-    # Looked for in the whole event: one of `only_with` must be there, and none of `unless`.
+    """One of these must match. Letter case is ignored, and `^` and `$` match at each line."""
     only_with: Annotated[list[Pattern], BeforeValidator(listed)] = Field(default_factory=list)
+    """One of these must also be somewhere in the event, including its stack frames."""
     unless: Annotated[list[Pattern], BeforeValidator(listed)] = Field(default_factory=list)
+    """None of these may be in the event."""
     in_frames: bool = True
-    # No shipped signature has more, so a user's own wins a tie.
+    """Whether `patterns` and `unless` also read stack frames. Quoted source lines never match
+    `patterns`."""
     confidence: Annotated[float, Field(gt=0, le=1)] = 0.95
+    """Ranks the signatures that match, and is not a measured probability. No shipped signature has
+    more than the default, so yours wins a tie."""
     required_context: Names = Field(default_factory=list)
+    """If the event's context lacks one of these keys, a remedy that changes something waits for
+    approval. The event is still recognised."""
     severity: SeverityName = Severity.ERROR
+    """An event of severity ERROR is queued as if it had this one."""
     auto_heal_safe: bool = False
+    """Unless this is true, a remedy that changes something waits for approval."""
     suggested_action: ActionName | None = None
+    """An action to try first, if the type has its shipped ladder and that lacks the action."""
     examples: Names = Field(default_factory=list)
+    """Texts that it must match. `lazarus validate` tries them."""
     counter_examples: Names = Field(default_factory=list)
+    """Texts that it must not match. `lazarus validate` tries them."""
 
 
 class Override(Section):
     condition: Annotated[str, AfterValidator(_parsed)]
+    """A comparison of facts, such as `recentAttempts > 1 and environment == 'production'`."""
     safety: SafetyName
+    """The level that applies when the condition holds."""
     reason: str = ""
+    """Why, in words that are shown with the decision."""
 
 
 class SafetyRule(Section):
     default: SafetyName
+    """The level that applies when no override does."""
     overrides: list[Override] = Field(default_factory=list)
+    """Exceptions to the default. The first whose condition holds sets the level."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -73,8 +93,11 @@ class SafetyRule(Section):
 
 class HttpCall(Section):
     url: Url
+    """The address to call."""
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "POST"
+    """The request's method."""
     headers: dict[str, str] = Field(default_factory=dict)
+    """Headers to send."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -85,15 +108,24 @@ class Step(Section):
     """An action by name, or the operator's own command or HTTP call."""
 
     action: ActionName
+    """The name of an action. A step has exactly one of `action`, `command` and `http`."""
     command: Argv | None = None
+    """A command of your own."""
     http: HttpCall | None = None
+    """An HTTP call of your own. An address alone is short for `{url: ADDRESS}`."""
     name: Annotated[str, Field(pattern=r"^[\w.\- ]{1,60}$")] | None = None
-    # Exits 0 when the fault that the step is for is not there.
+    """What timelines and its circuit breaker call your own step."""
     check: Argv | None = None
+    """For your own step, a command that exits 0 when the fault is not there. It runs before the
+    step and after it."""
     undo: Argv | None = None
+    """For your own step, a command that runs if the step or its rung fails, and on `lazarus
+    rollback`."""
     timeout: Interval | None = None
-    # The values that `modify` may choose from, by parameter; the first is the default.
+    """Replaces the target's `timeout` for this step."""
     parameters: dict[str, Annotated[Names, Field(min_length=1)]] = Field(default_factory=dict)
+    """For each parameter, the values that `lazarus modify --set` may choose from. The first is the
+    default."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -124,9 +156,13 @@ class Step(Section):
 
 class Rung(Section):
     do: Annotated[list[Step], BeforeValidator(listed), Field(min_length=1)]
+    """One step, or several that run in turn. One approval covers them all."""
     finally_: Annotated[list[Step], BeforeValidator(listed)] = Field([], alias="finally")
+    """Steps that run last, whatever happened, once any step has touched the target."""
     safety: SafetyName = Safety.AUTO
+    """The least strict level at which the rung may run."""
     attempts: PositiveInt | None = None
+    """How often the rung is tried. The default is `healing.maxRetries`."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:

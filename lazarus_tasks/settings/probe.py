@@ -24,16 +24,28 @@ _INSTANCE = "{instance}"
 
 class Probe(Section):
     http: Url | None = None
+    """A GET of this address must answer below 400. No proxy is used. A probe has exactly one of
+    `http`, `tcp` and `command`."""
     tcp: HostPort | None = None
+    """This address must accept a connection, which a hung process still does."""
     command: Argv | None = None
+    """This command must exit 0."""
     timeout: Interval = timedelta(seconds=2)
+    """How long the answer may take."""
     status: Annotated[int, Field(ge=100, le=599)] | None = None
+    """The exact HTTP status that counts as healthy."""
     contains: str | None = None
+    """Text that the body or the command's output must hold."""
     headers: dict[str, str] = Field(default_factory=dict)
+    """Headers to send."""
     ca: LocalPath | None = None
+    """A PEM file to trust in place of the public authorities. It may be the server's own
+    certificate."""
     insecure: bool = False
-    # A redirect is followed, and the body must end. By default, with `defaults: 2`.
+    """Accepts any certificate."""
     strict: bool = Field(default=None, validate_default=True)
+    """The body must end in time, and a redirect on the same server is followed. This is the default
+    with `defaults: 2`."""
     # The others, when a list was written.
     also: list["Probe"] = Field(default_factory=list)
 

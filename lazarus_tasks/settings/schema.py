@@ -63,8 +63,13 @@ def _declared(value: Any, context: dict[str, Any], defaults: int) -> Target:
 
 class Security(Section):
     redact_patterns: list[Pattern] = Field(default_factory=list)
+    """Another name for `additionalPatterns`. Both lists apply."""
     additional_patterns: list[Pattern] = Field(default_factory=list)
+    """Patterns for secrets of your own. They are case-sensitive, and the whole match is
+    replaced."""
     safe_env_vars: Names | None = None
+    """The variables whose values script repair leaves readable and shows to the coding agent. By
+    default they are PATH, HOME, USER, SHELL, LANG, TERM, TMPDIR, CI and NODE_ENV."""
 
     @property
     def patterns(self) -> tuple[str, ...]:
@@ -77,41 +82,77 @@ class Logging(Section):
         Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"],
         BeforeValidator(lambda level: {"WARN": "WARNING"}.get(name := str(level).upper(), name)),
     ] = "INFO"
-    # json, text, or a format of the logging module. By default, text on a terminal.
+    """The lowest level that is logged."""
     format: str | None = None
+    """`json`, `text`, or a format string of Python's `logging`. The default is `text` on a terminal
+    and `json` elsewhere."""
     file: LocalPath | None = None
+    """A file to log to."""
     rotation: Annotated[int, Field(ge=0)] = 10
+    """The size in MB at which the file is rotated."""
     retention: PositiveInt = 10
+    """How many rotated files are kept."""
     console: bool = True
+    """Whether to log to standard error."""
 
 
 class Settings(ScriptSettings):
     mode: Mode
-    # Which release's defaults the operator has agreed to, so that an upgrade grants no autonomy.
+    """With `act`, Lazarus applies remedies. With `observe`, it decides and records, but never
+    acts."""
     defaults: Annotated[int, Field(ge=1, le=2)]
+    """Which release's defaults you have agreed to, so that an upgrade grants no autonomy. With `2`,
+    which `lazarus init` writes, the remedies for the newer error types are GUARDED instead of
+    MANUAL."""
     settle_time: Seconds
+    """How long the file must be left alone before a change that removes or loosens something takes
+    effect."""
     server: pipeline.Server
+    """The HTTP server, which takes reports and serves the API and the console."""
     ingestion: pipeline.Ingestion
+    """How reports are accepted, limited and grouped."""
     detection: pipeline.Detection
+    """How surges, relapses and contradictions are noticed."""
     decision: pipeline.Decision
+    """How long Lazarus waits before it acts, pages, reminds or closes an incident."""
     healing: pipeline.Healing
+    """How remedies are retried and bounded, and how script repair uses a coding agent."""
     circuit_breaker: pipeline.CircuitBreaker
+    """Each action on each target has a circuit breaker, which holds back a remedy that keeps
+    failing."""
     retention: pipeline.Retention
+    """How long MongoDB keeps records."""
     storage: pipeline.Storage = Field(default_factory=pipeline.Storage)
+    """The Redis and MongoDB to use. `lazarus up` runs its own for whichever you leave out."""
     notifications: Notifications
+    """Where people are told, and of what."""
     silences: list[RecurringSilence] = Field(default_factory=list)
+    """Recurring maintenance windows, during which the matching targets get no remedies and cause no
+    pages."""
     security: Security = Field(default_factory=Security)
+    """What is redacted beyond the built-in rules, which cannot be turned off."""
     logging: Logging = Field(default_factory=Logging)
+    """Lazarus's own log."""
     operators: dict[str, pipeline.Operator] = Field(default_factory=dict)
+    """Operators with tokens of their own, whose names appear in the audit trail."""
     error_types: ErrorTypes = Field(default_factory=dict)
+    """Declares error types of your own, or changes how long errors of a shipped type must last."""
     signatures: Signatures
+    """Patterns that give an error its type. Yours are added to the shipped ones."""
     safety_rules: SafetyRules
+    """How far Lazarus may go alone for each error type. `TYPE: LEVEL` is short for `TYPE: {default:
+    LEVEL}`, and a type with no rule is MANUAL."""
     ladders: Ladders
+    """The rungs to try for each error type, gentlest first. A rung may be written as one step or a
+    list of steps, and a step as the name of an action."""
     groups: dict[str, pipeline.Group] = Field(default_factory=dict)
+    """Limits on how many targets of one group are healed at the same time."""
     targets: dict[str, Annotated[Target, PlainValidator(_of_its_kind)]] = Field(
         default_factory=dict
     )
+    """The things that Lazarus may probe and heal, by name."""
     discover: list[Rule] = Field(default_factory=list)
+    """Rules that make a target of each container, unit, program or workload that fits them."""
 
     _context: dict[str, Any] = {}  # noqa: RUF012
     # Set by the loader: the user's file, and where each key was written.

@@ -24,9 +24,13 @@ class Scope(Section):
     """Each key lists names or `*` patterns, and every key that is given must fit."""
 
     target: Names = Field(default_factory=list)
+    """Names or `*` patterns of targets."""
     team: Names = Field(default_factory=list)
+    """Names or patterns for the target's `team`."""
     host: Names = Field(default_factory=list)
+    """Names or patterns for the target's `host`."""
     group: Names = Field(default_factory=list)
+    """Names or patterns for the target's `group`."""
 
     def covers(self, name: str | None, target: Target | None) -> bool:
         """An instance is covered by its own name, or by its declaration's."""
@@ -62,4 +66,7 @@ class Scope(Section):
 
 class Route(Scope):
     environment: Names = Field(default_factory=list)
+    """Names or patterns for the report's environment. For a probe's report, the target's own
+    `match.environment` stands in."""
     severity: Annotated[list[SeverityName], BeforeValidator(listed)] = Field(default_factory=list)
+    """The exact severities, so write `[ERROR, CRITICAL]` for ERROR and above."""

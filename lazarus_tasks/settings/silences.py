@@ -12,10 +12,15 @@ from lazarus_tasks.settings.target import Cron, TimeZone
 
 class RecurringSilence(Section):
     match: Scope
+    """The targets that it covers, which must fit every key given here. `target: "*"` covers all."""
     cron: Cron
+    """When each window begins."""
     length: Interval = Field(alias="for")
+    """How long each window lasts. A change of the clocks makes it neither longer nor shorter."""
     timezone: TimeZone = "UTC"
+    """The time zone of `cron`."""
     reason: str = ""
+    """A note that is shown beside each remedy that waits."""
 
     def start(self, now: datetime) -> datetime | None:
         """Of the window that is open, or else of the next."""

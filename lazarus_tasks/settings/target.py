@@ -55,27 +55,41 @@ class Selector(Section):
     """Each key lists names or `*` patterns. A key that is left out matches anything."""
 
     component: Names = Field(default_factory=list)
+    """The components whose events it takes. The default is the target's own name."""
     instance: Names = Field(default_factory=list)
+    """The instances whose events it takes."""
     environment: Names = Field(default_factory=list)
+    """The environments whose events it takes. The default is all of them."""
     type: Names = Field(default_factory=list)
+    """The error types that it takes. With `defaults: 2` and no `component`, it takes them from any
+    component."""
     context: dict[str, Names] = Field(default_factory=dict)
+    """For keys of the event's context, the values that it takes."""
 
 
 class Proof(Section):
     stays_up: Seconds = timedelta(0)
+    """The target must keep passing its check for this long."""
     errors_stop: Seconds = timedelta(0)
+    """Its errors must stop for this long, which also proves a target that has no probe."""
 
 
 class Budget(Section):
     max: PositiveInt
+    """The most remedies in one period, whether or not they worked."""
     per: Interval = timedelta(hours=1)
+    """The length of the period."""
 
 
 class Heartbeat(Section):
     every: Interval | None = None
+    """The interval at which heartbeats are expected."""
     cron: Cron | None = None
+    """The schedule on which they are expected, in place of `every`."""
     timezone: TimeZone = "UTC"
+    """The time zone of `cron`."""
     grace: Seconds | None = None
+    """How late one may be. The default is half of `every`, or five minutes with `cron`."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -90,36 +104,62 @@ class Heartbeat(Section):
 
 class ReleaseCommands(Section):
     current: Argv
+    """A command that prints the name of the live release on its first line."""
     rollback: Argv | None = None
+    """A command that goes back to the release named in `LAZARUS_RELEASE`. Without it, the page only
+    names the bad release."""
 
 
 class Target(Section):
     kind: str
+    """The kind of target, which decides what other keys it takes."""
     # Filled in from the key that the target stands under.
     name: Label
     match: Selector = Field(default_factory=Selector)
-    # `instance` or `context.KEY`: each value is a target of its own, with its own lease and budget.
+    """Which events select the target. Each key takes names or `*` patterns, in any letter case."""
     each: Annotated[str, Field(pattern=r"^(instance|context\.\w+)$")] | None = None
+    """`instance` or `context.KEY`. Each value becomes a target `NAME/VALUE`, with its own lease,
+    budget and circuit breakers."""
     host: Label | None = None
+    """The host on which the target is probed and healed."""
     group: str | None = None
-    # Who looks after it. Channels can match on this.
+    """The group whose `maxAtOnce` limits how many targets are healed at the same time."""
     team: str | None = None
+    """Who looks after the target. Channels and silences can match on this."""
     depends_on: Names = Field(default_factory=list)
+    """The targets that it needs. While one of them is down, this target's errors belong to that
+    outage."""
     mode: Mode | None = None
+    """Replaces the global `mode` for this target."""
     probe: Probe | None = None
+    """How to tell that the target is healthy. It may be a list of probes, which must all pass."""
     limits: Limits | None = None
+    """Limits on what the target uses, which reveal faults that a probe cannot see."""
     ready_within: Interval = timedelta(seconds=30)
+    """How long it may take to pass its check after a start or a remedy. Unless you write this key,
+    a started process that gives no answer at all gets 90 seconds."""
     proof: Proof = Field(default_factory=Proof)
+    """What must also hold before a remedy counts as verified."""
     watch: Interval | None = None
+    """Probe the target this often, and report an outage and its end."""
     fail_after: PositiveInt = 3
+    """This many failed probes in a row make an outage."""
     heartbeat: Heartbeat | None = None
+    """Report the target when its heartbeats stop. A duration alone is short for `{every:
+    DURATION}`."""
     release: ReleaseCommands | None = None
+    """How to see which release is live, and how to roll a bad one back."""
     budget: Budget | None = None
+    """Replaces `healing.budget` for this target."""
     ladders: Ladders = Field(default_factory=dict)
-    # For the commands that Lazarus runs on this target.
+    """Replaces the global ladders of these error types for this target."""
     timeout: Interval = timedelta(seconds=60)
+    """How long a command may run before its whole process group is killed."""
     cwd: LocalPath = Field(default=Path(), validate_default=True)
+    """The folder in which its commands run. The default is the configuration's folder."""
     env: dict[str, str] = Field(default_factory=dict)
+    """Variables for its commands, which inherit Lazarus's environment without Lazarus's own
+    variables, such as its tokens and `PORT`."""
 
     @model_validator(mode="after")
     def _can_be_measured(self) -> Self:

@@ -44,10 +44,13 @@ def _all_or_some(value: object) -> object:
 
 class Server(Section):
     url: Url
+    """The server's address."""
     username: str = "opencode"
+    """The user to log in as."""
     password: str | None = Field(default=None, repr=False)
-    # The project, when the server holds several. It is a path on opencode's side.
+    """That user's password."""
     directory: str | None = None
+    """The project, as a path on opencode's side, when the server holds several."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:
@@ -56,18 +59,28 @@ class Server(Section):
 
 class Declaration(Restartable):
     agent: str | None = None
+    """The one agent that this target stands for. Use either this or `each`."""
     opencode: Server | None = None
+    """The opencode server. An address alone is short for `{url: ADDRESS}`."""
     config: LocalPath | None = None
+    """The file that names the agent's model: `opencode.json` or `oh-my-opencode-theseus.json`.
+    Either may be `.jsonc`."""
     models: Names = Field(default_factory=list)
-    # Zero keeps the fallback until someone rolls it back.
+    """The chain of models, with the usual one first. A chain in a theseus file takes precedence."""
     cool_down: Seconds = timedelta(minutes=15)
+    """How long after the latest fallback the first model returns. With `0`, the fallback stays
+    until `lazarus rollback`."""
     reload: Argv | None = None
+    """A command that makes the agent read its configuration again. It also runs after each change
+    to `config`."""
     directives: Annotated[
         list[Annotated[ActionName, AfterValidator(_agent_action)]], BeforeValidator(_all_or_some)
     ] = Field(default_factory=list)
+    """The actions that the agent carries out itself, or `true` for all five."""
     answer_within: Interval = timedelta(seconds=30)
-    # Its calls go through `Client.wrap`.
+    """How long the agent has to answer a directive. With `wrapped`, the default is two minutes."""
     wrapped: bool = False
+    """Says that its calls go through the Python client's `wrap`, in place of `directives`."""
 
     @model_validator(mode="before")
     @classmethod

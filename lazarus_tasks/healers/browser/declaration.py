@@ -31,17 +31,30 @@ class Stranger(HealError):
 
 class Declaration(Asking):
     owner: Literal["lazarus", "app"] = "lazarus"
+    """Who starts the browser. Write `app` if the application starts its own."""
     launch: Argv | None = None
+    """The command that starts the browser. Lazarus adds `--remote-debugging-port` and
+    `--user-data-dir`."""
     restart: Argv | None = None
+    """A command that restarts whatever runs the browser, in place of `launch`."""
     debug_port: Annotated[int, Field(gt=0, lt=65_536)] | None = None
+    """The browser's debugging port on 127.0.0.1."""
     profile: LocalPath | None = None
+    """The profile's folder, which no other browser may use. `launch` needs it."""
     reopen: Annotated[
         list[Annotated[str, AfterValidator(allowed.checked)]], BeforeValidator(listed)
     ] = Field(default_factory=list)
+    """Patterns of the pages that may be loaded again."""
     keep_tabs: bool | None = None
+    """Whether reopened pages stay open as tabs. By default they do, unless an application drives
+    the browser."""
     login: Argv | None = None
+    """A command that logs the browser in again. It gets the browser's address in
+    `LAZARUS_CDP_URL`."""
     ping_timeout: Interval = timedelta(seconds=3)
+    """A browser or tab that is silent for this long is hung."""
     save_every: Interval = timedelta(seconds=10)
+    """How often the session is saved while the browser is healthy."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

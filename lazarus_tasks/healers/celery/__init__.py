@@ -43,11 +43,20 @@ def _whole_names(names: list[str]) -> list[str]:
 
 class CeleryWorker(Restartable):
     broker: Annotated[str, AfterValidator(_known_broker)]
+    """The application's broker, as in its `broker_url`. It may be RabbitMQ, or Redis without
+    Sentinel."""
     key_prefix: str = ""
+    """The application's `global_keyprefix`, if it has one."""
     queues: Annotated[Names, Field(min_length=1)] = Field(default_factory=lambda: ["celery"])
+    """The queues that this worker consumes. They are looked at every `watch`, or every five
+    seconds."""
     stalled_after: Interval = timedelta(minutes=2)
+    """How long a task may stay at the front of its queue while no worker is busy."""
     longest_task: Interval = timedelta(hours=1)
+    """How long it may stay there while a worker is busy."""
     retry_tasks: Annotated[Names, AfterValidator(_whole_names)] = Field(default_factory=list)
+    """The names of the tasks that are safe to run twice, and may be sent again after a dependency's
+    outage. This needs `dependsOn`, and Redis as the broker."""
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

@@ -22,11 +22,14 @@ from lazarus_tasks.settings.policy import Step
 
 class Decision(Healer):
     path: LocalPath
+    """The folder of decision files, including its subfolders."""
     bugfixes: LocalPath | None = None
-    # Run in the repository's root, with the decision's file as its last argument.
+    """The folder for bug reports. The default is `bugfixes` inside `path`."""
     test: Argv | None = None
-    # A file has no start-up to wait for.
+    """A command that exits 0 if a decision is sound. It runs in the repository's root, with the
+    file as its last argument."""
     ready_within: Interval = timedelta(seconds=1)
+    """This is shorter than for other kinds, because a file has no start-up to wait for."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:

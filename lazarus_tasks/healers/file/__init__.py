@@ -26,12 +26,22 @@ _NOT_RUN = (126, 127)
 
 class File(Healer):
     path: LocalPath
+    """The file."""
     format: Literal["json", "jsonc", "yaml", "toml", "text"] | None = None
+    """The file's format, by default told from its name. `jsonc` allows comments and trailing
+    commas, and `text` needs a `validator` or a `probe`."""
     json_schema: dict[str, Any] | LocalPath | None = Field(default=None, alias="schema")
+    """A JSON Schema that the file must fit, inline or in a file. `$ref` may name files beside it,
+    but nothing is fetched."""
     validator: Argv | None = None
+    """The owner's own check, such as `nginx -t`, which exits 0 if the file is good."""
     template: LocalPath | None = None
+    """The replacement of last resort."""
     reload: Argv | None = None
+    """A command that runs after a repair, so that the application reads the file. Any `probe` is
+    made after it."""
     save_every: Interval = timedelta(seconds=10)
+    """How often a healthy file is copied."""
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:

@@ -112,8 +112,8 @@ class Connection(Section):
 
     # The key of a declaration's long form that `Found.name` goes under.
     subject: ClassVar[str]
-    # For each question to the manager.
     timeout: Interval = timedelta(seconds=10)
+    """How long each question to the manager may take."""
 
     @abstractmethod
     def inventory(self) -> list[Found]:

@@ -25,9 +25,13 @@ from lazarus_tasks.settings.discovery import MANAGERS
 
 class Managed(Healer):
     systemd: Unit | None = None
+    """The systemd unit that runs it. A name alone is short for `{unit: NAME}`."""
     docker: Container | None = None
+    """The container that runs it. A name alone is short for `{container: NAME}`."""
     supervisor: Supervisor | None = None
+    """The supervisord program that runs it. A name alone is short for `{program: NAME}`."""
     kubernetes: Workload | None = None
+    """The Kubernetes workload that runs it. A name alone is short for `{workload: NAME}`."""
 
     @model_validator(mode="after")
     def _one_manager(self) -> Self:

@@ -142,11 +142,16 @@ def name_of(info: dict[str, Any]) -> str:
 class Supervisord(Connection):
     subject = "program"
     config: LocalPath | None = None
+    """supervisord's configuration file. By default it is found as `supervisorctl` finds it."""
     url: Annotated[str, Field(pattern=r"^(https?|unix)://\S+$")] | None = None
+    """supervisord's address, in place of `config`."""
     username: str | None = None
+    """The user to log in as."""
     password: str | None = Field(default=None, repr=False)
-    # Where `supervisorctl` is imagined to run.
+    """That user's password."""
     cwd: LocalPath = Field(default=Path(), validate_default=True)
+    """The folder from which the configuration file is looked for. The default is that of
+    `lazarus.yaml`."""
 
     @cached_property
     def server(self) -> Server:
@@ -166,6 +171,7 @@ class Supervisord(Connection):
 class Supervisor(Supervisord, Manager):
     # `web`, or `group:web`. A star would make supervisord act on the whole group.
     program: Annotated[str, Field(pattern=r"^[^\s:*]+(:[^\s:*]+)?$")]
+    """The name that `supervisorctl status` prints, such as `web` or `group:web`."""
 
     def identity(self, thing: str | None = None) -> tuple[object, ...]:
         return *super().identity(thing), self.url

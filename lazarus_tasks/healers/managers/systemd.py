@@ -52,8 +52,8 @@ def _service(unit: str) -> str:
 
 class Systemd(Connection):
     subject = "unit"
-    # The manager of Lazarus's own user, as with `systemctl --user`.
     user: bool = False
+    """Use the manager of Lazarus's own user, as `systemctl --user` does."""
 
     def inventory(self) -> list[Found]:
         # A one-shot unit is never "running", so it is never taken for a service.
@@ -98,6 +98,7 @@ class Systemd(Connection):
 class Unit(Systemd, Manager):
     # No pattern, which `systemctl` would apply to every unit that it fits.
     unit: Annotated[str, Field(pattern=r"^\w[\w:.@\\-]*$"), AfterValidator(_service)]
+    """The unit's name."""
 
     def describe(self) -> str:
         return f"have {'the user’s ' * self.user}systemd restart {self.unit}"

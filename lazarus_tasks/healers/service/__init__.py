@@ -12,6 +12,7 @@ from lazarus_tasks.settings.policy import Step
 
 class Service(Upkeep):
     cache: Cache | None = None
+    """The cache that `CLEAR_CACHE` may empty. A path alone is short for `{folders: PATH}`."""
 
     def actions(self) -> frozenset[str]:
         return super().actions() | ({ActionType.CLEAR_CACHE} if self.cache else set())

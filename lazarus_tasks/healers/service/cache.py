@@ -46,9 +46,14 @@ class Cache(Section):
     folders: Annotated[
         list[Annotated[Path, AfterValidator(_cache_folder)]], BeforeValidator(listed)
     ] = Field(default_factory=list)
+    """Folders to empty. The folders themselves stay."""
     redis: Keys | None = None
+    """Keys to clear in the service's own Redis."""
     delete_when_disk_full: bool = False
+    """Allows the cache to be deleted for good when the disk is full. Otherwise a person is told."""
     min_free: Annotated[str, AfterValidator(_amount)] = "5%"
+    """A folder's disk counts as full with less than this free, such as `5%` or `2GB`, or with under
+    100 inodes. `limits.disk` takes its place."""
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:

@@ -34,7 +34,9 @@ def _prefixes(prefixes: list[str]) -> list[str]:
 
 class Keys(Section):
     url: Annotated[str, AfterValidator(_redis_address)]
+    """The address of that Redis."""
     prefixes: Annotated[Names, Field(min_length=1), AfterValidator(_prefixes)]
+    """Only the keys that start with one of these are cleared."""
 
     @property
     def address(self) -> str:

@@ -31,8 +31,8 @@ _SLACK = timedelta(seconds=5)
 
 
 class Container(Engine, Manager):
-    # `NAME`, or Compose's `PROJECT/SERVICE`.
     container: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*(/[A-Za-z0-9][\w.-]*)?$")]
+    """A container's name, or `PROJECT/SERVICE` for all the containers of a Compose service."""
 
     def identity(self, thing: str | None = None) -> tuple[object, ...]:
         is_remote = self.host and self.host.startswith("tcp:")

@@ -25,6 +25,8 @@ class NotThere(ManagerError):
 class Engine(Connection):
     subject = "container"
     host: Annotated[str, Field(pattern=r"^(unix|tcp)://\S+$")] | None = None
+    """The engine's `unix://` or `tcp://` address. By default it is found as the `docker` command
+    finds it."""
 
     @cached_property
     def address(self) -> str:

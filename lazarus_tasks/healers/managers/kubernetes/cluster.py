@@ -43,10 +43,13 @@ class _Session:
 
 class Cluster(Connection):
     subject = "workload"
-    # By default that of the context, or of Lazarus's own pod.
     namespace: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")] | None = None
+    """The workload's namespace. The default is that of the context, or of Lazarus's own pod."""
     context: str | None = None
+    """The kubeconfig's context. The default is its current one."""
     kubeconfig: LocalPath | None = None
+    """The file with the credentials. By default they come from `KUBECONFIG`, `~/.kube/config` or
+    the pod's service account, in that order."""
 
     @property
     def space(self) -> str:

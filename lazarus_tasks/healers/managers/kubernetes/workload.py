@@ -34,8 +34,9 @@ def _kind_and_name(workload: str) -> str:
 
 class Workload(Cluster, Manager):
     workload: Annotated[str, AfterValidator(_kind_and_name)]
-    # A pod that is not ready is left to Kubernetes for this long.
+    """`deployment/NAME` or `statefulset/NAME`."""
     unready_for: Interval = timedelta(minutes=2)
+    """How long a pod that is not ready is left to Kubernetes."""
 
     @property
     def kind(self) -> str:
