@@ -1,19 +1,21 @@
-"""What the demo breaks, and how it judges the result: by asking the services themselves."""
+"""What the demo breaks, and how it judges the result: by asking the programs and the pager."""
 
 import os
+import re
 import signal
-import sys
+import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
-from celery import Celery
+from lazarus_tasks.launch.demo.stage import PROGRAMS, SHOPS, Stage
+from lazarus_tasks.launch.servers import wait_until
 
-from lazarus_tasks.launch.demo.stage import Stage
-
-_PATIENCE = 60
+_PATIENCE = 120
+# Whole paths would double the length of each line.
+_DIRECTORIES = re.compile(r"(?<![\w/:])/(?:[\w.-]+/)+")
 
 
 @dataclass(frozen=True)
@@ -26,90 +28,121 @@ class Line:
 Scene = Callable[[Stage], Iterator[Line]]
 
 
-def killed(stage: Stage) -> Iterator[Line]:
-    yield Line("scene", "A service is killed, and a probe notices")
-    yield _signal(stage, "checkout", signal.SIGKILL)
-    yield from _story(stage, "checkout", "RESOLVED")
-    yield _restarted_once(stage, "checkout")
+def leaked_pool(stage: Stage) -> Iterator[Line]:
+    yield Line("scene", "A service is broken, and its /healthz stays green")
+    began, before = datetime.now(UTC), _pids(stage)
+    yield Line("fault", "three calls of /export leak all the Redis connections of orders")
+    for _ in range(3):
+        stage.get("orders", "/export")
+    yield _answers(stage, "orders", healthz=200, buy=500)
+    yield from _timeline(stage, "orders", began, "RESOLVED")
+    yield _answers(stage, "orders", healthz=200, buy=200)
+    yield _restarted(stage, before, "orders")
+    yield _paged(stage)
 
 
-def hung(stage: Stage) -> Iterator[Line]:
-    yield Line("scene", "A service hangs: its process is there, but it never answers")
-    yield _signal(stage, "search", signal.SIGSTOP)
-    yield from _story(stage, "search", "RESOLVED")
-    yield _restarted_once(stage, "search")
+def bad_release(stage: Stage) -> Iterator[Line]:
+    yield Line("scene", "A new release breaks one route")
+    began = datetime.now(UTC)
+    subprocess.run(["sh", "deploy.sh", "v2"], cwd=stage.folder, check=True)
+    yield Line("fault", "catalog v2 is deployed, with a typo in its price list")
+    yield _answers(stage, "catalog", healthz=200, buy=500)
+    yield from _timeline(stage, "catalog", began, "RESOLVED")
+    live = (stage.folder / "current").readlink().name
+    yield _verdict(live == "v1", f"the live release is {live}")
+    yield _answers(stage, "catalog", healthz=200, buy=200)
+    yield _paged(stage)
 
 
-def storm(stage: Stage) -> Iterator[Line]:
-    yield Line("scene", "1,000 reports of one outage arrive through Celery's send_task")
-    yield _signal(stage, "payments", signal.SIGKILL)
-    with Celery(broker=stage.state["brokerUrl"], set_as_current=False) as app:
-        for first in range(0, 1000, 100):
-            events = [_outage("payments", f"order {n} failed") for n in range(first, first + 100)]
-            app.send_task("lazarus.ingest", args=[events])
-    yield from _story(stage, "payments", "RESOLVED", count=1000)
-    counts = [item["count"] for item in stage.api("/api/incidents", component="payments")["items"]]
-    yield _verdict(counts == [1000], f"incidents: {len(counts)}, reports counted: {sum(counts):,}")
-    yield _restarted_once(stage, "payments")
+def dead_dependency(stage: Stage) -> Iterator[Line]:
+    yield Line("scene", "Redis dies, and both services report errors")
+    began, before = datetime.now(UTC), _pids(stage)
+    yield _kill(stage, "redis")
+    yield from _timeline(stage, "redis", began, "RESOLVED")
+    yield _joined(stage, "redis")
+    for name in SHOPS:
+        yield _answers(stage, name, buy=200)
+    yield _restarted(stage, before, "redis")
+    yield _paged(stage)
 
 
-def guarded(stage: Stage) -> Iterator[Line]:
-    yield Line("scene", "A GUARDED remedy gives people time to object")
-    yield _signal(stage, "reports", signal.SIGKILL)
-    stage.api("/ingest", _outage("reports", "the nightly export failed"))
-    yield from _story(stage, "reports", "RESOLVED")
-    approvers = [a["approvedBy"] for a in stage.api("/api/actions", component="reports")["items"]]
-    yield _verdict(approvers == ["countdown"], f"approved by: {', '.join(map(str, approvers))}")
-    yield _restarted_once(stage, "reports")
+def beyond_repair(stage: Stage) -> Iterator[Line]:
+    yield Line("scene", "No restart can help, so Lazarus stops and pages a person")
+    # Within `relapseWindow` of the last heal, this would count as that outage coming back.
+    time.sleep(3)
+    began, before = datetime.now(UTC), _pids(stage, SHOPS)
+    with (stage.folder / "redis.conf").open("a") as config:
+        config.write("maxmemroy 1gb\n")
+    yield Line("fault", "a misspelt setting is added to redis.conf")
+    yield _kill(stage, "redis")
+    yield from _timeline(stage, "redis", began, "ESCALATED")
+    yield _restarted(stage, before)
+    yield _paged(stage, about="redis")
 
 
-def hopeless(stage: Stage) -> Iterator[Line]:
-    yield Line("scene", "No restart can mend this one, so Lazarus stops and fetches a person")
-    (stage.folder / "legacy.broken").touch()
-    yield Line("fault", "legacy now answers 500, however often it is restarted")
-    stage.api("/ingest", _outage("legacy", "every request fails"))
-    yield from _story(stage, "legacy", "ESCALATED")
-    restarts = len(stage.starts("legacy")) - 1
-    still_broken = stage.answering_pid("legacy") is None
-    yield _verdict(
-        restarts == 3 and still_broken, f"legacy counted {restarts} restarts, and no more"
-    )
+SCENES: tuple[Scene, ...] = (leaked_pool, bad_release, dead_dependency, beyond_repair)
 
 
-SCENES: tuple[Scene, ...] = (killed, hung, storm, guarded, hopeless)
+def _pids(stage: Stage, names: Iterable[str] = PROGRAMS) -> dict[str, int]:
+    return {name: stage.pid(name) for name in names}
 
 
-def _outage(name: str, what: str) -> dict[str, str]:
-    return {"component": name, "type": "service_down", "message": f"{name} is down: {what}"}
-
-
-def _signal(stage: Stage, name: str, how: signal.Signals) -> Line:
-    os.kill(pid := stage.starts(name)[-1], how)
-    return Line("fault", f"{how.name} sent to {name} (pid {pid})")
+def _kill(stage: Stage, name: str) -> Line:
+    os.kill(pid := stage.pid(name), signal.SIGKILL)
+    return Line("fault", f"SIGKILL is sent to {name} (pid {pid})")
 
 
 def _verdict(good: bool, text: str) -> Line:
     return Line("passed" if good else "failed", text)
 
 
-def _restarted_once(stage: Stage, name: str) -> Line:
-    starts, pid = stage.starts(name), stage.answering_pid(name)
-    answers = f"answers as pid {pid}" if pid else "does not answer"
-    return _verdict(
-        starts[1:] == [pid], f"{name} {answers}; restarts that it counted: {len(starts) - 1}"
-    )
+def _answers(stage: Stage, name: str, **expected: int) -> Line:
+    seen: dict[str, int | None] = {}
+
+    def as_expected() -> bool:
+        seen.update({route: stage.get(name, f"/{route}") for route in expected})
+        return seen == expected
+
+    good = wait_until(as_expected, 30)
+    said = " and ".join(f"{status or 'nothing'} on /{route}" for route, status in seen.items())
+    return _verdict(good, f"{name} answers {said}")
 
 
-def _story(stage: Stage, name: str, until: str, count: int = 1) -> Iterator[Line]:
-    """The incident's own timeline, as it grows."""
-    deadline, told = time.monotonic() + _PATIENCE, 0
+def _restarted(stage: Stage, before: dict[str, int], *expected: str) -> Line:
+    new = [name for name, pid in before.items() if stage.pid(name) != pid]
+    said = "; ".join(f"{name} {'was' if name in new else 'was not'} restarted" for name in before)
+    return _verdict(new == list(expected), said)
+
+
+def _joined(stage: Stage, culprit: str) -> Line:
+    incidents = stage.api("/api/incidents")["items"]
+    outages = {each["outageId"] for each in incidents if each["target"] == culprit}
+    members = [each for each in incidents if each["outageId"] in outages]
+    counts = {name: sum(m["count"] for m in members if m["component"] == name) for name in SHOPS}
+    said = " and ".join(f"{count} errors from {name}" for name, count in counts.items())
+    return _verdict(all(counts.values()), f"{said} are part of the outage of {culprit}")
+
+
+def _paged(stage: Stage, about: str | None = None) -> Line:
+    if about is None:
+        return _verdict(not stage.pages, f"pages so far: {'; '.join(stage.pages) or 'none'}")
+    wait_until(lambda: bool(stage.pages), 30)
+    good = len(stage.pages) == 1 and about in stage.pages[0]
+    return _verdict(good, f"pages so far: {len(stage.pages)} ({'; '.join(stage.pages)})")
+
+
+def _timeline(stage: Stage, culprit: str, since: datetime, until: str) -> Iterator[Line]:
+    """The outage's own timeline, as it grows."""
+    deadline, told = time.monotonic() + _PATIENCE, []
     while time.monotonic() < deadline:
-        found: list[Any] = stage.api("/api/incidents", component=name)["items"]
-        for entry in found[-1]["timeline"][told:] if found else ():
-            text = entry["text"].replace(sys.executable, "python")
-            yield Line(entry["kind"], text, datetime.fromisoformat(entry["at"]))
-            told += 1
-        if found and found[-1]["status"] == until and found[-1]["count"] >= count:
-            return
-        time.sleep(0.05)
-    yield Line("failed", f"the incident was not {until} within {_PATIENCE}s")
+        incidents: list[Any] = stage.api("/api/incidents")["items"]
+        for lead in (i for i in incidents if i["target"] == culprit and not i.get("leadId")):
+            recent = [e for e in lead["timeline"] if datetime.fromisoformat(e["at"]) >= since]
+            for entry in (e for e in recent if e not in told):
+                text = _DIRECTORIES.sub("", entry["text"])
+                yield Line(entry["kind"], text, datetime.fromisoformat(entry["at"]))
+                told.append(entry)
+            if recent and lead["status"] == until:
+                return
+        time.sleep(0.2)
+    yield Line("failed", f"the outage of {culprit} was not {until} within {_PATIENCE}s")

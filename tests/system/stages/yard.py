@@ -8,8 +8,8 @@ from contextlib import suppress
 import httpx
 import psutil
 
-from lazarus_tasks.launch.demo import service as http_service
 from tests.support import free_port, wait_for
+from tests.system.stages import http_service
 
 NOTE = 'echo "$LAZARUS_ATTEMPT" >> "$LAZARUS_TARGET$LAZARUS_INSTANCE.ledger"'
 MEND = 'touch "$LAZARUS_TARGET$LAZARUS_INSTANCE.up"'

@@ -1,4 +1,4 @@
-"""The demo's victim: `service.py NAME PORT` serves its pid, and notes each start in a file."""
+"""`http_service.py NAME PORT` serves its pid, and notes each start in a file."""
 
 import os
 import sys
