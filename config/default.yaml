@@ -1,4 +1,4 @@
-# The defaults. Your lazarus.yaml is laid over this file; docs/configuration.md explains each key.
+# The defaults. Your lazarus.yaml is laid over this file; docs/reference.md explains each key.
 mode: act
 defaults: 1
 settleTime: ${LAZARUS_SETTLE_TIME:-1m}

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lazarus_tasks.cli.groups import GroupedCommands
+
 if TYPE_CHECKING:
     from lazarus_tasks.cli.remote import Remote
 
 app = typer.Typer(
+    cls=GroupedCommands,
     help="Lazarus heals what you allow it to, proves that it worked, and fetches you if not.",
     no_args_is_help=True,
     add_completion=False,
@@ -43,7 +46,7 @@ Url = Annotated[
     typer.Option(envvar="LAZARUS_URL", help="The server. Default: found in the data directory."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1000)]
+Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="List at most so many.")]
 After = Annotated[str | None, typer.Option(help="Continue after this id.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Say more.")]
 

@@ -20,9 +20,11 @@ def send(
     component: Annotated[str | None, typer.Option(help="It selects the target.")] = None,
     error_type: Annotated[str | None, typer.Option("--type", help="Default: inferred.")] = None,
     severity: Annotated[str | None, typer.Option(help="Default: ERROR.")] = None,
-    instance: str | None = None,
-    environment: str | None = None,
-    context: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE")] = None,
+    instance: Annotated[str | None, typer.Option(help="The instance that reports.")] = None,
+    environment: Annotated[str | None, typer.Option(help="Such as production.")] = None,
+    context: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Add to the event's context.")
+    ] = None,
     file: Annotated[
         Path | None,
         typer.Option("--file", "-f", exists=True, dir_okay=False, help="Events or a log."),

@@ -127,7 +127,7 @@ def run_flower(
     config: Config = None,
     data_dir: DataDir = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65_535)] = 5555,
+    port: Annotated[int, typer.Option(min=1, max=65_535, help="The port to listen on.")] = 5555,
 ) -> None:
     """Run Flower, read-only, for the user `lazarus` with LAZARUS_FLOWER_PASSWORD."""
     from lazarus_tasks.launch import parts

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 @app.command()
 def init(
-    output: Annotated[Path, typer.Option("--output", "-o")] = Path("lazarus.yaml"),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path(
+        "lazarus.yaml"
+    ),
     full: Annotated[bool, typer.Option("--full", help="Add every default, commented out.")] = False,
     force: Annotated[bool, typer.Option("--force", "-f", help="Replace an existing file.")] = False,
     discover: Annotated[

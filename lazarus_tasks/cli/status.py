@@ -15,7 +15,7 @@ from lazarus_tasks.cli.output import (
 )
 from lazarus_tasks.model.text import short
 
-Filter = Annotated[str | None, typer.Option()]
+Filter = Annotated[str | None, typer.Option(help="List only those with this value.")]
 _FEW_TARGETS, _FEW_ACTIONS = 30, 10
 
 

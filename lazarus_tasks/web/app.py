@@ -34,7 +34,7 @@ _OPERATOR_BODY = 64 * 1024
 
 
 def health(context: Ctx) -> Json:
-    """503 when a store or a whole stage is down. `problems` names each part that is."""
+    """Get Lazarus's own health. It answers 503 when a store or a whole stage is down."""
     shown = overview.health(context.services)
     down = shown["status"] == "unhealthy"
     return Json(shown, 503 if down else 200, {"Retry-After": "2"} if down else None)

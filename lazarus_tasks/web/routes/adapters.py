@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 @router.post("/api/{project:int}/envelope/")
 @router.post("/as/{component}/api/{project:int}/envelope/", include_in_schema=False)
 async def sentry_envelope(project: int, request: Request, context: Ctx) -> Json:
-    """What a Sentry SDK sends. Errors and cron check-ins are kept; the rest is passed over."""
+    """Take what a Sentry SDK sends, keeping errors and cron check-ins."""
     most = context.services.settings.ingestion.max_list_length
     return await _take_from_sentry(
         lambda body: sentry.read_envelope(body, most), project, request, context
@@ -37,7 +37,7 @@ async def sentry_envelope(project: int, request: Request, context: Ctx) -> Json:
 @router.post("/api/{project:int}/store/")
 @router.post("/as/{component}/api/{project:int}/store/", include_in_schema=False)
 async def sentry_store(project: int, request: Request, context: Ctx) -> Json:
-    """One event from an older Sentry SDK."""
+    """Take one event from an older Sentry SDK."""
     return await _take_from_sentry(
         lambda body: (sentry.read_store(body), []), project, request, context
     )
@@ -45,7 +45,7 @@ async def sentry_store(project: int, request: Request, context: Ctx) -> Json:
 
 @router.post("/alertmanager", status_code=202)
 async def alertmanager(request: Request, context: Ctx) -> Json:
-    """Alertmanager's webhook. A firing alert is an event, and a resolved one ends its incident."""
+    """Take Alertmanager's webhook. A firing alert is an event; a resolved one ends its incident."""
     services, body = context.services, await _body(request, context)
     most = services.settings.ingestion.max_list_length
     reports = await heavy.convert(body, lambda whole: alerts.read_alerts(parse_json(whole), most))

@@ -84,11 +84,13 @@ def _reason(operator: control.Operator, body: Why | None) -> str:
 
 @router.post("/actions/{action_id}/approve")
 def approve(action_id: Name, by: Acting) -> Json:
+    """Let a waiting action run."""
     return decided(by, "approve", action_id, lambda i, a, w: approvals.approve(i, a, by.name, w))
 
 
 @router.post("/actions/{action_id}/reject")
 def reject(action_id: Name, by: Acting, body: Why | None = None) -> Json:
+    """Stop a waiting action for good, and escalate its incident."""
     why = _reason(by, body)
     return decided(
         by, "reject", action_id, lambda i, a, w: approvals.reject(i, a, by.name, why, w), why
@@ -97,7 +99,7 @@ def reject(action_id: Name, by: Acting, body: Why | None = None) -> Json:
 
 @router.post("/actions/{action_id}/modify")
 def modify(action_id: Name, by: Acting, body: Modification) -> Json:
-    """Answers with the new action, which needs an approval of its own."""
+    """Replace a waiting action. It answers with the new one, which needs its own approval."""
     rung = None if body.rung is None else action_name(str(body.rung))
 
     def replace(incident: Incident, action: Action, inputs: Inputs) -> Action:
@@ -108,6 +110,7 @@ def modify(action_id: Name, by: Acting, body: Modification) -> Json:
 
 @router.post("/actions/{action_id}/delay")
 def delay(action_id: Name, by: Acting, body: Delay | None = None) -> Json:
+    """Put off a waiting action without approving it."""
     length = (body or Delay.model_validate({})).length
 
     def put_off(incident: Incident, action: Action, inputs: Inputs) -> Action:
@@ -118,12 +121,13 @@ def delay(action_id: Name, by: Acting, body: Delay | None = None) -> Json:
 
 @router.post("/actions/{action_id}/rollback")
 def rollback(action_id: Name, by: Acting) -> Json:
-    """Answers with the ROLLBACK action, which a worker then runs."""
+    """Undo an action. It answers with the ROLLBACK action, which a worker then runs."""
     return Json(by.roll_back(action_id).as_json())
 
 
 @router.post("/incidents/{incident_id}/acknowledge")
 def acknowledge(incident_id: Name, by: Acting) -> Json:
+    """Stop the reminders of an incident's outage."""
     done = by.on_incident(
         "acknowledge", incident_id, lambda i, w: approvals.acknowledge(i, by.name, w)
     )
@@ -132,6 +136,7 @@ def acknowledge(incident_id: Name, by: Acting) -> Json:
 
 @router.post("/incidents/{incident_id}/mute")
 def mute(incident_id: Name, by: Acting, body: Mute | None = None) -> Json:
+    """Stop the notices about an incident's outage for a time."""
     length = (body or Mute.model_validate({})).length
 
     def silence(incident: Incident, inputs: Inputs) -> None:
@@ -142,6 +147,7 @@ def mute(incident_id: Name, by: Acting, body: Mute | None = None) -> Json:
 
 @router.post("/incidents/{incident_id}/resolve")
 def resolve(incident_id: Name, by: Acting, body: Why | None = None) -> Json:
+    """Close an incident's outage by hand."""
     why = _reason(by, body)
     done = by.on_incident(
         "resolve", incident_id, lambda i, w: approvals.resolve(i, by.name, why, w), why
@@ -151,6 +157,7 @@ def resolve(incident_id: Name, by: Acting, body: Why | None = None) -> Json:
 
 @router.post("/incidents/{incident_id}/retry")
 def retry(incident_id: Name, by: Acting) -> Json:
+    """Start an escalated incident's ladder again."""
     return Json(
         by.on_incident("retry", incident_id, lambda i, w: approvals.retry(i, by.name, w)).as_json()
     )
@@ -158,17 +165,19 @@ def retry(incident_id: Name, by: Acting) -> Json:
 
 @router.post("/pause")
 def pause(by: Acting, body: Why | None = None) -> Json:
+    """Stop all healing."""
     return Json(by.pause(_reason(by, body)).as_json())
 
 
 @router.post("/resume")
 def resume(by: Acting, body: AnyTarget | None = None) -> Json:
+    """End the pause, or lift what stops one target."""
     return Json({"lifted": by.resume(body.target if body else None)})
 
 
 @router.post("/reload")
 def reload(by: Acting) -> Json:
-    """Put each part's configuration files in force as they are now. 409 if a part refuses them."""
+    """Put the configuration files in force now. It answers 409 if a process refuses them."""
     store, deadline = by.services.store, time.monotonic() + _RELOAD_PATIENCE
     keep = by.services.settings.retention.history
     store.audit.add(utcnow(), by.name, "reload", "the configuration", "", keep)
@@ -186,12 +195,14 @@ def reload(by: Acting) -> Json:
 
 @router.post("/reset")
 def reset(by: Acting, body: OneTarget) -> Json:
+    """Close a target's circuit breakers, restore its budget, and trust its remedies again."""
     by.reset(body.target)
     return Json({"target": body.target})
 
 
 @router.post("/holds")
 def hold(by: Acting, body: Hold) -> Json:
+    """Keep Lazarus off a target for a time."""
     if body.start and not -body.length < body.start - utcnow() < timedelta(days=366):
         raise Invalid("from: the hold must end in the future, and start within a year")
     stop = by.hold(body.target, body.length, body.start, _reason(by, body))
@@ -200,13 +211,14 @@ def hold(by: Acting, body: Hold) -> Json:
 
 @router.delete("/holds/{hold_id}")
 def release(hold_id: Name, target: Name, by: Acting) -> Json:
+    """End a hold."""
     by.release_hold(target, hold_id)
     return Json({"id": hold_id})
 
 
 @router.post("/trials")
 def trial(by: Acting, body: Trial) -> Json:
-    """Run a remedy although nothing is wrong. Answers with its action."""
+    """Run a remedy although nothing is wrong. It answers with the action."""
     return Json(by.try_remedy(body.target, body.action and action_name(body.action)).as_json())
 
 

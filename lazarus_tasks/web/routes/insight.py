@@ -18,18 +18,19 @@ router = APIRouter()
 
 @router.get("/metrics", response_class=Response)
 def prometheus_metrics(context: Ctx) -> Response:
+    """Get the metrics, in Prometheus's format."""
     return Response(metrics.render(context.services), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/api/report", tags=["operating"], responses=ERRORS)
 def report(context: Ctx, since: Annotated[Length, Query()] = timedelta(days=7)) -> Json:
-    """How healing went in the period, such as `7d`, and what to change."""
+    """Get how healing went in a period such as `7d`, and what to change."""
     return Json(learning.report(context.services, since))
 
 
 @router.get("/api/why", tags=["operating"], responses=ERRORS)
 def explain(context: Ctx, about: Name) -> Json:
-    """`about` is the id of an incident, an action or an error, or a component or target."""
+    """Explain an incident, action, error, component or target, as `lazarus why` does."""
     services = context.services
     if incident := why.incident_of(services, about):
         return Json(lists.in_full(services.store, incident) | why.of_incident(services, incident))

@@ -33,11 +33,13 @@ def paged(page: Page[Any], **more: Any) -> Json:
 
 @router.get("/status")
 def status(context: Ctx) -> Json:
+    """Get what `lazarus status` shows."""
     return Json(overview.status(context.services))
 
 
 @router.get("/targets")
 def targets(context: Ctx) -> Json:
+    """List the targets with their state."""
     return Json({"items": overview.targets(context.services), "next": None})
 
 
@@ -50,13 +52,14 @@ def incidents(
     limit: Limit = 100,
     after: After = None,
 ) -> Json:
+    """List incidents, newest first."""
     filters = {"component": component, "status": status, "target": target}
     return paged(context.services.store.incidents.page(filters, limit, after))
 
 
 @router.get("/incidents/{incident_id}")
 def incident(incident_id: Name, context: Ctx) -> Json:
-    """With its attempts, and the incidents that share a correlation id with it."""
+    """Get an incident, with its attempts and the incidents that share its correlation id."""
     store = context.services.store
     found = store.incidents.get(incident_id) or store.incidents.with_action(incident_id)
     if found is None:
@@ -85,12 +88,14 @@ def actions(
     limit: Limit = 100,
     after: Annotated[str | None, Query(pattern=f"^heal-{_ULID}$")] = None,
 ) -> Json:
+    """List actions, newest first."""
     filters = {"component": component, "target": target}
     return paged(context.services.store.incidents.action_page(filters, status, limit, after))
 
 
 @router.get("/actions/{action_id}")
 def action(action_id: Name, context: Ctx) -> Json:
+    """Get one action."""
     return Json(control.owner_of(context.services, action_id).action(action_id).as_json())
 
 
@@ -103,7 +108,7 @@ def history(
     limit: Limit = 100,
     after: After = None,
 ) -> Json:
-    """The attempts, and each action type's success rate over the last day."""
+    """List attempts, newest first, with each action's success rate over the last day."""
     stored = context.services.store.history
     filters = {"component": component, "status": status and status.upper(), "target": target}
     rates = stored.running_rates(utcnow() - overview.RATE_PERIOD)
@@ -112,9 +117,11 @@ def history(
 
 @router.get("/dead-letters")
 def dead_letters(context: Ctx, limit: Limit = 100, after: After = None) -> Json:
+    """List the messages that could not be used."""
     return paged(context.services.store.dead_letters.page(limit, after))
 
 
 @router.get("/audit")
 def audit(context: Ctx, limit: Limit = 100, after: After = None) -> Json:
+    """List what operators did, newest first."""
     return paged(context.services.store.audit.page(limit, after))

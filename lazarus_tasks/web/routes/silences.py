@@ -34,12 +34,13 @@ class NewSilence(Body):
 
 @router.get("/silences")
 def list_silences(context: Ctx) -> Json:
-    """Those in force and those to come, with the present or next window of each recurring one."""
+    """List the silences in force or to come, with the next window of each recurring one."""
     return Json({"items": silences.listing(context.services)})
 
 
 @router.post("/silences")
 def silence(by: Acting, body: NewSilence) -> Json:
+    """Stop remedies and pages for the matching targets for a time."""
     if not any((match := body.match.model_dump()).values()):
         raise Invalid('match: name a target, team, host or group; the target "*" stands for all')
     reason = str(by.services.intake.clean(body.reason))
@@ -49,4 +50,5 @@ def silence(by: Acting, body: NewSilence) -> Json:
 
 @router.delete("/silences/{silence_id}")
 def unsilence(silence_id: Name, by: Acting) -> Json:
+    """End a one-off silence."""
     return Json(silences.end(by, silence_id).as_json())

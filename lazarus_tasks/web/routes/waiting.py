@@ -12,11 +12,11 @@ router = APIRouter(tags=["reporting"], responses=shapes.ERRORS)
 
 @router.get("/outcome")
 def outcome(context: Ctx, error: shapes.Name) -> Json:
-    """How a reported error stands: pending, healing, healed, or unhealed until a person acts."""
+    """Ask whether a reported error is pending, healing, healed or unhealed."""
     return Json(waiting.of_error(context.services, error))
 
 
 @router.get("/fallback")
 def fallback(context: Ctx, target: shapes.Name) -> Json:
-    """The models that a wrapped agent should avoid, which to use, and for how many seconds."""
+    """Ask which models a wrapped agent should `avoid` and `use`, and for how many `seconds`."""
     return Json(waiting.fallback_of(context.services, target))

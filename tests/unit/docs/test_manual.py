@@ -7,12 +7,9 @@ import subprocess
 import pytest
 import yaml
 
-from lazarus_tasks.settings import pipeline
-from lazarus_tasks.settings.load import SHIPPED
-from lazarus_tasks.settings.schema import Logging, Settings, healer_kinds
-from lazarus_tasks.settings.scripts import ScriptHealing
 from tests.support import ROOT, settings_from
-from tests.unit.docs import commands
+from tests.unit.docs.reference.commands import command_line
+from tests.unit.docs.reference.markdown import anchor
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("*/*/README.md"))]
 PAGES = [
@@ -21,23 +18,6 @@ PAGES = [
     if "/." not in f"/{page.relative_to(ROOT)}"
 ]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
-REFERENCE = (ROOT / "docs" / "configuration.md").read_text()
-SECTIONS = {
-    "server": pipeline.Server,
-    "ingestion": pipeline.Ingestion,
-    "detection": pipeline.Detection,
-    "decision": pipeline.Decision,
-    "healing": pipeline.Healing,
-    "circuitBreaker": pipeline.CircuitBreaker,
-    "retention": pipeline.Retention,
-    "storage": pipeline.Storage,
-    "logging": Logging,
-}
-
-
-def keys_of(section):
-    section.model_rebuild()
-    return {field.alias or name for name, field in section.model_fields.items()}
 
 
 def blocks(language):
@@ -48,26 +28,6 @@ def blocks(language):
             re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
         )
     ]
-
-
-def test_the_command_reference_is_current():
-    assert commands.PAGE.read_text() == commands.render(), "run: python -m tests.unit.docs.commands"
-
-
-def test_the_reference_has_every_key_with_its_default():
-    rows = dict(re.findall(r"^\| `(\w+\.\w+)` \| `([^`]*)` \|", REFERENCE, re.M))
-    defaults = yaml.safe_load((SHIPPED / "default.yaml").read_text())
-    for name, section in SECTIONS.items():
-        for key in keys_of(section) - keys_of(ScriptHealing):
-            assert f"`{name}.{key}`" in REFERENCE
-            if key in defaults.get(name, {}):
-                assert yaml.safe_load(rows[f"{name}.{key}"]) == defaults[name][key], key
-    assert [key for key in keys_of(Settings) if f"`{key}" not in REFERENCE] == []
-
-
-def test_every_key_of_every_kind_is_in_the_manual():
-    keys = {key for kind in healer_kinds().values() for key in keys_of(kind.load())}
-    assert [key for key in keys | keys_of(ScriptHealing) if f"`{key}" not in MANUAL] == []
 
 
 @pytest.mark.parametrize("text", blocks("yaml"))
@@ -83,7 +43,7 @@ def test_each_configuration_in_the_manual_loads(tmp_path, monkeypatch, text):
 
 
 def test_each_command_in_the_manual_exists_with_its_options():
-    known = commands.commands()
+    known = command_line().commands
     used = re.findall(r"(?:^|`|\| )lazarus ([a-z][\w-]*)([^`\n#|]*)", MANUAL, re.M)
     assert len(used) > 50
     for name, rest in used:
@@ -99,16 +59,39 @@ def test_each_shell_example_parses(text):
     assert subprocess.run(["sh", "-n"], input=text, text=True).returncode == 0
 
 
-def test_every_link_leads_somewhere_and_every_page_is_linked():
-    for page in PAGES:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            target = page.parent / path if path else page
-            assert target.exists(), f"{page.name}: {path}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-                slugs = [
-                    re.sub(r"\]\(.*?\)|[^\w -]", "", each).replace(" ", "-") for each in headings
-                ]
-                assert anchor in slugs, f"{page.name}: {path}#{anchor}"
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+
+
+def leads_somewhere(folder, path, fragment):
+    target = folder / path
+    if not (target.exists() and fragment):
+        return target.exists()
+    return fragment in map(anchor, re.findall(r"^#+ (.*)", prose(target), re.M))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_link_leads_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page))
+    assert [(p, f) for p, f in links if not leads_somewhere(page.parent, p or page.name, f)] == []
+
+
+def test_every_page_that_the_code_names_exists():
+    folders = ("lazarus_tasks", "config", "deploy", "bench", "drills", "examples", "workers")
+    files = [
+        ROOT / "docker-compose.yml",
+        *(f for each in folders for f in (ROOT / each).rglob("*")),
+    ]
+    broken = [
+        f"{file.relative_to(ROOT)}: {path}#{fragment}"
+        for file in files
+        if file.suffix in (".py", ".yaml", ".yml", ".js", ".html", ".service")
+        for path, fragment in re.findall(r"(?<![/\w])(docs/[\w-]+\.md)#?([\w-]*)", file.read_text())
+        if not leads_somewhere(ROOT, path, fragment)
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []

@@ -1,0 +1,3 @@
+from tests.unit.docs.reference import PAGE, render
+
+PAGE.write_text(render())
