@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 import re2
 
@@ -111,32 +112,52 @@ def _field(found: re.Match[str]) -> str:
     return found[0] if _DIAGNOSIS.search(key) or _CONSTANT.match(value) else f"{key}=0"
 
 
-_Replacement = str | Callable[[re.Match[str]], str]
-_RULES: list[tuple[str, _Replacement]] = [
+class _Rule(NamedTuple):
+    pattern: str
+    replacement: str | Callable[[re.Match[str]], str]
+    # Every match holds one of these characters. Most rules are skipped for the lack of them.
+    marks: str = ""
+
+
+_RULES = [
     # Addresses, and paths: absolute, or relative with a file's ending or a second folder.
-    (r"""(?<![\w+])[a-z0][a-z0+]{0,20}+://[^\s"'<>]*[^\s"'<>.,:;)]""", "0"),
-    (rf"(?<![\w.~/\\-])(?:[A-Za-z]:|~|\.\.?)?[/\\]{_IN_PATH}++", "0"),
-    (rf"(?<![\w.@/\\-])[\w.-]++[/\\][\w.-]+(?:[/\\]|\.\w){_IN_PATH}*+", "0"),
+    _Rule(r"""(?<![\w+])[a-z0][a-z0+]{0,20}+://[^\s"'<>]*[^\s"'<>.,:;)]""", "0", "/"),
+    _Rule(rf"(?<![\w.~/\\-])(?:[A-Za-z]:|~|\.\.?)?[/\\]{_IN_PATH}++", "0", "/\\"),
+    _Rule(rf"(?<![\w.@/\\-])[\w.-]++[/\\][\w.-]+(?:[/\\]|\.\w){_IN_PATH}*+", "0", "/\\"),
     # Hexadecimal that happens to have no digit, alone or in a MAC or IPv6 address.
-    (r"\b(?:[a-f]{7,}+|[A-F]{7,}+)\b|(?<!\w)(?:[0a-fA-F]{0,4}:){2,8}[0a-fA-F]{1,4}\b", "0"),
-    (rf"\b(?:{_DAY},? (?=0|{_MONTH}\b)|{_MONTH}(?=[ ,/-]{{1,3}}0)|(?<=0[ /-]){_MONTH}\b)", "0"),
+    _Rule(r"\b(?:[a-f]{7,}+|[A-F]{7,}+)\b|(?<!\w)(?:[0a-fA-F]{0,4}:){2,8}[0a-fA-F]{1,4}\b", "0"),
+    _Rule(
+        rf"\b(?:{_DAY},? (?=0|{_MONTH}\b)|{_MONTH}(?=[ ,/-]{{1,3}}0)|(?<=0[ /-]){_MONTH}\b)", "0"
+    ),
     # Hosts whose names have neither a dot nor a digit.
-    (r"\b(ENOTFOUND|EAI_AGAIN|: lookup|resolve host:?|UnknownHostException:) [\w.-]++", r"\1 0"),
-    (rf"{_WORD_START}[a-z][\w-]*+\.[\w.-]++(?=:0)|\blocalhost\b", "0"),
-    (r"\b(to|at|on|from|tcp|udp|server|host|E[A-Z]{6,12}) [a-z][\w-]*+:0", r"\1 0"),
-    (rf"{_WORD_START}[\w$](?:[\w$]|[.@+%~-]{{1,3}}(?=[\w$]))*+", _name),
-    (r"""(?<!\w)(\w++)=("[^"\s]*+"|'[^'\s]*+'|[\w.:@$-]++(?![=(])|(?=[ ,;]\s?\w+=|$))""", _field),
+    _Rule(
+        r"\b(ENOTFOUND|EAI_AGAIN|: lookup|resolve host:?|UnknownHostException:) [\w.-]++", r"\1 0"
+    ),
+    _Rule(rf"{_WORD_START}[a-z][\w-]*+\.[\w.-]++(?=:0)|\blocalhost\b", "0"),
+    _Rule(r"\b(to|at|on|from|tcp|udp|server|host|E[A-Z]{6,12}) [a-z][\w-]*+:0", r"\1 0", ":"),
+    _Rule(rf"{_WORD_START}[\w$](?:[\w$]|[.@+%~-]{{1,3}}(?=[\w$]))*+", _name),
+    _Rule(
+        r"""(?<!\w)(\w++)=("[^"\s]*+"|'[^'\s]*+'|[\w.:@$-]++(?![=(])|(?=[ ,;]\s?\w+=|$))""",
+        _field,
+        "=",
+    ),
     # Who or where: "host": "db", user 'bob', for user bob.
-    (rf"""({_SUBJECT})["']?[:=]? ?(?<!\w)(?:"[^"]{{0,256}}"|'[^']{{0,256}}')(?!\w)""", r"\1 0"),
-    (rf"\b([Uu]ser(?:name)?|[Tt]enant|[Cc]ustomer)(?::? |:)(?!{_PLAIN_WORD}\b)[\w.-]++", r"\1 0"),
-    (r"\b(for|by) [\w.-]++ from 0", r"\1 0 from 0"),
-    (r"([=:] ?)(?i:true|false|null|none|nil)\b", r"\g<1>0"),
-    (rf"0 ?{_UNIT}\b", "0"),
-    (rf"0 ({_COUNTED})\b", r"0 \1s"),
+    _Rule(
+        rf"""({_SUBJECT})["']?[:=]? ?(?<!\w)(?:"[^"]{{0,256}}"|'[^']{{0,256}}')(?!\w)""",
+        r"\1 0",
+        "\"'",
+    ),
+    _Rule(
+        rf"\b([Uu]ser(?:name)?|[Tt]enant|[Cc]ustomer)(?::? |:)(?!{_PLAIN_WORD}\b)[\w.-]++", r"\1 0"
+    ),
+    _Rule(r"\b(for|by) [\w.-]++ from 0", r"\1 0 from 0"),
+    _Rule(r"([=:] ?)(?i:true|false|null|none|nil)\b", r"\g<1>0", "=:"),
+    _Rule(rf"0 ?{_UNIT}\b", "0"),
+    _Rule(rf"0 ({_COUNTED})\b", r"0 \1s"),
     # A value may be missing, or be a list of any length; its sign and brackets are part of it.
-    (r"""(?<![\w>])(?:\(\)|\[\]|\{\}|""|'')""", "0"),
-    (r"[^\w\s=]{0,4}0(?:[^\w=]{0,8}0)*+[^\w\s=]*+", " 0 "),
-    (r"(?<==) +| +(?==)", ""),
+    _Rule(r"""(?<![\w>])(?:\(\)|\[\]|\{\}|""|'')""", "0", "([{\"'"),
+    _Rule(r"[^\w\s=]{0,4}0(?:[^\w=]{0,8}0)*+[^\w\s=]*+", " 0 "),
+    _Rule(r"(?<==) +| +(?==)", "", "="),
 ]
 
 
@@ -164,11 +185,14 @@ def _protect_codes(text: bytes) -> str:
 @lru_cache(maxsize=4096)
 def _mask(shape: str) -> str:
     text = " ".join(shape.split())
-    for pattern, replacement in _compiled_rules():
-        text = pattern.sub(replacement, text)
+    # No rule adds a mark, so one look serves them all.
+    present = set(text)
+    for pattern, rule in _compiled_rules():
+        if not (rule.marks and present.isdisjoint(rule.marks)):
+            text = pattern.sub(rule.replacement, text)
     return " ".join(text.split()).replace("0", HOLE).translate(_RESTORE)
 
 
 @cache
-def _compiled_rules() -> list[tuple[re.Pattern[str], _Replacement]]:
-    return [(re.compile(pattern), replacement) for pattern, replacement in _RULES]
+def _compiled_rules() -> list[tuple[re.Pattern[str], _Rule]]:
+    return [(re.compile(rule.pattern), rule) for rule in _RULES]

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lazarus_tasks.recognition import masking
 from lazarus_tasks.recognition.fingerprint import fingerprint, template
 from tests.support import ROOT, event
 from tests.unit.recognition.traces import TRACES, trace
@@ -172,6 +173,20 @@ def test_any_text_has_a_fingerprint_whatever_came_before(text):
     of(f"y{text}", stackTrace=text)
     assert of(f"x{text}", stackTrace=text) == first
     assert len(first) == len("v1:") + 16
+
+
+@seeded
+@given(
+    st.lists(
+        st.sampled_from([*"/\\:=\"'()[]{} .0a", "user", "to db", "null", "://", "x.py"]),
+        max_size=12,
+    ).map("".join)
+)
+def test_a_masking_rule_is_only_skipped_where_it_cannot_match(text):
+    for pattern, rule in masking._compiled_rules():
+        if rule.marks:
+            assert not pattern.search("".join(c for c in text if c not in rule.marks))
+            assert set(pattern.sub(rule.replacement, text)) <= {*text, "0", " "}
 
 
 def test_both_ends_of_a_huge_message_count():
