@@ -76,6 +76,9 @@ def serve(
     data_dir: DataDir = None,
     host: Annotated[str | None, typer.Option(help="The address to listen on.")] = None,
     port: Port = None,
+    processes: Annotated[
+        int, typer.Option(min=1, help="How many processes share the port. Each can use one core.")
+    ] = 1,
 ) -> None:
     """Run the HTTP server alone."""
     from lazarus_tasks.launch import parts
@@ -84,10 +87,10 @@ def serve(
     server = node.live.get().server
     parts.operator_token(node)
     listener = parts.listen(host or server.host, server.port if port is None else port)
-    parts.check_format(node)
+    parts.check_apart(node)
     parts.leave_address(node, listener)
     say("Lazarus listens on {}:{}".format(*listener.getsockname()))
-    parts.serve(node, listener)
+    parts.run_servers(node, listener, processes)
 
 
 @app.command()

@@ -116,6 +116,14 @@ def serve(node: Node, listener: socket.socket) -> None:
     server.run([listener])
 
 
+def run_servers(node: Node, listener: socket.socket, processes: int) -> None:
+    """They share the listener, so the kernel hands each connection to one of them."""
+    if processes == 1:
+        return serve(node, listener)
+    run = partial(serve, node, listener)
+    return _supervise(node, "servers", [Child(f"server {n + 1}", run) for n in range(processes)])
+
+
 def work(node: Node, roles: Sequence[str], concurrency: int | None = None) -> None:
     app: Any = make_app(node, roles)
     options = {"concurrency": concurrency} if concurrency and app.conf.worker_pool != "solo" else {}
@@ -137,8 +145,7 @@ def run_workers(node: Node, roles: Sequence[str], concurrency: int | None) -> No
     quick = [role for role in roles if role in ("intake", "pipeline")]
     slow = [role for role in roles if role not in quick]
     crews = [[role] for role in quick] + ([slow] if slow else [])
-    if os.waitpid(fork("check", partial(check_format, node)), 0)[1]:
-        raise LazarusError("The worker did not start.")
+    check_apart(node)
     if len(crews) == 1 and not (node.host and slow):
         return work(node, crews[0], concurrency)
     children = [
@@ -151,11 +158,21 @@ def run_workers(node: Node, roles: Sequence[str], concurrency: int | None) -> No
     ]
     if node.host and slow:
         children.append(Child("watch", partial(watch, node, None if "heal" in slow else slow)))
-    node.become("worker")
+    return _supervise(node, "worker", children)
+
+
+def check_apart(node: Node) -> None:
+    """A process that forks others must open no connection of its own."""
+    if os.waitpid(fork("check", partial(check_format, node)), 0)[1]:
+        raise LazarusError("Lazarus did not start.")
+
+
+def _supervise(node: Node, part: str, children: list[Child]) -> None:
+    node.become(part)
     supervisor = Supervisor()
     try:
         supervisor.start(children)
-        return supervisor.keep_running(node.live.get)
+        supervisor.keep_running(node.live.get)
     finally:
         supervisor.stop()
 

@@ -5,6 +5,8 @@ import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
+import psutil
 import pytest
 
 from lazarus_tasks.stages.notify.links import base_url
@@ -80,6 +82,33 @@ def test_links_lead_to_the_port_that_serve_was_given(stack, tmp_path):
         finally:
             server.terminate()
     assert base_url(Node.find(config).services) == f"http://127.0.0.1:{port}"
+
+
+def test_several_processes_share_the_port_and_a_dead_one_is_replaced(stack, tmp_path):
+    stores = {"redis": {"url": stack.broker_url}, "mongodb": {"uri": stack.state["mongoUrl"]}}
+    write_config(tmp_path, {"storage": stores})
+    url = f"http://127.0.0.1:{(port := free_port())}/ingest"
+    command = [*LAZARUS, "serve", "--port", str(port), "--processes", "2"]
+    env = clean_environment(LAZARUS_OPERATOR_TOKEN=stack.token)
+
+    def servers():
+        found = {child.pid: child for child in parent.children() if child.status() != "zombie"}
+        return len(found) == 2 and found
+
+    with psutil.Popen(command, cwd=tmp_path, env=env) as parent:
+        try:
+            first, second = wait_for(servers, 90).values()
+            first.suspend()
+            assert httpx.post(url, json={"message": "a"}, timeout=90, trust_env=False).is_success
+            first.kill()
+            wait_for(lambda: (now := servers()) and first.pid not in now, 90)
+            second.kill()
+            wait_for(lambda: not second.is_running(), 90)
+            assert httpx.post(url, json={"message": "b"}, timeout=90, trust_env=False).is_success
+            last = wait_for(servers, 90).values()
+        finally:
+            parent.terminate()
+    assert not any(each.is_running() for each in last)
 
 
 def test_a_home_that_cannot_be_written_to_is_named(tmp_path):
