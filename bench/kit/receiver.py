@@ -4,7 +4,7 @@ import json
 import socket
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Self
@@ -19,6 +19,7 @@ class Receiver:
         self.port = self._listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self.remedies: Counter[str] = Counter()
+        self.probed: dict[str, list[float]] = defaultdict(list)
         self._arrived: dict[str, float] = {}
         self._news = threading.Condition()
 
@@ -75,7 +76,8 @@ class Receiver:
                     length = int(header[15:])
             body = stream.read(length)
         if verb == "up":
-            return 200 if name in self._arrived or name == "well" else 503
+            self.probed[name].append(time.perf_counter())
+            return 200 if name in self._arrived or name.startswith("well") else 503
         name = name or json.loads(body)["groupLabels"]["instance"]
         with self._news:
             self._arrived.setdefault(name, time.perf_counter())

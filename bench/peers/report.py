@@ -25,10 +25,10 @@ class Row:
 
 
 ROWS = (
-    Row("lists", "Storm of 20 errors, lists of 100, events/s", "≥ 1.0", AM),
-    Row("varied", "The same, each with its own ids and numbers", "≥ 0.4", AM, "lists"),
-    Row("single", "Storm, one event a request", "≥ 0.5", AM),
-    Row("distinct", "All different, lists of 100 (the peer singly)", "≥ 0.5", AM),
+    Row("lists", "Storm of 20 errors, lists of 100, events/s", "≥ 2", AM),
+    Row("varied", "The same, each with its own ids and numbers", "≥ 0.7", AM, "lists"),
+    Row("single", "Storm, one event a request", "≥ 0.35", AM),
+    Row("distinct", "All different, lists of 100 (the peer singly)", "≥ 1", AM),
     Row("tasks", "Backlog of single `send_task` messages", "≥ 4", BARE),
     Row("task-lists", "The same in lists of 100 (the peer singly)", "≥ 10", BARE, "tasks"),
     Row("idle", "Report to remedy, idle, median ms", "≤ 2", BARE),
@@ -40,8 +40,8 @@ ROWS = (
     Row("hung", "Service hung, until it answers, median ms", "≤ 0.6", "Monit"),
     Row("lists", "Duplicates in lists of 100, events/s", "≥ 5,000"),
     Row("idle", "Report to restart command, idle, median ms", "≤ 100"),
-    Row("memory", "Memory at rest, MiB (PSS)", "≤ 600"),
-    Row("cpu", "CPU at rest with 100 targets watched, % of a core", "≤ 3"),
+    Row("memory", "Memory at rest, MiB (PSS)", "≤ 400"),
+    Row("cpu", "CPU at rest with 100 targets watched, % of a core", "≤ 2"),
     Row("ready", "`lazarus up` until ready, s", "≤ 8"),
     Row("help", "`lazarus --help`, s", "≤ 0.3"),
 )

@@ -31,8 +31,9 @@ from lazarus_tasks.watch.outlet import Outlet, log
 # A thread is made only when all others are busy, so a probe that hangs delays no other.
 _MOST_AT_ONCE = 4096
 _OPEN_FILES = 4 * _MOST_AT_ONCE
-# Probes that start together take half the CPU time of ones that each wake the machine.
-_STARTS = (0.0, 0.25, 0.5, 0.75)
+# Probes that start together take half the CPU time of ones that each wake the machine. Larger
+# groups would make their last probes late.
+_GROUP, _BETWEEN_GROUPS, _FEWEST_GROUPS = 50, 0.25, 4
 # When this many fail, their repeats must leave the pipeline free for other faults.
 _MANY, _REPEAT_AMONG_MANY = 5, 10.0
 
@@ -111,6 +112,12 @@ class Watcher:
         target = self._mine(name)
         return target if target and target.has_releases() and not target.each else None
 
+    def _first_wait(self, name: str) -> float:
+        targets = self._outlet.settings.targets
+        every = (targets[name].watch if name in targets else None) or EVERY
+        groups = min(len(targets) // _GROUP, int(every.total_seconds() / _BETWEEN_GROUPS))
+        return random.randrange(max(groups, _FEWEST_GROUPS)) * _BETWEEN_GROUPS
+
     async def _follow_releases(self, name: str) -> None:
         known = releases.Releases(self._outlet)
         while target := self._released(name):
@@ -120,13 +127,13 @@ class Watcher:
     async def _follow_limits(self, name: str) -> None:
         """Apart from its probes, so that neither delays the other."""
         limits = LimitWatch(self._outlet, self._findings)
-        await asyncio.sleep(random.choice(_STARTS))
+        await asyncio.sleep(self._first_wait(name))
         while target := self._limited(name):
             await self._safely(partial(limits.look, target), self._measuring)
             await asyncio.sleep((target.watch or EVERY).total_seconds())
 
     async def _follow(self, name: str) -> None:
-        seen, ended, due = _Seen(), False, time.monotonic() + random.choice(_STARTS)
+        seen, ended, due = _Seen(), False, time.monotonic() + self._first_wait(name)
         await asyncio.sleep(due - time.monotonic())
         while target := self._probed(name):
             every = min(t.total_seconds() for t in (target.watch, target.tend_every()) if t)
