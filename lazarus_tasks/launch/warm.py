@@ -1,6 +1,9 @@
 """Do once, before forking, what every process would otherwise do for itself."""
 
+from contextlib import suppress
 from importlib import import_module
+
+from billiard.util import get_pdeathsig  # type: ignore[attr-defined]
 
 from lazarus_tasks.healers import probes
 from lazarus_tasks.model.base import Record
@@ -11,6 +14,9 @@ _LOADED_LATER = (
     "celery.apps.worker",
     "celery.app.amqp",
     "celery.app.control",
+    "celery.app.events",
+    "celery.app.log",
+    "celery.backends.base",
     "celery.concurrency.prefork",
     "celery.concurrency.solo",
     "celery.events.dispatcher",
@@ -18,6 +24,7 @@ _LOADED_LATER = (
     "celery.worker.components",
     "celery.worker.strategy",
     "lazarus_tasks.tasks.consumer",
+    "pymongo.synchronous.auth",
 )
 
 
@@ -26,5 +33,8 @@ def warm_up() -> None:
         import_module(module)
     for record in Record.__subclasses__():
         record.model_rebuild()
+    with suppress(OSError):
+        # Each heal process would load a C parser for this system call.
+        get_pdeathsig()
     probes.http_client()
     template(redact("compiles their patterns"))

@@ -34,7 +34,7 @@ def spread(lead: Incident, inputs: Inputs) -> None:
     for waiting in ledger.find(By.DEPENDENCY, name) if needed and not lead.is_open else ():
         ledger.edit(waiting).review_at = inputs.now
         ledger.done()
-    if (wave := lead.wave) and wave.has_turn and waves.size(wave, inputs) > 1:
+    if (wave := lead.wave) and wave.has_turn and ledger.count(By.WAVE_WAITING, wave.id):
         free = waves.free_turns(wave, inputs)
         for waiting in ledger.find(By.WAVE_WAITING, wave.id, free) if free > 0 else ():
             ledger.edit(waiting).review_at = inputs.now

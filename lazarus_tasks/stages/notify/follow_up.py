@@ -11,10 +11,10 @@ from lazarus_tasks.notify import routing, unanswered, wording
 from lazarus_tasks.outage import paging
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.stages.base import Services
-from lazarus_tasks.stages.notify.posting import address
+from lazarus_tasks.stages.notify.posting import WITH_NO_PAGER, address
 
 _AT_ONCE = 200
-_LOOK_EVERY, _WITH_NO_PAGER = timedelta(minutes=1), timedelta(hours=1)
+_LOOK_EVERY = timedelta(minutes=1)
 
 
 def follow_up(services: Services) -> None:
@@ -37,7 +37,7 @@ def look(paged: Paged, incident: Incident | None, inputs: Inputs) -> list[Letter
     if incident is None or unanswered.has_ended(incident):
         paged.open, paged.check_at = False, None
         return address(settings, _ended(paged, now), pagers, paged)
-    paged.check_at = now + (_LOOK_EVERY if pagers else _WITH_NO_PAGER)
+    paged.check_at = now + (_LOOK_EVERY if pagers else WITH_NO_PAGER)
     if (waiting := unanswered.waiting_page(incident)) is None:
         return []
     since, number = waiting

@@ -1,6 +1,7 @@
 """Address notices, and remember whom each outage has paged."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
 from lazarus_tasks.model.enums import PAGES, NoticeKind
 from lazarus_tasks.model.notice import Notice
@@ -10,6 +11,7 @@ from lazarus_tasks.settings.notifications import Channel
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.stages.base import Services
 
+WITH_NO_PAGER = timedelta(hours=1)
 _THREADED = PAGES | {NoticeKind.ALL_CLEAR}
 
 
@@ -20,7 +22,7 @@ def post(services: Services, told: list[Notice]) -> list[Letter]:
         if notice.kind in _THREADED and notice.incident_id:
             paged = known[notice.incident_id] = _thread(known.get(notice.incident_id), notice)
             channels = routing.recipients(settings, notice, paged.channels)
-            _remember(paged, notice, channels)
+            _remember(paged, notice, channels, settings)
             letters += address(settings, notice, channels, paged)
         else:
             letters += address(settings, notice, routing.recipients(settings, notice))
@@ -57,9 +59,11 @@ def _thread(known: Paged | None, notice: Notice) -> Paged:
     return Paged(id=notice.incident_id, key=notice.data.get("outageId") or notice.incident_id)
 
 
-def _remember(paged: Paged, notice: Notice, channels: list[Channel]) -> None:
+def _remember(paged: Paged, notice: Notice, channels: list[Channel], settings: Settings) -> None:
     if notice.kind is NoticeKind.ALL_CLEAR:
         paged.open, paged.check_at = False, None
         return
     paged.add(each.name for each in channels if each.reaches_person)
-    paged.check_at = notice.at
+    # A flood of pages would otherwise have each of its incidents read a second time.
+    follows = any(c.is_pager or c.unanswered_for for c in routing.active(settings).values())
+    paged.check_at = notice.at if follows else notice.at + WITH_NO_PAGER
