@@ -1,19 +1,16 @@
 """Each example's commands, typed into a shell as examples/README.md gives them."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
-from pathlib import Path
 
-import psutil
 import pytest
 import yaml
 
 from tests.stack import Stack, clean_environment
 from tests.support import ROOT, free_port, tool, wait_for
+from tests.system.examples.terminal import PATH, end_all_in, type_in
 
 EXAMPLES = ROOT / "examples"
 SESSIONS = dict(
@@ -24,7 +21,6 @@ SESSIONS = dict(
     )
 )
 SERVERLESS = ["cron", "signature"]
-PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
 
 def copy(name, folder):
@@ -34,37 +30,6 @@ def copy(name, folder):
     for file in sorted(files, key=lambda file: file == "lazarus.yaml"):
         shutil.copy(EXAMPLES / name / file, folder / "incoming")
         (folder / "incoming").replace(folder / file)
-
-
-def type_in(session, folder, env):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(["bash"], cwd=folder, env=env, text=True, **pipes) as shell:
-
-        def answers(command, expected):
-            typed = f"{{ {command}\n}} </dev/null; echo exit status $?"
-            print(typed, file=shell.stdin, flush=True)
-            said = ""
-            while not (end := re.search(r"exit status (\d+)\n$", said)):
-                said += shell.stdout.readline() or pytest.fail(f"the shell has ended: {said}")
-            print(f"$ {command}\n{said}")
-            pattern = ".*".join(map(re.escape, expected.strip().split("…")))
-            return end[1] == "0" and re.fullmatch(pattern, said[: end.start()].strip(), re.S)
-
-        for step in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.M):
-            if step[0].endswith("# soon"):
-                wait_for(lambda step=step: answers(*step), 90, step)
-            else:
-                assert answers(*step)
-
-
-def end_all_in(folder):
-    """What Lazarus starts outlives it, by design."""
-    for process in psutil.process_iter(["cwd"]):
-        if process.info["cwd"] == str(folder):
-            with suppress(psutil.NoSuchProcess):
-                for member in (*process.children(recursive=True), process):
-                    with suppress(psutil.NoSuchProcess):
-                        member.kill()
 
 
 @pytest.fixture(scope="module")
