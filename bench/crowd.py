@@ -23,7 +23,7 @@ MESSAGES = (
     "ConnectionRefusedError: [Errno 111] Connection refused",
     "upstream timed out (110: Connection timed out) while reading response header from upstream",
     "Main process exited, code=killed, status=9/KILL",
-    "فشل الاتصال بقاعدة البيانات بعد ثلاث محاولات، ولم يعد الخادم يستجيب لأي طلب من الطلبات الواردة",
+    "فشل الاتصال بقاعدة البيانات بعد ثلاث محاولات، ولم يعد الخادم يستجيب لأي طلب وارد",
 )
 
 
@@ -118,10 +118,10 @@ def crowd(folder, total=1000):
 
 def main(total=1000):
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as folder:
-        with crowd(folder, total) as stack:
-            print(f"{stack.url}/#token={stack.token}\nIts files are in {folder}", flush=True)
-            signal.pause()
+    temporary = tempfile.TemporaryDirectory()
+    with suppress(KeyboardInterrupt), temporary as folder, crowd(folder, total) as stack:
+        print(f"{stack.url}/#token={stack.token}\nIts files are in {folder}", flush=True)
+        signal.pause()
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ import shlex
 import socket
 import ssl
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +18,8 @@ from lazarus_tasks.settings.limits import Certificate, Disk, FileAge, Queue
 
 T = TypeVar("T")
 _TIMEOUT = 5
+# The level of what has no figure, as a file that is missing.
+_FAR_OVER = 2.0
 _LENGTH_OF = {b"list": "LLEN", b"stream": "XLEN", b"zset": "ZCARD", b"set": "SCARD"}
 
 
@@ -24,18 +27,26 @@ class Unmeasurable(LazarusError):
     pass
 
 
-def worst_of(gauge: Callable[[T], Reading], limits: list[T]) -> Reading:
+@dataclass(frozen=True)
+class Measure:
+    reading: Reading
+    # The figure as a multiple of its limit.
+    level: float = 0.0
+
+
+def worst_of(gauge: Callable[[T], Measure], limits: list[T]) -> Measure:
     """One that cannot be measured does not hide another that is over its limit."""
-    readings = []
+    found = []
     for limit in limits:
         try:
-            readings.append(gauge(limit))
+            found.append(gauge(limit))
         except Unmeasurable as error:
-            readings.append(Reading.cannot_tell(str(error)))
-    return Reading.worst(readings)
+            found.append(Measure(Reading.cannot_tell(str(error))))
+    level = max((each.level for each in found), default=0.0)
+    return Measure(Reading.worst([each.reading for each in found]), level)
 
 
-def disk(limit: Disk) -> Reading:
+def disk(limit: Disk) -> Measure:
     try:
         stats = os.statvfs(limit.path)
     except OSError as error:
@@ -44,17 +55,27 @@ def disk(limit: Disk) -> Reading:
     # As `df` counts: what is reserved for root is neither.
     whole = max(used + free, 1)
     said = f"the disk of {limit.path} is {used / whole:.0%} full, with {megabytes(free)} free"
-    if limit.used and used > limit.used.of(whole):
-        return Reading.present(f"{said}; the limit is {limit.used}")
-    if limit.free and free < limit.free.of(whole):
-        return Reading.present(f"{said}; it needs {limit.free}")
-    if (inodes := stats.f_files - stats.f_favail) > limit.inodes.of(stats.f_files):
-        share = f"{inodes / stats.f_files:.0%} of its inodes are used"
-        return Reading.present(f"{said}, but {share}; the limit is {limit.inodes}")
-    return Reading.gone(said)
+    inodes = stats.f_files - stats.f_favail
+    levels = [
+        used / limit.used.of(whole) if limit.used else 0,
+        limit.free.of(whole) / max(free, 1) if limit.free else 0,
+        inodes / limit.inodes.of(stats.f_files) if stats.f_files else 0,
+    ]
+    if levels[0] > 1:
+        said += f"; the limit is {limit.used}"
+    elif levels[1] > 1:
+        said += f"; it needs {limit.free}"
+    elif levels[2] > 1:
+        said += f", but {inodes / stats.f_files:.0%} of its inodes are used"
+        said += f"; the limit is {limit.inodes}"
+    return at_level(max(levels), said)
 
 
-def certificate(limit: Certificate) -> Reading:
+def at_level(level: float, said: str) -> Measure:
+    return Measure(Reading.present(said) if level > 1 else Reading.gone(said), level)
+
+
+def certificate(limit: Certificate) -> Measure:
     from cryptography import x509
 
     where = f"in {limit.file}" if limit.file else f"at {limit.address}"
@@ -68,7 +89,7 @@ def certificate(limit: Certificate) -> Reading:
     left = end - utcnow()
     when = f"expires in {spell(left)}" if end > utcnow() else f"expired {spell(-left)} ago"
     said = f"the certificate {where} {when}, on {end:%Y-%m-%d}"
-    return Reading.present(said) if left < limit.left else Reading.gone(said)
+    return at_level(limit.left / left if left > timedelta(0) else _FAR_OVER, said)
 
 
 def _served(address: str) -> bytes:
@@ -83,17 +104,17 @@ def _served(address: str) -> bytes:
         return ssl.DER_cert_to_PEM_cert(secure.getpeercert(binary_form=True) or b"").encode()
 
 
-def file_age(limit: FileAge) -> Reading:
+def file_age(limit: FileAge) -> Measure:
     try:
         age = utcnow() - datetime.fromtimestamp(limit.path.stat().st_mtime, UTC)
     except FileNotFoundError:
-        return Reading.present(f"{limit.path} does not exist")
+        return at_level(_FAR_OVER, f"{limit.path} does not exist")
     except OSError as error:
         raise Unmeasurable(f"{limit.path}: {error.strerror}") from None
     said = f"{limit.path} was last written {spell(age)} ago"
     if age > limit.max:
-        return Reading.present(f"{said}; the limit is {spell(limit.max)}")
-    return Reading.gone(said)
+        said += f"; the limit is {spell(limit.max)}"
+    return at_level(age / limit.max, said)
 
 
 def queue_depth(limit: Queue, cwd: Path, env: Mapping[str, str]) -> int:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -11,6 +10,7 @@ import psutil
 
 from lazarus_tasks import process
 from lazarus_tasks.healers import figures, gauges
+from lazarus_tasks.healers.gauges import Measure
 from lazarus_tasks.healers.reading import Fault, Reading
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.enums import ActionType, ErrorType
@@ -37,13 +37,6 @@ _CONCLUSIVE = ("disk", "certificate")
 _BETWEEN_SAMPLES = 1.0
 _NO_PROCESS = "no process of the target runs on this host"
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Measure:
-    reading: Reading
-    # The figure as a multiple of its limit, where its course matters.
-    level: float = 0.0
 
 
 def type_of(target: "Healer", name: str) -> ErrorType:
@@ -75,9 +68,9 @@ class Meter:
             "memory": self._memory,
             "cpu": self._cpu_use,
             "openFiles": self._open_files,
-            "disk": lambda: Measure(gauges.worst_of(gauges.disk, limits.disk)),
-            "certificate": lambda: Measure(gauges.worst_of(gauges.certificate, limits.certificate)),
-            "fileAge": lambda: Measure(gauges.worst_of(gauges.file_age, limits.file_age)),
+            "disk": lambda: gauges.worst_of(gauges.disk, limits.disk),
+            "certificate": lambda: gauges.worst_of(gauges.certificate, limits.certificate),
+            "fileAge": lambda: gauges.worst_of(gauges.file_age, limits.file_age),
             "queue": self._queue,
         }
         try:
@@ -195,5 +188,4 @@ def _known(figure: T | None) -> T:
 
 
 def _against(level: float, said: str, limit: object) -> Measure:
-    fault = Fault.PRESENT if level > 1 else Fault.GONE
-    return Measure(Reading(fault, f"{said} (the limit is {limit})"), level)
+    return gauges.at_level(level, f"{said} (the limit is {limit})")

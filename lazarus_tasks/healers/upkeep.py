@@ -83,12 +83,12 @@ class Upkeep(Restartable):
         if job.action == ActionType.TRIM_LOGS:
             if not (disks := self._disks()):
                 return Reading.cannot_tell("no file matches `trimLogs`")
-            return gauges.worst_of(gauges.disk, disks)
+            return gauges.worst_of(gauges.disk, disks).reading
         assert self.limits
         # A new file helps nobody until the server has loaded it.
         if (probed := self.health_for(job)).cause is ErrorType.CERTIFICATE_EXPIRED:
             return Reading.present(probed.evidence)
-        return gauges.worst_of(gauges.certificate, self.limits.certificate)
+        return gauges.worst_of(gauges.certificate, self.limits.certificate).reading
 
     def _disks(self) -> list[Disk]:
         if self.limits and self.limits.disk:
@@ -99,4 +99,4 @@ class Upkeep(Restartable):
 
 
 def _is_full(disk: Disk) -> bool:
-    return gauges.worst_of(gauges.disk, [disk]).fault is Fault.PRESENT
+    return gauges.worst_of(gauges.disk, [disk]).reading.fault is Fault.PRESENT

@@ -30,6 +30,7 @@ from lazarus_tasks.store.documents import (
 )
 
 OPEN = {"$in": [status for status in IncidentStatus if status is not IncidentStatus.RESOLVED]}
+ON_TARGETS = [("status", 1), ("target", 1), ("reason", 1)]
 
 
 class Incidents:
@@ -45,6 +46,8 @@ class Incidents:
                 IndexModel([("status", 1), newest]),
                 IndexModel([("target", 1), newest]),
                 IndexModel("eventId"),
+                # It holds all that a target's state is read from, so no document is fetched.
+                IndexModel(ON_TARGETS, partialFilterExpression={"target": IS_TEXT}),
                 only_where("dueAt", IS_TIME),
                 only_where("quietAt", IS_TIME),
                 only_where("untold", True),

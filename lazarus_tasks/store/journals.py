@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import orjson
-from pymongo import ReplaceOne
+from pymongo import IndexModel, ReplaceOne
 from redis import Redis
 
 from lazarus_tasks.model.base import ulid
@@ -67,7 +67,7 @@ class AuditTrail:
         self._collection = db.audit
 
     def make_indexes(self) -> None:
-        self._collection.create_indexes([EXPIRY])
+        self._collection.create_indexes([EXPIRY, IndexModel([("subject", 1), ("_id", -1)])])
 
     def add(
         self, now: datetime, actor: str, act: str, subject: str, detail: str, keep: timedelta
@@ -75,8 +75,10 @@ class AuditTrail:
         entry = {"at": now, "actor": actor, "act": act, "subject": subject, "detail": detail}
         self._collection.insert_one({"_id": ulid(), **entry, "expiresAt": now + keep})
 
-    def page(self, limit: int, after: str | None = None) -> Page[Document]:
-        return _shown(newest_first(self._collection, {}, limit, after))
+    def page(
+        self, limit: int, after: str | None = None, subject: str | None = None
+    ) -> Page[Document]:
+        return _shown(newest_first(self._collection, {"subject": subject}, limit, after))
 
 
 def _shown(page: Page[Document]) -> Page[Document]:

@@ -12,6 +12,7 @@ from redis import Redis, RedisError
 from lazarus_tasks.model.base import time_of, ulid
 from lazarus_tasks.model.target import LatestProbe
 from lazarus_tasks.store.batches import WAITING
+from lazarus_tasks.store.checks import Checks, follow_probe
 from lazarus_tasks.store.draining import write_anyway
 from lazarus_tasks.store.listings import unlist_gone
 from lazarus_tasks.store.neighbours import INTAKE, lists_of
@@ -41,6 +42,7 @@ def parts_of(member: dict[str, Any]) -> list[str]:
 class Presence:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
+        self.checks = Checks(redis)
 
     def announce(self, name: str, facts: dict[str, Any]) -> None:
         """Adds `since` and `at`, in epoch seconds on Redis's clock, and how far ours is ahead."""
@@ -65,6 +67,11 @@ class Presence:
         """The roles and hosts that have run lately, alive or not."""
         found: Any = self._redis.zrangebyscore(_ROSTER, self.now() - _MISSED_FOR, "+inf")
         return {part.decode() for part in found}
+
+    def hosts_last_seen(self) -> dict[str, datetime]:
+        found: Any = self._redis.zrange(_ROSTER, 0, -1, withscores=True)
+        hosts = ((part.decode(), at) for part, at in found if part.startswith(b"host "))
+        return {part.removeprefix("host "): datetime.fromtimestamp(at, UTC) for part, at in hosts}
 
     def heard_throughout(self, start: datetime, end: datetime) -> bool:
         """Would an error reported in this time have reached its incident by now?
@@ -163,8 +170,15 @@ class Presence:
             return int(sum(pipe.execute()))
 
     def note_probes(self, probes: dict[str, dict[str, Any]]) -> None:
-        notes = (("HSET", _PROBES, name, orjson.dumps(facts)) for name, facts in probes.items())
+        earlier: Any = self._redis.hmget(_PROBES, list(probes)) if probes else []
+        notes = []
+        for (name, facts), before in zip(probes.items(), earlier, strict=True):
+            reading, changes = follow_probe(name, facts, before)
+            notes += [["HSET", _PROBES, name, orjson.dumps(reading)], *changes]
         write_anyway(self._redis, *notes)
+
+    def note_limits(self, target: str, facts: dict[str, Any]) -> None:
+        self.checks.note_limits(target, facts)
 
     def probes(self) -> dict[str, dict[str, Any]]:
         found: dict[Any, Any] = self._redis.hgetall(_PROBES)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from lazarus_tasks.model.enums import ActionStatus, IncidentStatus
-from lazarus_tasks.store.documents import Db, Document
+from lazarus_tasks.store.documents import IS_TEXT, Db, Document
+from lazarus_tasks.store.incidents import ON_TARGETS, OPEN
 
 # No further step starts after this many seconds.
 PATIENCE = 0.06
@@ -17,6 +18,9 @@ _SHOWN = (
     *("firstSeen", "lastSeen", "activity", "resolution", "reason", "outageId", "acknowledgedBy"),
 )
 _ROW: Document = dict.fromkeys(_SHOWN, 1) | {"message": {"$substrCP": ["$message", 0, 300]}}
+_TERM = re.compile(r'["“„]([^"“”]*)(?:["“”]|$)|(\S+)')
+# MongoDB merges this many runs of an index in order, and would sort more.
+_FEW_INSTANCES = 40
 _NEWEST = ("_id", -1)
 _ESCALATIONS_RANKED = 500
 ESCALATED_OUTAGES: Document = {"status": IncidentStatus.ESCALATED, "leadId": None}
@@ -37,11 +41,11 @@ class Search:
     def incidents(self, text: str, filters: Document, limit: int, after: str | None) -> Found:
         """Newest first. A text index would slow every report, so this walks an index in steps."""
         wanted = {field: value for field, value in filters.items() if value is not None}
-        if not after and (named := self._named(text.strip(), wanted)):
+        if not after and (named := self._named(text.strip().strip('"'), wanted)):
             return Found(named, None)
         field = _narrowest(wanted)
         walked, index = ({field: wanted[field]}, [(field, 1), _NEWEST]) if field else ({}, "_id_")
-        if words := text.split():
+        if words := _terms(text):
             wanted["$and"] = [_somewhere(word) for word in words]
         rows: list[Document] = []
         deadline = time.monotonic() + PATIENCE
@@ -60,6 +64,27 @@ class Search:
             if time.monotonic() > deadline:
                 oldest = self._incidents.find_one({"_id": after}, {"firstSeen": 1})
                 return Found(rows, after, oldest["firstSeen"] if oldest else None)
+
+    def with_instances(self, target: str) -> Document | re.Pattern[str]:
+        """A filter for the incidents of a target and of its instances."""
+        names, last = [target], f"{target}/"
+        while len(names) <= _FEW_INSTANCES:
+            later = {"target": {"$gt": last, "$lt": f"{target}0"}}
+            found = self._incidents.find_one(later, {"_id": 0, "target": 1}, sort=[("target", 1)])
+            if found is None:
+                return {"$in": names}
+            names.append(last := found["target"])
+        return re.compile(f"^{re.escape(target)}(/|$)")
+
+    def subjects(self, ids: list[str]) -> dict[str, Document]:
+        """By its own id and its actions': the incidents that these ids belong to."""
+        named = {"$or": [{"_id": {"$in": ids}}, {"actions.id": {"$in": ids}}]}
+        fields = ["target", "component", "actions.id", "actions.type"]
+        return {
+            name: incident
+            for incident in (self._incidents.find(named, fields) if ids else ())
+            for name in (incident["_id"], *(action["id"] for action in incident["actions"]))
+        }
 
     def newest(self, limit: int) -> list[Document]:
         return list(self._incidents.find({}, _ROW).sort([_NEWEST]).limit(limit))
@@ -83,6 +108,30 @@ class Search:
         found = self._incidents.find(ESCALATED_OUTAGES, fields, hint=index)
         return [_row(document) for document in found.sort([_NEWEST]).limit(_ESCALATIONS_RANKED)]
 
+    def open_on_targets(self) -> dict[str, dict[str, int]]:
+        """By target: how many of its incidents are open for each reason."""
+        steps: list[Document] = [
+            {"$match": {"status": OPEN, "target": IS_TEXT}},
+            {"$group": {"_id": {"on": "$target", "why": "$reason"}, "count": {"$sum": 1}}},
+        ]
+        found: dict[str, dict[str, int]] = {}
+        for row in self._incidents.aggregate(steps, hint=dict(ON_TARGETS), batchSize=10_000):
+            found.setdefault(row["_id"]["on"], {})[row["_id"].get("why")] = row["count"]
+        return found
+
+    def held_back(self) -> dict[str, str]:
+        """By target: what its approved remedy waits for."""
+        waiting = {"status": ActionStatus.PENDING, "waitingFor": IS_TEXT}
+        found = self._incidents.find(
+            {"live": True, "actions": {"$elemMatch": waiting}},
+            {"target": 1, "actions.waitingFor": 1},
+            hint=[("live", 1), ("target", 1)],
+        )
+        return {
+            each["target"]: next(filter(None, (a.get("waitingFor") for a in each["actions"])))
+            for each in found
+        }
+
     def heal_times(self, since: datetime, until: datetime) -> list[int]:
         """Milliseconds from first report to verification, shortest first."""
         healed: Document = {"resolution": "verified", "resolvedAt": {"$gte": since, "$lt": until}}
@@ -103,11 +152,18 @@ def _narrowest(wanted: Document) -> str | None:
     """Nearly every stored incident is resolved, so any other status narrows most."""
     if wanted.get("status", IncidentStatus.RESOLVED) != IncidentStatus.RESOLVED:
         return "status"
-    return next((field for field in ("target", "component", "status") if field in wanted), None)
+    exact = {field for field, value in wanted.items() if not isinstance(value, re.Pattern)}
+    return next((field for field in ("target", "component", "status") if field in exact), None)
 
 
-def _somewhere(word: str) -> Document:
-    literal = {"$regex": re.escape(word), "$options": "i"}
+def _terms(text: str) -> list[str]:
+    """Words, and phrases in quotes. A phone types curly ones."""
+    found = ("".join(term).strip() for term in _TERM.findall(text))
+    return [term for term in found if term]
+
+
+def _somewhere(term: str) -> Document:
+    literal = {"$regex": r"\s+".join(map(re.escape, term.split())), "$options": "i"}
     return {"$or": [{field: literal} for field in _SEARCHED]}
 
 

@@ -50,6 +50,9 @@ class Direct:
     def recover(self, name: str, hint: str, evidence: str, at: datetime) -> None:
         self._publish(ingest.report_recovery(self._services, name, hint, evidence, at))
 
+    def note_limits(self, name: str, facts: dict[str, Any]) -> None:
+        self._services.store.presence.note_limits(name, facts)
+
     def note_probes(self, probes: dict[str, dict[str, Any]]) -> None:
         self._services.store.presence.note_probes(probes)
 

@@ -3,13 +3,14 @@
 import time
 from collections import defaultdict
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import psutil
 
 from lazarus_tasks.healers import Fault, Healer, figures
-from lazarus_tasks.healers.limits import ON_PROCESSES, Measure, Meter, type_of
+from lazarus_tasks.healers.gauges import Measure
+from lazarus_tasks.healers.limits import ON_PROCESSES, Meter, type_of
 from lazarus_tasks.model.base import spell, utcnow
 from lazarus_tasks.watch.findings import Findings
 from lazarus_tasks.watch.outlet import Outlet, log
@@ -17,6 +18,7 @@ from lazarus_tasks.watch.trends import Course
 
 HINT = "lazarus:limit:"
 EVERY = timedelta(seconds=5)
+NOTE_EVERY = timedelta(seconds=50)
 _REPEAT = 10.0
 _LEAKS = ("memory", "openFiles")
 
@@ -28,6 +30,8 @@ class LimitWatch:
         self._limits: object = None
         self._courses: dict[str, Course] = defaultdict(Course)
         self._unmeasured: set[str] = set()
+        self._peaks: dict[str, float] = {}
+        self._noted: tuple[datetime, dict[str, Fault]] | None = None
 
     def look(self, target: Healer) -> None:
         assert target.limits
@@ -52,6 +56,26 @@ class LimitWatch:
                     self._findings.report(target, target.name, hint, event)
             elif measure.reading.fault is Fault.GONE:
                 self._findings.recover(target.name, hint, said)
+        self._note(target, measures, looked_at)
+
+    def _note(self, target: Healer, measures: dict[str, Measure], at: datetime) -> None:
+        """For the console: at once when a limit is crossed, and else about once a minute."""
+        faults = {name: measure.reading.fault for name, measure in measures.items()}
+        for name, measure in measures.items():
+            if faults[name] is not Fault.CANNOT_TELL:
+                self._peaks[name] = max(measure.level, self._peaks.get(name, 0))
+        if self._noted and self._noted[1] == faults and at - self._noted[0] < NOTE_EVERY:
+            return
+        limits = {
+            name: {
+                "fault": faults[name],
+                "evidence": self._outlet.clean(measure.reading.evidence),
+                "peak": self._peaks.get(name),
+            }
+            for name, measure in measures.items()
+        }
+        self._outlet.note_limits(target.name, {"at": at, "limits": limits})
+        self._noted, self._peaks = (at, faults), {}
 
     def _fault(self, target: Healer, name: str, measure: Measure) -> dict[str, Any] | None:
         assert target.limits

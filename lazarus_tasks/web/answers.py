@@ -1,6 +1,7 @@
 """Reading requests within limits, and answering errors in one shape."""
 
 import asyncio
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -43,12 +44,23 @@ def explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"][1:])) or "body"
+        if first["type"] == "string_pattern_mismatch":
+            return 400, f"{where}: {_mismatch(first['input'], first['ctx']['pattern'])}"
         return 400, f"{where}: {first['msg'].removeprefix('Value error, ')}"
     if isinstance(error, STORE_ERRORS):
         return 503, f"{failed_store(error)} is away or full. Try again shortly; /health says more."
     return next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500), str(
         error
     )
+
+
+def _mismatch(given: str, pattern: str) -> str:
+    """In words, since a regular expression tells few people what to send."""
+    if choices := re.search(r"\^\(([\w|-]+)\)\$", pattern):
+        return f"{given[:80]!r} is not one of {choices[1].replace('|', ', ')}"
+    if not given.isprintable():
+        return "must not hold a control character"
+    return f"{given[:80]!r} cannot be used here; check that all of it was copied"
 
 
 def refusal(status: int, why: str, /, **more: Any) -> Json:

@@ -27,6 +27,7 @@ from lazarus_tasks.web.routes import (
     outages,
     reporting,
     silences,
+    targets,
     waiting,
 )
 
@@ -55,9 +56,10 @@ def make_server(
     )
     api.state.context = context
     api.get("/health", responses={503: {"description": "Unhealthy."}})(health)
-    for module in (reporting, waiting, adapters, lists, control, silences, insight, links, console):
+    for module in (reporting, waiting, adapters, lists, targets, control, silences, insight):
         api.include_router(module.router)
-    api.include_router(outages.router)
+    for module in (links, console, outages):
+        api.include_router(module.router)
     for kind in EXPECTED:
         api.add_exception_handler(kind, _on_error)
 

@@ -11,12 +11,14 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import IncidentStatus, Severity
+from lazarus_tasks.model.outage import Reason
+from lazarus_tasks.operate import audit, overview
 from lazarus_tasks.store import search
 from lazarus_tasks.store.connection import Store
 from lazarus_tasks.store.incidents import OPEN
 from lazarus_tasks.web.answers import Json
 from lazarus_tasks.web.context import Ctx
-from lazarus_tasks.web.routes.lists import After
+from lazarus_tasks.web.routes.lists import After, Limit, paged
 from lazarus_tasks.web.shapes import Name
 
 # Left out of /openapi.json: these routes change with the pages that use them.
@@ -33,6 +35,13 @@ _FILES = {
     path.relative_to(_STATIC).as_posix(): path
     for path in _STATIC.rglob("*")
     if path.suffix in _TYPES
+}
+_STATUSES: dict[str, dict[str, Any]] = {
+    "OPEN": {"status": OPEN},
+    **{status: {"status": status} for status in IncidentStatus},
+    "HEALED": {"status": IncidentStatus.RESOLVED, "resolution": "verified"},
+    "UNPROVEN": {"status": IncidentStatus.RESOLVED, "resolution": "unverified"},
+    "ROLLED_BACK": {"status": IncidentStatus.ESCALATED, "reason": Reason.ROLLED_BACK},
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -67,22 +76,35 @@ def me(request: Request, context: Ctx) -> Json:
     return Json({"name": name, "readOnly": read_only, "now": utcnow()})
 
 
+@router.get("/api/console/status")
+def status(context: Ctx) -> Json:
+    """Without the targets: every page asks for it every two seconds."""
+    return Json(overview.status(context.services, with_targets=False))
+
+
+@router.get("/api/console/audit")
+def acts(context: Ctx, limit: Limit = 20, after: After = None, target: Name | None = None) -> Json:
+    return paged(audit.page(context.services, limit, after, target))
+
+
 @router.get("/api/console/incidents")
 def incidents(
     context: Ctx,
     q: Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$")] = "",
-    status: Annotated[str | None, Query(pattern=f"^(OPEN|{'|'.join(IncidentStatus)})$")] = None,
+    status: Annotated[str | None, Query(pattern=f"^({'|'.join(_STATUSES)})$")] = None,
     severity: Severity | None = None,
     target: Name | None = None,
     component: Name | None = None,
     limit: Annotated[int, Query(ge=1, le=100)] = 25,
     after: After = None,
 ) -> Json:
-    filters = {
-        "status": OPEN if status == "OPEN" else status,
+    services, target = context.services, (target or "").strip()
+    declared = services.settings.targets.get(target)
+    has_instances = declared and declared.each
+    filters = _STATUSES.get(status or "", {}) | {
         "severity": severity,
-        "target": target,
-        "component": component,
+        "target": services.store.search.with_instances(target) if has_instances else target or None,
+        "component": (component or "").strip() or None,
     }
     found = context.services.store.search.incidents(q, filters, limit, after)
     return Json(

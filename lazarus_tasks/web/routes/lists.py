@@ -37,12 +37,6 @@ def status(context: Ctx) -> Json:
     return Json(overview.status(context.services))
 
 
-@router.get("/targets")
-def targets(context: Ctx) -> Json:
-    """List the targets with their state."""
-    return Json({"items": overview.targets(context.services), "next": None})
-
-
 @router.get("/incidents")
 def incidents(
     context: Ctx,

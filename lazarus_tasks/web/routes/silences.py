@@ -48,6 +48,14 @@ def silence(by: Acting, body: NewSilence) -> Json:
     return Json(silences.shown(made, by.services.settings, utcnow()))
 
 
+@router.post("/console/silences/preview", include_in_schema=False)
+def preview(context: Ctx, match: SilenceMatch) -> Json:
+    """The targets that a silence would cover."""
+    written, declared = match.model_dump(), context.services.settings.targets
+    covered = Scope.model_validate(written).among(declared) if any(written.values()) else []
+    return Json({"targets": covered, "total": len(declared)})
+
+
 @router.delete("/silences/{silence_id}")
 def unsilence(silence_id: Name, by: Acting) -> Json:
     """End a one-off silence."""

@@ -24,12 +24,13 @@ def watching(folder, monkeypatch, config):
 
     monkeypatch.setattr(ingest, "report_target", report)
     monkeypatch.setattr(ingest, "report_recovery", recover)
+    presence = SimpleNamespace(note_probes=heard.probes.update, note_limits=lambda *_: None)
     services = SimpleNamespace(
         settings=settings_from(folder, config),
         host=None,
         home=Home(folder / ".lazarus"),
         intake=SimpleNamespace(clean=str),
-        store=SimpleNamespace(presence=SimpleNamespace(note_probes=heard.probes.update)),
+        store=SimpleNamespace(presence=presence),
     )
     stop = threading.Event()
 
