@@ -52,7 +52,7 @@ def test_every_example_has_its_commands():
 
 def test_the_healer_is_the_one_in_the_manual():
     source = (EXAMPLES / "healer" / "lamps.py").read_text()
-    assert source in (ROOT / "docs" / "healers.md").read_text()
+    assert source in (ROOT / "docs" / "architecture.md").read_text()
 
 
 @pytest.mark.parametrize("name", SERVERLESS)

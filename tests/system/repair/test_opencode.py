@@ -19,7 +19,7 @@ def model(prompt):
 
 
 def test_opencode_mends_a_script(world, monkeypatch):
-    page = (ROOT / "docs" / "script-patches.md").read_text()
+    page = (ROOT / "docs" / "scripts.md").read_text()
     [shown] = [text for text in re.findall(r"```yaml\n(.*?)```", page, re.S) if "opencode" in text]
     write_config(world.root, yaml.safe_load(shown))
     (world.bin / "opencode").symlink_to(tool("opencode"))
