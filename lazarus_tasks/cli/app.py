@@ -31,14 +31,14 @@ def _for_the_whole_process(data_dir: Path | None) -> Path | None:
 
 Config = Annotated[
     Path | None,
-    typer.Option("--config", "-c", help="Default: lazarus.yaml here or in a folder above."),
+    typer.Option("--config", "-c", help="The configuration. Default: lazarus.yaml here or above."),
 ]
 DataDir = Annotated[
     Path | None,
     typer.Option(
         envvar="LAZARUS_DATA_DIR",
         callback=_for_the_whole_process,
-        help="Default: .lazarus/ beside the configuration.",
+        help="The data directory. Default: .lazarus/ beside the configuration.",
     ),
 ]
 Url = Annotated[
@@ -46,9 +46,9 @@ Url = Annotated[
     typer.Option(envvar="LAZARUS_URL", help="The server. Default: found in the data directory."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="List at most so many.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="The most to list.")]
 After = Annotated[str | None, typer.Option(help="Continue after this id.")]
-Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Say more.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show more detail.")]
 
 
 def connect(url: str | None, data_dir: Path | None, config: Path | None = None) -> "Remote":

@@ -15,10 +15,14 @@ from lazarus_tasks.model.text import short
 if TYPE_CHECKING:
     from lazarus_tasks.settings.schema import Settings
 
-File = Annotated[str, typer.Argument(metavar="FILE", help="Events or a log; - for standard input.")]
+File = Annotated[
+    str, typer.Argument(metavar="FILE", help="A file of events or a log, or - for standard input.")
+]
 Component = Annotated[
     str | None,
-    typer.Option(help="For records that name none. Default: the file's name, if a target has it."),
+    typer.Option(
+        help="The component of records with none. Default: the target named like the file."
+    ),
 ]
 _NAMED_AT_MOST = 20
 

@@ -14,13 +14,22 @@ from lazarus_tasks.cli.output import complain, print_json, say, when
 if TYPE_CHECKING:
     from lazarus_tasks.cli.remote import Remote
 
-ActionId = Annotated[str, typer.Argument(metavar="ACTION", help="From `lazarus status`.")]
-IncidentId = Annotated[str, typer.Argument(metavar="INCIDENT", help="From `lazarus incidents`.")]
+ActionId = Annotated[str, typer.Argument(metavar="ACTION", help="Its id, from `lazarus status`.")]
+IncidentId = Annotated[
+    str, typer.Argument(metavar="INCIDENT", help="Its id, from `lazarus incidents`.")
+]
 Target = Annotated[str, typer.Argument(help="A target's name.")]
-Reason = Annotated[str, typer.Option(help="Kept in the timeline and the audit trail.")]
-Length = Annotated[str, typer.Option("--for", metavar="TIME", help="Such as 90s, 10m or 2h.")]
+Reason = Annotated[str, typer.Option(help="Why, for the timeline and the audit trail.")]
+Length = Annotated[
+    str, typer.Option("--for", metavar="TIME", help="For how long, such as 90s, 10m or 2h.")
+]
 Start = Annotated[
-    str | None, typer.Option("--from", metavar="TIME", help="Such as 2030-01-31T22:00, or 2h.")
+    str | None,
+    typer.Option(
+        "--from",
+        metavar="TIME",
+        help="When to begin: a time such as 2030-01-31T22:00, or a wait such as 2h.",
+    ),
 ]
 
 
@@ -77,9 +86,14 @@ def reject(
 @app.command()
 def modify(
     action: ActionId,
-    rung: Annotated[str | None, typer.Option(help="Its number from 1, or its action.")] = None,
+    rung: Annotated[
+        str | None, typer.Option(help="The rung to run instead: its number from 1, or its action.")
+    ] = None,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A declared parameter.")
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="NAME=VALUE", help="Choose the value of a declared parameter."
+        ),
     ] = None,
     url: Url = None,
     data_dir: DataDir = None,
@@ -206,7 +220,8 @@ def hold(
     target: Target,
     length: Length,
     command: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMMAND]", help="Hold only while it runs.")
+        list[str] | None,
+        typer.Argument(metavar="[-- COMMAND]", help="Run this, and end the hold when it ends."),
     ] = None,
     start: Start = None,
     reason: Reason = "",

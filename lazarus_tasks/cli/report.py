@@ -15,7 +15,9 @@ _UNITS = {"falseHeals": "{:,} known", "meanSecondsToHeal": "{:.1f}s"}
 
 @app.command()
 def report(
-    since: Annotated[str, typer.Option(metavar="TIME", help="Such as 12h or 30d.")] = "7d",
+    since: Annotated[
+        str, typer.Option(metavar="TIME", help="How far to look back, such as 12h or 30d.")
+    ] = "7d",
     config: Config = None,
     url: Url = None,
     data_dir: DataDir = None,

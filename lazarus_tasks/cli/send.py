@@ -17,17 +17,25 @@ def send(
     message: Annotated[
         str | None, typer.Argument(help="What went wrong, an event as JSON, or - to read events.")
     ] = None,
-    component: Annotated[str | None, typer.Option(help="It selects the target.")] = None,
-    error_type: Annotated[str | None, typer.Option("--type", help="Default: inferred.")] = None,
-    severity: Annotated[str | None, typer.Option(help="Default: ERROR.")] = None,
+    component: Annotated[
+        str | None, typer.Option(help="Who reports. This selects the target.")
+    ] = None,
+    error_type: Annotated[
+        str | None, typer.Option("--type", help="The error type. Default: inferred from the text.")
+    ] = None,
+    severity: Annotated[str | None, typer.Option(help="The severity. Default: ERROR.")] = None,
     instance: Annotated[str | None, typer.Option(help="The instance that reports.")] = None,
-    environment: Annotated[str | None, typer.Option(help="Such as production.")] = None,
+    environment: Annotated[
+        str | None, typer.Option(help="The environment, such as production.")
+    ] = None,
     context: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Add to the event's context.")
     ] = None,
     file: Annotated[
         Path | None,
-        typer.Option("--file", "-f", exists=True, dir_okay=False, help="Events or a log."),
+        typer.Option(
+            "--file", "-f", exists=True, dir_okay=False, help="Send the events in this file or log."
+        ),
     ] = None,
     heartbeat: Annotated[
         bool, typer.Option("--heartbeat", help="Send a heartbeat instead.")

@@ -14,7 +14,10 @@ from lazarus_tasks.cli.output import say, say_hanging
 if TYPE_CHECKING:
     from lazarus_tasks.tasks.node import Node
 
-Port = Annotated[int | None, typer.Option(min=0, max=65_535, help="Default: 7734. 0 picks one.")]
+Port = Annotated[
+    int | None,
+    typer.Option(min=0, max=65_535, help="The port. Default: server.port. 0 picks a free one."),
+]
 
 
 def _node(config: Path | None, data_dir: Path | None, host: str | None = None) -> "Node":
@@ -103,7 +106,9 @@ def worker(
         str | None,
         typer.Option(envvar="LAZARUS_HOST", help="Probe and heal the targets with this `host`."),
     ] = None,
-    concurrency: Annotated[int | None, typer.Option(min=1, help="Heals at once.")] = None,
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, help="How many heals to run at once.")
+    ] = None,
     config: Config = None,
     data_dir: DataDir = None,
 ) -> None:

@@ -66,7 +66,9 @@ def _with_what_runs(starter: str, output: Path) -> tuple[str, bool]:
 
 @app.command()
 def validate(
-    file: Annotated[Path | None, typer.Argument(help="Default: lazarus.yaml.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="The file to check. Default: lazarus.yaml.")
+    ] = None,
     config: Config = None,
     verbose: Verbose = False,
 ) -> None:
@@ -113,7 +115,9 @@ def test(
     remedy: Annotated[
         bool, typer.Option("--remedy", help="Really run its remedy too, through the server.")
     ] = False,
-    action: Annotated[str | None, typer.Option(help="Which remedy. Default: the first.")] = None,
+    action: Annotated[
+        str | None, typer.Option(help="The remedy to run. Default: the first.")
+    ] = None,
     config: Config = None,
     url: Url = None,
     data_dir: DataDir = None,

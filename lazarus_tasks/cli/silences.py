@@ -10,7 +10,10 @@ from lazarus_tasks.cli.control import Length, Reason, Start, moment
 from lazarus_tasks.cli.output import print_json, print_table, say, when
 from lazarus_tasks.model.text import short
 
-Only = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only its targets.")]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Cover only the targets that have this one."),
+]
 _FEW = 5
 
 
@@ -18,7 +21,8 @@ _FEW = 5
 def silence(
     length: Length,
     targets: Annotated[
-        list[str] | None, typer.Argument(metavar="[TARGET]...", help="Names or * patterns.")
+        list[str] | None,
+        typer.Argument(metavar="[TARGET]...", help="The targets, by name or * pattern."),
     ] = None,
     team: Only = None,
     host: Only = None,
@@ -66,7 +70,7 @@ def silences(url: Url = None, data_dir: DataDir = None, json: Json = False) -> N
 
 @app.command()
 def unsilence(
-    silence: Annotated[str, typer.Argument(help="From `lazarus silences`.")],
+    silence: Annotated[str, typer.Argument(help="Its id, from `lazarus silences`.")],
     url: Url = None,
     data_dir: DataDir = None,
     json: Json = False,

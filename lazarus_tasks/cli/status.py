@@ -21,7 +21,7 @@ _FEW_TARGETS, _FEW_ACTIONS = 30, 10
 
 @app.command()
 def status(
-    whole: Annotated[bool, typer.Option("--all", help="Leave no target or approval out.")] = False,
+    whole: Annotated[bool, typer.Option("--all", help="List every target and approval.")] = False,
     url: Url = None,
     data_dir: DataDir = None,
     json: Json = False,
@@ -101,7 +101,9 @@ def history(
     target: Filter = None,
     component: Filter = None,
     status: Filter = None,
-    script: Annotated[str | None, typer.Option("--script", "-s", help="Only its runs.")] = None,
+    script: Annotated[
+        str | None, typer.Option("--script", "-s", help="List only this script's runs.")
+    ] = None,
     limit: Limit = 20,
     after: After = None,
     config: Config = None,

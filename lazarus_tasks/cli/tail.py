@@ -20,12 +20,18 @@ def tail(
         list[str], typer.Argument(metavar="FILE...", help="Log files, or - for standard input.")
     ],
     component: Annotated[
-        str | None, typer.Option(help="Default: what the record names, else the file's stem.")
+        str | None,
+        typer.Option(help="The component. Default: the record's own, else the file's stem."),
     ] = None,
-    environment: Annotated[str | None, typer.Option(help="Default: what the record names.")] = None,
-    instance: Annotated[str | None, typer.Option(help="Default: what the record names.")] = None,
+    environment: Annotated[
+        str | None, typer.Option(help="The environment. Default: the record's own.")
+    ] = None,
+    instance: Annotated[
+        str | None, typer.Option(help="The instance. Default: the record's own.")
+    ] = None,
     min_severity: Annotated[
-        str, typer.Option(metavar="LEVEL", help="DEBUG, INFO, WARN, ERROR or CRITICAL.")
+        str,
+        typer.Option(metavar="LEVEL", help="The lowest severity to send, from DEBUG to CRITICAL."),
     ] = "ERROR",
     from_start: Annotated[
         bool, typer.Option("--from-start", help="Read a file never seen before from its start.")
