@@ -1,1 +1,1 @@
-"""The fault drill: break Lazarus at random under load, and check docs/promises.md."""
+"""The fault drill: break Lazarus under load, and check the promises in docs/concepts.md."""

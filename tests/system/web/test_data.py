@@ -138,7 +138,7 @@ def test_a_dump_restored_onto_servers_with_tls_goes_on_where_it_was(secured, bac
 
 
 def test_the_documented_redis_user_can_report_and_nothing_else(secured, outside):
-    page = (ROOT / "docs" / "security.md").read_text()
+    page = (ROOT / "docs" / "deployment.md").read_text()
     rule = next(line for line in page.splitlines() if line.startswith("ACL SETUSER"))
     secured.redis().execute_command(*rule.split())
     url = outside.redis_url(login="reporter:PASSWORD") + "&ssl_cert_reqs=required"

@@ -1,5 +1,7 @@
 """The site drill's configuration keeps to its rules, and its verdict can fail."""
 
+import re
+
 import pytest
 import yaml
 
@@ -8,12 +10,22 @@ from drills.site.site import FILES
 from drills.site.verdict import Result, shortcomings
 from tests.support import ROOT
 
+RECIPES = (ROOT / "docs/recipes.md").read_text()
+
 
 def test_the_manual_shows_the_configuration_that_is_run():
     text = (FILES / "lazarus.yaml").read_text()
-    assert f"```yaml\n{text}```" in (ROOT / "docs/outages.md").read_text()
+    assert f"```yaml\n{text}```" in RECIPES
     assert len(text.splitlines()) <= 90
     assert set(yaml.safe_load(text)) == {"defaults", "decision", "healing", "targets"}
+
+
+def test_each_outage_has_a_recipe_made_of_keys_that_the_drill_runs():
+    *recipes, whole = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", RECIPES, re.S))
+    assert len(recipes) == sum(not case.is_decoy for case in CASES)
+    for recipe in recipes:
+        for name, target in recipe["targets"].items():
+            assert set(target) <= set(whole["targets"][name]), name
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def test_nothing_else_writes_a_status():
 
 
 def test_the_manuals_diagram_and_reasons_are_the_table():
-    page = (ROOT / "docs/safety.md").read_text()
+    page = (ROOT / "docs/concepts.md").read_text()
     drawn = set(re.findall(r"^ +([A-Z]+) --> ([A-Z]+)", page, re.M))
     table = states.TRANSITIONS
     assert drawn == {
