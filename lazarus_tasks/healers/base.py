@@ -252,7 +252,12 @@ class Healer(Target):
         return [each.command for each in self.probe.all if each.command] if self.probe else []
 
     def missing_programs(self, *commands: Sequence[str] | None) -> list[str]:
-        if not self.cwd.is_dir():
+        try:
+            # With the dot, this also takes the permission to enter it.
+            os.stat(f"{self.cwd}/.")  # noqa: PTH116
+        except PermissionError:
+            return [f"Lazarus's user may not enter its working directory {self.cwd}"]
+        except OSError:
             return [f"its working directory {self.cwd} does not exist"]
         path = process.child_environment(self.env).get("PATH")
         programs = [command[0] for command in commands if command]

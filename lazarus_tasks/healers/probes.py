@@ -84,10 +84,15 @@ def _look(probe: Probe, cwd: Path, env: Mapping[str, str]) -> Reading:
     done = process.run(probe.command, timeout=seconds, cwd=cwd, env=env)
     said = f"`{shlex.join(probe.command)}` {done.summary()}"
     if done.code is None and not done.timed_out:
-        return Reading.cannot_tell(said)
+        return _unusable(said)
     if done.ok and probe.contains and probe.contains not in done.stdout:
         return Reading.present(f"{said}, without {probe.contains!r}")
     return Reading.gone(said) if done.ok else Reading.present(said)
+
+
+def _unusable(said: str) -> Reading:
+    """The watcher tells a person. A reported fault still gets its remedy, as with no probe."""
+    return replace(Reading.cannot_tell(said), cause=ErrorType.CONFIG_ERROR)
 
 
 def _http(probe: Probe, url: str, seconds: float) -> Reading:
@@ -103,7 +108,7 @@ def _http(probe: Probe, url: str, seconds: float) -> Reading:
     except httpx.TimeoutException:
         return Reading.unanswered(f"GET {url} did not answer within {seconds:g}s")
     except httpx.InvalidURL as error:
-        return Reading.cannot_tell(f"{url} cannot be requested: {error}")
+        return _unusable(f"{url} cannot be requested: {error}")
     except httpx.HTTPError as error:
         return _failure(f"GET {url} failed: {error or type(error).__name__}", error)
 
@@ -164,7 +169,7 @@ def _tcp(address: str, seconds: float) -> Reading:
     try:
         socket.create_connection((host.strip("[]"), int(port)), seconds).close()
     except (ValueError, OverflowError):
-        return Reading.cannot_tell(f"{address} is not host:port")
+        return _unusable(f"{address} is not host:port")
     except OSError as error:
         return _failure(f"{address} accepts no connection: {error}", error)
     return Reading.gone(f"{address} accepts connections")

@@ -43,6 +43,7 @@ def stack(tmp_path_factory):
                 "probe": {"http": f"https://{secure}/", "timeout": "20s"},
                 "restart": ["touch", "x"],
             },
+            "locked": often | {"probe": {"command": ["./greedy.py"]}, "start": ["touch", "x"]},
             "silent": {
                 "kind": "service",
                 "probe": passes,
@@ -88,6 +89,11 @@ def test_a_certificate_is_renewed_before_it_expires(stack):
 def test_a_target_that_fails_two_probes_in_three_is_restarted(stack):
     (stack.folder / "flaky").touch()
     assert "probes failed" in healed(stack, "flaky", "service_down")["message"]
+
+
+def test_a_probe_that_may_not_be_run_goes_to_a_person_and_starts_nothing(stack):
+    assert "Permission denied" in stack.incident(target="locked", status="ESCALATED")["message"]
+    assert not (stack.folder / "x").exists()
 
 
 def test_an_untrusted_certificate_goes_to_a_person_and_restarts_nothing(stack):
