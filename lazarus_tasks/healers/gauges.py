@@ -27,6 +27,10 @@ class Unmeasurable(LazarusError):
     pass
 
 
+class NotMeasuredYet(Unmeasurable):
+    """The figure is worth waiting for."""
+
+
 @dataclass(frozen=True)
 class Measure:
     reading: Reading

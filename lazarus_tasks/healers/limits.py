@@ -75,6 +75,8 @@ class Meter:
         }
         try:
             return ways[name]()
+        except gauges.NotMeasuredYet as error:
+            return Measure(Reading.leave_alone(str(error)))
         except psutil.AccessDenied as error:
             why = f"Lazarus's user may not inspect pid {error.pid}"
         except LazarusError as error:

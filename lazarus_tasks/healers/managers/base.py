@@ -149,8 +149,8 @@ class Manager(Connection):
         return None
 
     @abstractmethod
-    def missing_permissions(self) -> list[str]:
-        """What `restart` would be refused, each with the least grant that would do."""
+    def missing_permissions(self, with_usage: bool) -> list[str]:
+        """What `restart` or `usage` would be refused, each with the least grant that would do."""
 
 
 def local_pid(pid: int, started: float) -> int | None:

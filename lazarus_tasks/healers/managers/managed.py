@@ -104,8 +104,9 @@ class Managed(Healer):
         return verdict.after_restart(state, partial(self.own_health, job.state_dir))
 
     def problems(self) -> list[str]:
+        measured = bool(self.limits and (self.limits.memory or self.limits.cpu))
         try:
-            missing = self.manager.missing_permissions() if self.manager else []
+            missing = self.manager.missing_permissions(measured) if self.manager else []
         except ManagerError as error:
             missing = [str(error)]
         return super().problems() + missing

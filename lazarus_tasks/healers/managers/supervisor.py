@@ -228,7 +228,7 @@ class Supervisor(Supervisord, Manager):
         whole = (after_cut(text) if cut else text for text, _, cut in tails)
         return "\n".join(last_lines(text, lines) for text in whole if text.strip())
 
-    def missing_permissions(self) -> list[str]:
+    def missing_permissions(self, with_usage: bool) -> list[str]:
         # Whoever may ask supervisord may also command it.
         self._call("getProcessInfo", self.program)
         return []

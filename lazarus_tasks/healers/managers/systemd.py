@@ -142,7 +142,7 @@ class Unit(Systemd, Manager):
         cpu = figures.get("CPUUsageNSec")
         return Usage(figures.get("MemoryCurrent"), figures.get("MemoryMax"), cpu and cpu / 1e9)
 
-    def missing_permissions(self) -> list[str]:
+    def missing_permissions(self, with_usage: bool) -> list[str]:
         self._properties("Id")
         # polkit lets only root ask about a particular unit. But systemd asks polkit before it
         # rejects this job mode, which is valid only for `stop`, so nothing is restarted.

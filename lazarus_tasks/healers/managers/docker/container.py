@@ -61,12 +61,12 @@ class Container(Engine, Manager):
     def logs(self, lines: int = 20) -> str:
         return "\n".join(self._logs(container, lines) for container, _ in self._inspect())
 
-    def usage(self) -> Usage:
+    def usage(self) -> Usage | None:
         """Of a service, that of its largest container."""
         running = (c for c, _ in self._inspect() if c["State"]["Running"])
-        return max(map(self._usage, running), key=lambda u: u.memory or 0, default=Usage())
+        return max(map(self._usage, running), key=lambda u: u.memory or 0, default=None)
 
-    def missing_permissions(self) -> list[str]:
+    def missing_permissions(self, with_usage: bool) -> list[str]:
         self._inspect()
         # A proxy that forbids restarts refuses this. The engine has no container of such a name.
         with suppress(NotThere):

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import yaml
 
-from lazarus_tasks.healers.managers.kubernetes.cluster import Cluster
+from lazarus_tasks.healers.managers.kubernetes.cluster import KINDS, Cluster
+
+METRICS = "metrics.k8s.io"
 
 
 class Need(NamedTuple):
@@ -14,19 +16,32 @@ class Need(NamedTuple):
     name: str = ""
 
 
-def needs_of(kind: str, name: str) -> list[Need]:
+_REPLICA_SETS = Need("apps", "replicasets", ("list",))
+_PODS = (
+    Need("", "pods", ("list",)),
+    Need("", "pods/eviction", ("create",)),
+    Need("", "pods/log", ("get",)),
+)
+# A discovery rule may come to select any workload.
+NEEDS_OF_A_RULE = [
+    *(Need("apps", f"{kind}s", ("get", "list", "patch")) for kind in KINDS),
+    _REPLICA_SETS,
+    *_PODS,
+]
+
+
+def needs_of(kind: str, name: str, with_usage: bool) -> list[Need]:
     return [
         Need("apps", f"{kind}s", ("get", "patch"), name),
-        *([Need("apps", "replicasets", ("list",))] if kind == "deployment" else ()),
-        Need("", "pods", ("list",)),
-        Need("", "pods/eviction", ("create",)),
-        Need("", "pods/log", ("get",)),
+        *([_REPLICA_SETS] if kind == "deployment" else ()),
+        *_PODS,
+        *([Need(METRICS, "pods", ("list",))] if with_usage else ()),
     ]
 
 
 def missing(cluster: Cluster, needs: list[Need]) -> list[str]:
     denied = [
-        f"{verb} {need.resource}"
+        f"{verb} {need.resource}" + f".{METRICS}" * (need.group == METRICS)
         for need in needs
         for verb in need.verbs
         if not _may(cluster, need, verb)
@@ -51,7 +66,7 @@ def _role(namespace: str, needs: list[Need]) -> str:
     role = {
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "Role",
-        "metadata": {"name": f"lazarus-{needs[0].name}", "namespace": namespace},
+        "metadata": {"name": f"lazarus-{needs[0].name or 'discovery'}", "namespace": namespace},
         "rules": [
             {"apiGroups": [need.group], "resources": [need.resource], "verbs": list(need.verbs)}
             | ({"resourceNames": [need.name]} if need.name else {})

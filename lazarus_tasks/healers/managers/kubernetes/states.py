@@ -51,7 +51,7 @@ def judge(
     if not wanted or workload["spec"].get("paused"):
         how = "is paused" if wanted else "was scaled to zero"
         return Verdict(State(Phase.STOPPED, f"{name} {how}"))
-    live = sorted(filter(_is_live, pods), key=lambda pod: pod["metadata"]["creationTimestamp"])
+    live = sorted(filter(is_live, pods), key=lambda pod: pod["metadata"]["creationTimestamp"])
     unready = [pod for pod in live if condition(pod, "Ready").get("status") != "True"]
     if is_stuck(workload):
         why = f"the rollout of {name} has passed its deadline"
@@ -79,7 +79,7 @@ def judge(
     return Verdict(state, ran or bad, None if ran else _trouble(bad[0], now))
 
 
-def _is_live(pod: Object) -> bool:
+def is_live(pod: Object) -> bool:
     ended = pod["status"].get("phase") in ("Succeeded", "Failed")
     return not ended and "deletionTimestamp" not in pod["metadata"]
 

@@ -9,8 +9,8 @@ from pydantic import AfterValidator
 
 from lazarus_tasks.healers.base import HealError
 from lazarus_tasks.healers.managers import listings
-from lazarus_tasks.healers.managers.base import Manager, Phase, State, Usage
-from lazarus_tasks.healers.managers.kubernetes import access, releases, states
+from lazarus_tasks.healers.managers.base import Found, Manager, ManagerError, Phase, State, Usage
+from lazarus_tasks.healers.managers.kubernetes import access, metrics, releases, states
 from lazarus_tasks.healers.managers.kubernetes.cluster import KINDS, Cluster, Object, Refused
 from lazarus_tasks.healers.managers.kubernetes.states import name_of
 from lazarus_tasks.model.base import utcnow
@@ -101,23 +101,22 @@ class Workload(Cluster, Manager):
             return answer.body.decode(errors="replace").rstrip()
         return ""
 
-    def usage(self) -> Usage | None:
-        """That of its largest pod, if the cluster has a metrics server."""
-        from kubernetes.utils import parse_quantity
+    def usage(self) -> Usage:
+        workload = self._get()
+        return metrics.of_largest(self, _selector(workload), self._pods(workload))
 
-        path = f"/apis/metrics.k8s.io/v1beta1/namespaces/{self.space}/pods"
-        pods, _ = self.every(path, labelSelector=_selector(self._get()))
-
-        def largest(figure: str) -> float:
-            amounts = ([each["usage"][figure] for each in pod["containers"]] for pod in pods)
-            return max(float(sum(map(parse_quantity, of_pod))) for of_pod in amounts)
-
-        return Usage(int(largest("memory")), cpu_cores=largest("cpu")) if pods else None
-
-    def missing_permissions(self) -> list[str]:
-        if not (found := access.missing(self, access.needs_of(self.kind, self.name))):
+    def missing_permissions(self, with_usage: bool) -> list[str]:
+        if not (found := access.missing(self, access.needs_of(self.kind, self.name, with_usage))):
             self._get()
         return found
+
+    def inventory(self) -> list[Found]:
+        try:
+            return super().inventory()
+        except Refused as refusal:
+            if refusal.status == 403 and (found := access.missing(self, access.NEEDS_OF_A_RULE)):
+                raise ManagerError(found[0], final=True) from None
+            raise
 
     def _ask_state(self) -> State:
         workload, verdict = self._look()
