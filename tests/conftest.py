@@ -6,8 +6,9 @@ import pytest
 from xdist.scheduler import LoadScopeScheduling
 
 # The longest start first, so that no worker is left to finish one alone. The files of a folder
-# that is named here share one `lazarus up`, and so stay on one worker.
+# that is named here share one `lazarus up` or one guest, and so stay on one worker.
 LONGEST = (
+    "tests/platforms/on_guest/",
     "tests/system/operate/",
     "tests/system/web/",
     "tests/system/stages/test_outages.py",

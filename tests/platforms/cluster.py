@@ -1,4 +1,4 @@
-"""A real Kubernetes control plane on loopback. It has no nodes: see kubelet.py."""
+"""A real Kubernetes control plane on loopback. Its one node is a stand-in: see kubelet.py."""
 
 import json
 import secrets
@@ -12,15 +12,17 @@ import yaml
 from tests.support import free_port, tool, wait_for
 
 _CONTROLLERS = "deployment,replicaset,statefulset,disruption,garbagecollector"
+# Each with its group.
+_USERS = {"admin": "system:masters", "lazarus": "none", "finder": "none", "measurer": "none"}
 
 
 class Cluster:
-    """`admin` may do anything, and `lazarus` nothing until a role is bound to it."""
+    """`admin` may do anything, and the others nothing until a role is bound to them."""
 
     def __init__(self, folder):
         self.folder, self._running = folder, ExitStack()
         self._port = free_port()
-        self._tokens = {user: secrets.token_hex(16) for user in ("admin", "lazarus")}
+        self._tokens = {user: secrets.token_hex(16) for user in _USERS}
 
     def __enter__(self):
         with ExitStack() as self._running:
@@ -40,7 +42,9 @@ class Cluster:
             [*making, "-keyout", key, "-out", certificate], check=True, capture_output=True
         )
         (folder / "tokens.csv").write_text(
-            "{admin},admin,1,system:masters\n{lazarus},lazarus,2\n".format(**self._tokens)
+            "".join(
+                f"{self._tokens[user]},{user},{user},{group}\n" for user, group in _USERS.items()
+            )
         )
         self._start(
             "etcd",
@@ -122,9 +126,19 @@ class Cluster:
     def apply(self, *things):
         self.kubectl("apply", "-f", "-", input="\n".join(map(json.dumps, things)))
 
+    def allows(self, user, verb, need):
+        resource, _, part = need.resource.partition("/")
+        asked = {"namespace": "default", "verb": verb, "group": need.group, "name": need.name}
+        asked |= {"resource": resource, "subresource": part}
+        review = {"spec": {"user": user, "resourceAttributes": asked}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        return self.api.post(path, json=review).json()["status"]["allowed"]
+
     def pods(self, app):
+        """Less those that are ending."""
         found = self.api.get("/api/v1/pods", params={"labelSelector": f"app={app}"}).json()
-        return {pod["metadata"]["name"]: pod for pod in found["items"]}
+        live = (pod for pod in found["items"] if "deletionTimestamp" not in pod["metadata"])
+        return {pod["metadata"]["name"]: pod for pod in live}
 
     def _start(self, program, *arguments):
         with (self.folder / f"{program}.log").open("wb") as log:

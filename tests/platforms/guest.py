@@ -27,8 +27,8 @@ tar c . | docker import - busybox
 
 
 class Guest:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, *more_options):
+        self.folder, self._more_options = folder, more_options
         self.docker_host = f"unix://{folder}/docker.sock"
         self._port, self._running = free_port(), ExitStack()
 
@@ -52,6 +52,7 @@ class Guest:
             *("-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off no_timer_check"),
             *("-drive", f"file={IMAGE}/disk.img,format=raw,if=virtio", "-device", "virtio-rng-pci"),
             *("-nic", f"user,model=virtio,restrict=on,hostfwd=tcp:127.0.0.1:{self._port}-:22"),
+            *self._more_options,
         )
 
         def logs_in(user):
@@ -91,10 +92,10 @@ class Guest:
         with httpx.Client(transport=transport, timeout=PATIENCE, trust_env=False) as client:
             return client.request(method, f"http://localhost{path}")
 
-    def port(self):
-        """A free port on this machine's loopback that leads to the same one in the guest."""
+    def port(self, inside=None):
+        """A free port on this machine's loopback that leads to the same one, or to `inside`."""
         port = free_port()
-        self._forward("-L", f"127.0.0.1:{port}:127.0.0.1:{port}")
+        self._forward("-L", f"127.0.0.1:{port}:127.0.0.1:{inside or port}")
         return port
 
     def lend(self, port):
@@ -118,16 +119,8 @@ class Guest:
 
     def _ssh(self, user, *options):
         return [
-            *(
-                shutil.which("ssh"),
-                "-q",
-                "-F",
-                "none",
-                "-i",
-                str(IMAGE / "key"),
-                "-p",
-                str(self._port),
-            ),
+            *(shutil.which("ssh"), "-q", "-F", "none"),
+            *("-i", str(IMAGE / "key"), "-p", str(self._port)),
             *("-o", "BatchMode=yes", "-o", "IdentitiesOnly=yes", "-o", "IdentityAgent=none"),
             *("-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null"),
             *("-S", str(self.folder / user), *options, f"{user}@127.0.0.1"),

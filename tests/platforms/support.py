@@ -1,9 +1,36 @@
-"""A managed target, with the patience that an emulated guest needs."""
+"""Commands and a managed target, with the patience that an emulated guest needs."""
 
-from lazarus_tasks.healers import Fault
+import re
+
+from lazarus_tasks.healers import Fault, limits
 from tests.platforms.guest import PATIENCE
-from tests.support import wait_for
-from tests.system.healers.support import Patient
+from tests.stack import clean_environment
+from tests.support import event, job_for, lazarus, wait_for
+from tests.system.healers.support import Patient, without_managers
+
+
+def check(folder):
+    """What `lazarus check` says has failed, each with the lines that follow it."""
+    done = lazarus("check", cwd=folder, env=clean_environment())
+    parts = re.split(r"(?m)^(ok|warning|failed) +", done.stdout)
+    failed = [
+        text for level, text in zip(parts[1::2], parts[2::2], strict=True) if level == "failed"
+    ]
+    assert done.returncode == bool(failed), done.stdout + done.stderr
+    return failed
+
+
+def init(folder, **variables):
+    done = lazarus("init", "--discover", cwd=folder, env=without_managers(folder) | variables)
+    assert done.returncode == 0, done.stderr
+    return (folder / "lazarus.yaml").read_text()
+
+
+def has_healed(stack, target):
+    """Wait for an incident that ended with a verified remedy, and return it."""
+    return stack.incident(
+        lambda it: it.get("resolution") == "verified", 2 * PATIENCE, target=target
+    )
 
 
 class Managed(Patient):
@@ -39,8 +66,19 @@ class Managed(Patient):
     def is_left_alone(self, saying):
         assert self.becomes(Fault.CANNOT_TELL, saying).wait
 
-    def is_healed(self):
-        tried = self.attempt("RESTART_SERVICE")
+    def job(self, type="service_down", **error):
+        return job_for(self.settings, "it", "RESTART_SERVICE", event(type=type, **error))
+
+    def measures(self):
+        return limits.readings(self.healer, self.state_dir)
+
+    def keeps(self, name, text):
+        """Evidence that is not ready within two seconds is left out, so this tries again."""
+        job = self.job()
+        wait_for(lambda: text in self.healer.evidence(job).get(name, ""), PATIENCE, (name, text))
+
+    def is_healed(self, type="service_down", **error):
+        tried = self.attempt("RESTART_SERVICE", type, error)
         assert tried.outcome == "verified", tried.said
         return tried.said
 

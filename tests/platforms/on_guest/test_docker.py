@@ -2,11 +2,12 @@
 
 import os
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
 import pytest
 
+from lazarus_tasks.healers import Fault
 from tests.platforms.guest import PATIENCE
 from tests.platforms.support import Managed
 from tests.support import wait_for
@@ -30,26 +31,35 @@ def signal(guest, name, which):
     guest.sh(f"kill -{which} {guest.inspect(name)['State']['Pid']}")
 
 
+def serves(port):
+    with suppress(httpx.TransportError):
+        return httpx.get(f"http://127.0.0.1:{port}/", trust_env=False).text == "hi\n"
+
+
 @contextmanager
-def kept_out_of(socket):
+def kept_out_of(*paths):
     user = os.geteuid()
-    socket.chmod(0)
+    for path in paths:
+        path.chmod(0)
     # The mode does not bind root.
     os.seteuid(user or 65534)
     try:
         yield
     finally:
         os.seteuid(user)
-        socket.chmod(0o600)
+        for path in paths:
+            path.chmod(0o700)
 
 
 def test_a_crash_is_healed_and_a_stop_is_left_alone(guest, container):
     it = container("web")
     it.is_well("web runs in Docker")
-    assert it.healer.problems() == [] and it.manager.usage().memory > 0
-    assert it.manager.logs() == "last words"
+    assert it.healer.problems() == []
+    wait_for(lambda: it.manager.logs() == "last words", PATIENCE)
     signal(guest, "web", "KILL")
     it.is_down("was killed by SIGKILL")
+    it.keeps("manager's log", "last words")
+    it.keeps("manager's state", "was killed by SIGKILL")
     it.is_healed()
 
     # Its exit status is 1, as after a crash.
@@ -90,7 +100,24 @@ def test_a_hang_is_healed_and_those_that_share_its_network_follow(guest, contain
     done = it.healer.apply(it.jobs_of("service_down", 0)[0])
     assert done.message == "Docker restarted vpn, then torrent, which shares its network"
     it.is_well()
-    assert httpx.get(f"http://127.0.0.1:{back}/", timeout=PATIENCE, trust_env=False).text == "hi\n"
+    wait_for(lambda: serves(back), PATIENCE)
+
+
+def test_a_container_over_its_limits_is_restarted(guest, container):
+    glut = "busybox dd if=/dev/zero of=/dev/shm/a bs=1M count=40; while :; do :; done"
+    script = f"sh -c 'trap \"{glut}\" USR1; echo up; sleep 9999 & wait'"
+    limits = {"memory": "50%", "cpu": "3%"}
+    it = container("fat", "--network host -m 64m --cpus 0.25", script, limits=limits)
+
+    def are(fault):
+        return all(reading.fault is fault for reading in it.measures())
+
+    wait_for(lambda: it.manager.logs() == "up" and are(Fault.GONE), PATIENCE)
+    signal(guest, "fat", "USR1")
+    wait_for(lambda: are(Fault.PRESENT), PATIENCE)
+    assert it.manager.usage().memory_limit == 64 * 2**20
+    said = it.is_healed("memory_exhausted", context={"limit": "memory"})
+    assert said.startswith("Docker restarted fat;") and "(the limit is 50%)" in said
 
 
 def test_an_out_of_memory_kill_is_named(guest, container):
@@ -126,11 +153,17 @@ def test_a_container_that_someone_is_stopping_is_left_alone(guest, container):
     it.is_left_alone("someone is stopping stubborn")
 
 
-def test_an_engine_that_is_closed_to_us_or_frozen_is_no_outage(guest, container, tmp_path):
+def test_an_engine_that_is_closed_to_us_frozen_or_down_is_no_outage(guest, container, tmp_path):
     it = container("web")
     it.is_well()
-    with kept_out_of(guest.folder / "docker.sock"):
+    with kept_out_of(guest.folder / "docker.sock", tmp_path):
         it.is_left_alone("add it to the group docker")
+        problems = "\n".join(it.healer.problems())
+        assert "add it to the group docker" in problems and "may not enter its working" in problems
+
+    # This leads to a port of the guest on which no engine listens.
+    down = {"container": "web", "host": f"tcp://127.0.0.1:{guest.port()}"}
+    Managed(tmp_path, "docker", down).is_left_alone("cannot be reached")
 
     prefix = guest.inspect("web")["Id"][:4]
     Managed(tmp_path, "docker", {"container": prefix}).is_left_alone("has no container")

@@ -5,7 +5,9 @@ import os
 import pytest
 
 from lazarus_tasks.healers.managers import ManagerError, Phase
-from tests.platforms.support import Managed
+from tests.platforms.guest import PATIENCE
+from tests.platforms.support import Managed, check
+from tests.support import wait_for
 
 SLEEP = "ExecStart=/bin/sleep 9999"
 UNITS = {
@@ -19,7 +21,8 @@ UNITS = {
     "\n[Unit]\nStartLimitIntervalSec=1h\nStartLimitBurst=2",
     "loop": "ExecStart=/bin/sh -c 'exit 4'\nRestart=always\n[Unit]\nStartLimitIntervalSec=0",
     "oom": "ExecStart=/bin/busybox tail /dev/zero\nMemoryMax=12M",
-    "guarded": SLEEP,
+    # One start an hour, so that healing it takes both of the verbs that the rule grants.
+    "guarded": f"{SLEEP}\n[Unit]\nStartLimitIntervalSec=1h\nStartLimitBurst=1",
 }
 
 
@@ -52,7 +55,7 @@ def test_a_crash_is_explained_and_healed(guest, unit):
     assert it.manager.usage().memory > 0 and it.manager.usage().cpu_seconds > 0
     guest.sh("kill -SEGV $(systemctl show -P MainPID crash)")
     it.is_down("was killed by SIGSEGV")
-    assert "last words" in it.manager.logs()
+    wait_for(lambda: "last words" in it.manager.logs(), PATIENCE)
     it.is_healed()
 
 
@@ -70,6 +73,8 @@ def test_a_hang_is_seen_by_the_probe_and_healed(guest, unit, port, tmp_path):
 def test_what_a_person_stopped_is_left_alone(guest, unit, name, ends):
     it = unit(name)
     it.is_well()
+    # Its handler is in place once it sleeps.
+    wait_for(lambda: "sleep" in guest.sh(f"ps -eo unit,comm | grep ^{name}.service"), PATIENCE)
     assert guest.sh(f"systemctl stop {name}; systemctl show -P ActiveState {name}") == ends
     it.is_left_alone("was stopped")
     it.is_refused("was stopped")
@@ -97,12 +102,12 @@ def test_an_out_of_memory_kill_is_named(unit):
     unit("oom").is_down("was killed for running out of memory")
 
 
-def test_the_printed_polkit_rule_is_enough_and_no_more(guest, unit, monkeypatch):
-    it, other = unit("guarded"), unit("stop")
+def test_the_printed_polkit_rule_is_enough_and_no_more(guest, unit, monkeypatch, tmp_path):
+    other, it = unit("stop"), unit("guarded")
     it.is_well()
     monkeypatch.setenv("PATH", f"{guest.programs('lazarus')}:{os.environ['PATH']}")
     monkeypatch.setenv("LOGNAME", "lazarus")
-    (problem,) = it.healer.problems()
+    (problem,) = check(tmp_path)
     with pytest.raises(ManagerError, match="systemd-journal"):
         it.manager.logs()
 
@@ -117,13 +122,18 @@ def test_the_printed_polkit_rule_is_enough_and_no_more(guest, unit, monkeypatch)
 
     guest.write("/etc/polkit-1/rules.d/50-lazarus.rules", problem.partition("\n")[2])
     guest.sh("systemctl restart polkit")
-    assert it.healer.problems() == [] and it.state().phase is Phase.FAILED
+    assert check(tmp_path) == [] and it.state().phase is Phase.FAILED
     it.is_healed()
     assert other.healer.problems()
+    assert "authentication" in guest.sh("! systemctl stop guarded 2>&1", user="lazarus")
 
 
-def test_an_unknown_unit_or_a_slow_systemd_is_no_outage(unit, tmp_path):
+def test_an_unknown_unit_or_a_systemd_that_is_slow_or_down_is_no_outage(unit, tmp_path):
     unit("stop")
+    # The guest runs no manager for its users.
+    down = Managed(tmp_path, "systemd", {"unit": "stop", "user": True})
+    down.is_left_alone("Failed to connect to bus")
+    down.is_refused("cannot be asked")
     Managed(tmp_path, "systemd", {"unit": "nowhere"}).is_left_alone("has no unit nowhere.service")
     Managed(tmp_path, "systemd", {"unit": "stop", "timeout": "1ms"}).is_left_alone(
         "cannot be asked"

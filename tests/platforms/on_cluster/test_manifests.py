@@ -2,7 +2,7 @@
 
 import json
 
-from lazarus_tasks.healers.managers.kubernetes.access import needs_of
+from lazarus_tasks.healers.managers.kubernetes.access import NEEDS_OF_A_RULE, needs_of
 from lazarus_tasks.settings.schema import healer_kinds
 from tests.platforms.guest import PATIENCE
 from tests.support import ROOT, settings_from, wait_for
@@ -22,9 +22,6 @@ def test_the_manifests_are_accepted_and_cover_every_role(cluster, tmp_path):
     assert {tuple(p["spec"]["containers"][0]["args"][:2]) for p in get("pods")["items"]} == roles
     assert settings_from(tmp_path, get("configmap/lazarus")["data"]["lazarus.yaml"]).discover
 
-    account = "--as=system:serviceaccount:lazarus:lazarus"
-    for need in needs_of("deployment", "web"):
-        resource, _, part = need.resource.partition("/")
+    for need in [*needs_of("deployment", "web", with_usage=True), *NEEDS_OF_A_RULE]:
         for verb in need.verbs:
-            asked = ("auth", "can-i", account, verb, resource, f"--subresource={part}")
-            assert cluster.kubectl(*asked).strip() == "yes"
+            assert cluster.allows("system:serviceaccount:lazarus:lazarus", verb, need), need
