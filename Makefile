@@ -33,7 +33,7 @@ site-drill: .venv/.installed
 	$(BIN)/python -m drills.site
 
 fault-drill: .venv/.installed
-	$(BIN)/python -m drills.faults --faults 1000
+	$(BIN)/python -m drills.faults --faults 2000 --failovers 15
 
 # Pin the newest versions that pyproject.toml allows.
 pins:

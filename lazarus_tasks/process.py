@@ -21,7 +21,7 @@ _LOG_ROTATION = 8 * 1024 * 1024
 # What would let a program approve actions, or read and forge Lazarus's records.
 _PRIVATE = (
     *("LAZARUS_OPERATOR_TOKEN", "LAZARUS_HOST_TOKEN", "LAZARUS_FLOWER_PASSWORD"),
-    *("LAZARUS_MONGO_URL", "LAZARUS_REDIS_URL"),
+    *("LAZARUS_MONGO_URL", "LAZARUS_REDIS_URL", "LAZARUS_SENTINEL_PASSWORD"),
 )
 # Celery sets these in our workers. They would mislead a target that runs Celery itself.
 _CELERYS = ("CELERY_LOG_", "_MP_FORK_", "FORKED_BY_MULTIPROCESSING", "celery_dummy_proxy")

@@ -1,46 +1,63 @@
-"""python -m drills.faults --faults 1000 --seed 1"""
+"""python -m drills.faults --faults 2000 --failovers 15 --seed 1"""
 
 import argparse
+import re
 import shutil
 import signal
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import lazarus_tasks
-from drills.faults.drill import Drill, plan
+from drills.faults.drill import Drill
+from drills.faults.plan import plan, plan_failovers
+from drills.faults.replicated import ReplicatedRig
 from drills.faults.rig import Rig
+from drills.faults.verdict import Verdict
 
 _DEFAULT_LEASE = 8
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m drills.faults", description=__doc__)
-    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--faults", type=int, default=100, help="in all, fail-overs included")
+    parser.add_argument("--failovers", type=int, default=0, help="they need root and iproute2")
+    parser.add_argument("--only", type=re.compile, default="", help="a pattern for faults' names")
     parser.add_argument("--seed", type=int, default=1, help="fixes the faults and their order")
     parser.add_argument("--slack", type=float, default=1, help="multiplies the time limits")
     parser.add_argument("--no-mount", action="store_true", help="keep the data on the real disk")
     options = parser.parse_args()
-    if options.faults < 1:
-        parser.error("--faults must be at least 1")
+    if not 0 <= options.failovers <= options.faults > 0:
+        parser.error("--faults must be at least 1, and at least --failovers")
+    try:
+        replicated = plan_failovers(options.faults, options.failovers, options.seed, options.only)
+        single = plan(options.faults - sum(map(len, replicated)), options.seed, options.only)
+    except LookupError as error:
+        parser.error(str(error))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    say = partial(print, flush=True)
     folder, began = Path(tempfile.mkdtemp(prefix="lazarus-faults-")), time.monotonic()
+
+    def say(text: str) -> None:
+        print(f"{(time.monotonic() - began) / 60:4.1f} min  {text}", flush=True)
+
     say(f"Drilling {Path(lazarus_tasks.__file__).parent} in {folder}, seed {options.seed}")
-    with Rig(folder, _DEFAULT_LEASE, mount=not options.no_mount) as rig:
-        say(f"A full disk is {'a full tmpfs' if rig.mounted else 'a limit on the size of files'}")
-        drill = Drill(rig, options.seed, options.slack)
-        verdict = drill.run(plan(options.faults, options.seed), say)
-        if verdict.breaches:
+    verdict = Verdict()
+    for name, kind, rounds in (("replicated", ReplicatedRig, replicated), ("single", Rig, single)):
+        if not rounds:
+            continue
+        rig = kind(
+            folder / name, _DEFAULT_LEASE, not options.no_mount, spares=2 * options.failovers
+        )
+        with verdict.noting_errors(), rig:
+            disk = "a tmpfs" if rig.mounted else "the real disk"
+            say(f"{sum(map(len, rounds))} faults on {name} stores, with their data on {disk}")
+            Drill(rig, options.seed, options.slack, verdict=verdict).run(rounds, say)
             rig.dump()
-    say(f"{verdict}\nIt took {(time.monotonic() - began) / 60:.1f} minutes.")
-    if verdict.breaches:
-        say(f"The logs, the ledgers and the stored records are in {folder}")
-        return 1
-    shutil.rmtree(folder)
-    return 0
+        shutil.rmtree(rig.data, ignore_errors=True)
+    print(verdict)
+    say(f"The logs, the ledgers and the stored records are in {folder}")
+    return 1 if verdict.breaches else 0
 
 
 if __name__ == "__main__":

@@ -26,6 +26,15 @@ class Books:
         self._rig, self._load, self._verdict = rig, load, verdict
         self._closed = 0
         self._leeway: dict[str, _Leeway] = defaultdict(_Leeway)
+        self._doubtful: list[tuple[float, float]] = []
+
+    def doubt(self, start: float, end: float) -> None:
+        """What a primary took in this time without asking a replica lies outside the promise."""
+        self._doubtful.append((start, end))
+
+    def _unconfirmed(self) -> Counter[str]:
+        plain = (send for send in self._load.sends if not send.confirmed)
+        return _totals([s for s in plain if any(a <= s.taken_at <= b for a, b in self._doubtful)])
 
     def empty_redis(self) -> None:
         """Whatever was sent in this round and is not yet in MongoDB may now be lost."""
@@ -42,7 +51,7 @@ class Books:
 
     def missing(self) -> list[Send]:
         """This round's sends whose names are short of their due."""
-        sends, due = self._open(), _totals(self._load.sends)
+        sends, due = self._open(), _totals(self._load.sends) - self._unconfirmed()
         counts = self._counts(sends)
         return [
             send
@@ -70,11 +79,14 @@ class Books:
             figures["pieces of junk" if send.junk else f"events acknowledged {way}"] += send.size
             figures["send_task messages"] += send.by_queue and not send.junk
         buried = " ".join(letter["body"] for letter in self._rig.db.dead_letters.find())
+        unconfirmed = self._unconfirmed()
         for name, total in due.items():
             leeway, off = self._leeway[name], counts[name] - total
             what = "pieces of junk" if _MARK.fullmatch(name) else "events"
             if off < 0 and what == "events" and name in buried:
                 figures["events that are dead letters"] -= off
+            elif -unconfirmed[name] <= off < 0:
+                figures[f"outside the promise: {what} of plain senders lost in a fail-over"] -= off
             elif not -leeway.emptied_less <= off <= leeway.emptied_more:
                 self._verdict.broken(1, f"{name} was sent {total} times, counted {counts[name]}")
             elif off > 0:

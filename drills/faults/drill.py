@@ -5,43 +5,25 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import psutil
 
-from drills.faults import outages
+from drills.faults import casualties, outages
 from drills.faults.counting import Books
-from drills.faults.faults import KINDS, Kind, Scene
+from drills.faults.failovers import Failover, Failovers
+from drills.faults.faults import Kind, Scene
 from drills.faults.healing import Heals
 from drills.faults.load import Load
-from drills.faults.outages import OUTAGES, Outage
-from drills.faults.rig import Rig, until
+from drills.faults.plan import Round
+from drills.faults.programs import until
+from drills.faults.replicated import ReplicatedRig
+from drills.faults.rig import Rig
 from drills.faults.verdict import Verdict
 
 ACTIONS_MOVE_WITHIN, EVENTS_COUNTED_WITHIN = 10, 90
-_A_ROUND = 50
 # A dead letter or a count may be on its way to MongoDB while a worker waits out a timeout.
 _SURELY_DRAINED = 6
-
-
-@dataclass(frozen=True)
-class Round:
-    faults: Sequence[Kind]
-    outage: Outage | None = None
-
-
-def plan(faults: int, seed: int) -> list[Round]:
-    """Every kind in proportion to its weight, and at least once if there are enough faults."""
-    dice, total = random.Random(seed), sum(kind.weight for kind in KINDS)
-    watched = [OUTAGES[n % len(OUTAGES)] for n in range(faults // (_A_ROUND * 3 // 2))]
-    count = faults - len(watched)
-    kinds = [kind for kind in KINDS for _ in range(max(1, int(count * kind.weight / total)))]
-    kinds += dice.choices(KINDS, [kind.weight for kind in KINDS], k=max(0, count - len(kinds)))
-    kinds = dice.sample(kinds, count)
-    parts = [kinds[at : at + _A_ROUND] for at in range(0, count, _A_ROUND)]
-    before: list[Outage | None] = [*watched, *[None] * (len(parts) - len(watched))]
-    return [Round(*pair) for pair in zip(parts, dice.sample(before, len(parts)), strict=True)]
 
 
 class Drill:
@@ -50,9 +32,16 @@ class Drill:
     Within a round, faults begin `apart` seconds from each other on average, and overlap.
     """
 
-    def __init__(self, rig: Rig, seed: int, slack: float = 1, apart: float = 0.5) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        seed: int,
+        slack: float = 1,
+        apart: float = 0.4,
+        verdict: Verdict | None = None,
+    ) -> None:
         self._apart = apart
-        self.verdict = verdict = Verdict()
+        self.verdict = verdict = verdict or Verdict()
         self._rig, self._dice, self.slack = rig, random.Random(seed), slack
         self.load = Load(rig, seed, verdict)
         self.books = Books(rig, self.load, verdict)
@@ -69,17 +58,19 @@ class Drill:
                     f"Round {number} of {len(rounds)}: {time.monotonic() - began:.0f} s, "
                     f"{self.verdict.faults.total()} faults and {len(self.verdict.breaches)} "
                     f"breaches so far, load average {psutil.getloadavg()[0]:.1f}"
+                    + (f" ({each.failover.name})" if each.failover else "")
                 )
             self.heals.audit_bait()
             self.heals.finish()
             self.recover()
             self.heals.audit_ledgers()
             self.books.audit()
+        casualties.audit(self._rig, self.verdict)
         return self.verdict
 
     def play(self, each: Round) -> None:
         rig, at, threads = self._rig, 0.0, []
-        if each.outage and not until(rig.is_complete, 120 * self.slack):
+        if (each.outage or each.failover) and not until(rig.is_complete, 120 * self.slack):
             self.verdict.broken(3, "a worker or scheduler that was killed never came back")
         self.heals.tempt()
         with self.load.running():
@@ -91,12 +82,20 @@ class Drill:
                 threads.append(threading.Timer(at, self.strike, [kind, dice]))
                 threads[-1].daemon = True
                 threads[-1].start()
+            if each.failover:
+                self._fail_over(each.failover)
             for thread in threads:
                 thread.join()
             if not until(rig.is_back, 300):
                 raise RuntimeError(f"Redis, MongoDB or `up` did not come back; see {rig.folder}")
             over = datetime.now(UTC)
         self.recover(over)
+
+    def _fail_over(self, failover: Failover) -> None:
+        assert isinstance(self._rig, ReplicatedRig)
+        # Reports and heals are under way by then.
+        time.sleep(self._dice.uniform(2, 4))
+        Failovers(self._rig, self.load, self.books, self.verdict).play(failover, self.slack)
 
     def strike(self, kind: Kind, dice: random.Random) -> None:
         def attempt() -> bool:

@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -19,7 +19,8 @@ import psutil
 from drills.faults import junk
 from drills.faults.counting import Books
 from drills.faults.load import Load
-from drills.faults.rig import DISK_SIZE, ROLES, Rig, is_alive, until
+from drills.faults.programs import is_alive, send, until
+from drills.faults.rig import DISK_SIZE, ROLES, Rig
 
 
 @dataclass
@@ -37,15 +38,8 @@ class Kind:
     strike: Callable[[Scene, random.Random], bool]
     # Faults that name the same thing here take turns.
     needs: str = ""
-
-
-def send(processes: Iterable[psutil.Process], how: signal.Signals) -> bool:
-    struck = False
-    for process in processes:
-        with suppress(psutil.Error):
-            process.send_signal(how)
-            struck = True
-    return struck
+    # It needs none of `up`'s own stores, and does not by itself hold up healing for long.
+    in_failovers: bool = False
 
 
 @contextmanager
@@ -123,7 +117,7 @@ def _kill(name: str, scene: Scene, dice: random.Random) -> bool:
     found = scene.rig.parts(name)
     # The second server and scheduler take seconds of CPU to start, so they are struck less often.
     pool = found[:1] if name in ("server", "scheduler") and dice.random() < 0.85 else found
-    if not (pool and send([victim := dice.choice(pool)], signal.SIGKILL)):
+    if not (pool and scene.rig.end([victim := dice.choice(pool)], signal.SIGKILL)):
         return False
     return until(lambda: not is_alive(victim), 30)
 
@@ -141,12 +135,12 @@ def _healing(rig: Rig) -> tuple[psutil.Process, psutil.Process] | None:
 
 def _mid_heal(which: int, how: signal.Signals, scene: Scene, dice: random.Random) -> bool:
     pair = _healing(scene.rig)
-    return bool(pair and send([pair[which]], how))
+    return bool(pair and scene.rig.end([pair[which]], how))
 
 
 def _kill_any_child(scene: Scene, dice: random.Random) -> bool:
     children = [child for worker in scene.rig.parts("heal") for child in worker.children()]
-    return bool(children and send([dice.choice(children)], signal.SIGKILL))
+    return bool(children and scene.rig.end([dice.choice(children)], signal.SIGKILL))
 
 
 def _freeze(scene: Scene, dice: random.Random) -> bool:
@@ -172,7 +166,7 @@ def _end_up(how: signal.Signals, everything: bool, scene: Scene, dice: random.Ra
         return False
     rig.remember()
     victim = rig.up.process
-    send(rig.everything() if everything else [victim], how)
+    rig.end(rig.everything() if everything else [victim], how)
     return until(lambda: not is_alive(victim), 120) and until(rig.up.is_ready, 300)
 
 
@@ -235,16 +229,17 @@ def _junk(scene: Scene, dice: random.Random) -> bool:
 
 _KILL, _TERM = signal.SIGKILL, signal.SIGTERM
 _TRICKS = {"hang": "hangs", "flood": "floods its output", "kill": "kills its process"}
+_Quick = partial(Kind, in_failovers=True)
 KINDS = [
-    Kind("kill -9 a pool child", 7, _kill_any_child),
-    Kind("kill -9 a pool child in a heal", 4, partial(_mid_heal, 1, _KILL)),
-    Kind("kill -9 a heal worker", 3, partial(_kill, "heal")),
-    Kind("kill -9 a heal worker in a heal", 2, partial(_mid_heal, 0, _KILL)),
-    Kind("SIGTERM a heal worker in a heal", 2, partial(_mid_heal, 0, _TERM)),
-    Kind("kill -9 an intake worker", 6, partial(_kill, "intake")),
-    Kind("kill -9 a pipeline worker", 7, partial(_kill, "pipeline")),
-    Kind("kill -9 a scheduler", 5, partial(_kill, "scheduler")),
-    Kind("kill -9 a server", 5, partial(_kill, "server")),
+    _Quick("kill -9 a pool child", 7, _kill_any_child),
+    _Quick("kill -9 a pool child in a heal", 4, partial(_mid_heal, 1, _KILL)),
+    _Quick("kill -9 a heal worker", 3, partial(_kill, "heal")),
+    _Quick("kill -9 a heal worker in a heal", 2, partial(_mid_heal, 0, _KILL)),
+    _Quick("SIGTERM a heal worker in a heal", 2, partial(_mid_heal, 0, _TERM)),
+    _Quick("kill -9 an intake worker", 6, partial(_kill, "intake")),
+    _Quick("kill -9 a pipeline worker", 7, partial(_kill, "pipeline")),
+    _Quick("kill -9 a scheduler", 5, partial(_kill, "scheduler")),
+    _Quick("kill -9 a server", 5, partial(_kill, "server")),
     Kind("kill -9 Redis", 3, partial(_kill, "redis"), needs="stores"),
     Kind("kill -9 MongoDB", 1.5, partial(_kill, "mongo")),
     Kind("kill -9 up", 0.3, partial(_end_up, _KILL, False), needs="stores"),
@@ -252,17 +247,17 @@ KINDS = [
     Kind("SIGTERM up", 0.2, partial(_end_up, _TERM, False), needs="stores"),
     Kind("freeze a worker past its lease", 1.5, _freeze),
     Kind("freeze a worker in a heal past its lease", 1.5, _freeze_mid_heal),
-    Kind("empty Redis", 0.6, _empty_redis, needs="stores"),
+    Kind("empty Redis", 0.3, _empty_redis, needs="stores"),
     Kind("cut connections to Redis", 7, partial(_cut, "Redis")),
     Kind("cut connections to MongoDB", 7, partial(_cut, "MongoDB")),
     Kind("stall connections to Redis", 2.5, partial(_stall, "Redis"), needs="Redis"),
     Kind("stall connections to MongoDB", 2.5, partial(_stall, "MongoDB"), needs="MongoDB"),
     Kind("fill the disk", 1, partial(_for_a_while, full_disk), needs="stores"),
     Kind("Redis at its memory limit", 2, partial(_for_a_while, memory_limit), needs="stores"),
-    Kind("a sender's clock hours off", 5, _wrong_clock, needs="clock"),
-    Kind("junk on the queue", 12, _junk),
+    _Quick("a sender's clock hours off", 5, _wrong_clock, needs="clock"),
+    _Quick("junk on the queue", 12, _junk),
     *(
-        Kind(f"a {who} {does}", weight, partial(_trick, role, trick))
+        _Quick(f"a {who} {does}", weight, partial(_trick, role, trick))
         for role, who, weight in (("restart", "healer", 1.5), ("probe", "probe", 2.5))
         for trick, does in _TRICKS.items()
     ),

@@ -7,7 +7,8 @@ from typing import Any
 
 from drills.faults import junk
 from drills.faults.load import Load
-from drills.faults.rig import Rig, until
+from drills.faults.programs import until
+from drills.faults.rig import Rig
 from drills.faults.targets import APPROVED, HALTED, ORDINARY, REJECTED, UNAPPROVED
 from drills.faults.verdict import Verdict
 
@@ -61,11 +62,11 @@ class Heals:
             why = UNAPPROVED if name == APPROVED else name
             for line in lines:
                 self._verdict.broken(2, f"attempt {line.attempt} ran although it was {why}")
-        self._verdict.figures["actions rejected"] = len(load.rejected)
+        self._verdict.figures["actions rejected"] += len(load.rejected)
 
     def audit_ledgers(self) -> None:
         targets, recorded = self._rig.targets, set(self._rig.db.healing_history.distinct("_id"))
-        for name in (*ORDINARY, REJECTED, HALTED, UNAPPROVED):
+        for name in targets.names:
             starts = Counter(line.attempt for line in targets.starts(name))
             self._verdict.figures["restarts in the ledgers"] += starts.total()
             for attempt, times in starts.items():
@@ -79,7 +80,7 @@ class Heals:
     def finish(self) -> None:
         """Let the bait run and break each target once more: nothing may have stayed locked."""
         load, targets = self._load, self._rig.targets
-        everyone = [*ORDINARY, HALTED, UNAPPROVED]
+        everyone = [name for name in targets.names if name != REJECTED]
         for name in ORDINARY:
             load.report_outage(name)
         until(lambda: load.operate("resume", target=HALTED).is_success, self._patience)
@@ -104,7 +105,7 @@ class Heals:
         for status in ("RESOLVED", "ESCALATED"):
             ended = {"target": {"$ne": None}, "status": status}
             count = self._rig.db.incidents.count_documents(ended)
-            self._verdict.figures[f"incidents on targets that ended {status}"] = count
+            self._verdict.figures[f"incidents on targets that ended {status}"] += count
 
     def _unended(self) -> list[str]:
         db = self._rig.db

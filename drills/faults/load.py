@@ -3,21 +3,30 @@
 import itertools
 import random
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from enum import StrEnum
 from typing import Any
 
 import httpx
-from celery import Celery
 from kombu.exceptions import KombuError
 
 from drills.faults import targets
-from drills.faults.rig import STORE_ERRORS, Rig, until
+from drills.faults.programs import STORE_ERRORS, until
+from drills.faults.rig import Rig
 from drills.faults.verdict import Verdict
 
 _PATIENCE = 600
+
+
+class Way(StrEnum):
+    HTTP = "over HTTP"
+    # On replicated stores, the first waits for a replica, and the second is Celery as it comes.
+    TASK = "by send_task"
+    PLAIN_TASK = "by a plain send_task"
 
 
 @dataclass
@@ -29,6 +38,9 @@ class Send:
     by_queue: bool
     junk: bool = False
     done: bool = False
+    # Whether a replica, if there is one, has surely had it. If not, when the primary took it.
+    confirmed: bool = False
+    taken_at: float = 0
 
     def event_id(self, number: int = 0) -> str:
         return f"{self.name}-{self.size}-{number}"
@@ -37,7 +49,6 @@ class Send:
 class Load:
     def __init__(self, rig: Rig, seed: int, verdict: Verdict) -> None:
         self._rig, self._verdict, self._random = rig, verdict, random.Random(seed)
-        self._celery = Celery(broker=rig.broker_url, set_as_current=False)
         self._numbers = itertools.count()
         self._chores = self._to_send()
         self._turn = threading.Lock()
@@ -70,15 +81,25 @@ class Load:
     def name(self, kind: str) -> str:
         return f"{kind}-{next(self._numbers)}-x"
 
-    def report_outage(self, target: str, kind: str = "service_down") -> None:
+    def report_outage(
+        self, target: str, kind: str = "service_down", way: Way | None = None
+    ) -> None:
         self._rig.targets.knock_over(target)
-        self._send(self.name("outage"), 1, component=target, type=kind)
+        self._send(self.name("outage"), 1, way, component=target, type=kind)
 
     def push(self, queue: str, junk: Callable[[str], bytes]) -> None:
         """Once only, since nothing marks a second piece as a repeat."""
         send = Send(self.name("junk"), 1, True, junk=True)
         self._rig.redis.lpush(queue, junk(send.name))
+        send.taken_at = time.monotonic()
         self.sends.append(send)
+
+    def plain_sender_gets_through(self) -> bool:
+        send = Send(self.name("error"), 1, True)
+        event = {"message": send.name, "fingerprint": send.name, "component": "noise"}
+        if taken := self._send_task(self._rig.plain_sender, [event]):
+            self.sends.append(send)
+        return taken
 
     def operate(self, path: str, **body: Any) -> httpx.Response:
         server = self._random.choice(self._rig.servers)
@@ -93,7 +114,9 @@ class Load:
     def _send_next(self) -> None:
         with self._turn:
             name, size = next(self._chores)
-        self._send(name, size, component="noise", severity=("ERROR", "WARN", "INFO")[size % 3])
+        self._send(
+            name, size, None, component="noise", severity=("ERROR", "WARN", "INFO")[size % 3]
+        )
 
     def _outage(self) -> None:
         target = self._random.choice([*targets.ORDINARY, targets.REJECTED])
@@ -118,7 +141,7 @@ class Load:
                     self._verdict.figures["pages that the operator answered"] += 1
 
     def _decide(self) -> None:
-        self.answer_pages([*targets.ORDINARY, targets.REJECTED])
+        self.answer_pages([*targets.ORDINARY, targets.REJECTED, *self._rig.targets.spares])
         waiting = {"live": True, "target": {"$in": [targets.APPROVED, targets.REJECTED]}}
         with suppress(httpx.TransportError, *STORE_ERRORS):
             for incident in list(self._rig.db.incidents.find(waiting, {"actions": 1})):
@@ -132,29 +155,42 @@ class Load:
                     # After an earlier action has run, the ledger could not tell the two apart.
                     self.rejected |= {incident["_id"]} if len(incident["actions"]) == 1 else set()
 
-    def _send(self, name: str, size: int, **fields: str) -> None:
-        send = Send(name, size, self._random.random() < 0.5)
-        self.sends.append(send)
+    def _send(self, name: str, size: int, way: Way | None, **fields: str) -> None:
+        """With a way given, it goes through the first server, as a load balancer would have it."""
+        servers = self._rig.servers[:1] if way else self._rig.servers
+        by_queue = way is not Way.HTTP if way else self._random.random() < 0.5
+        ways = [way] if way else [Way.TASK, Way.PLAIN_TASK] if by_queue else [Way.HTTP]
+        self.sends.append(send := Send(name, size, by_queue))
         at = (datetime.now(UTC) + self.clock_error).isoformat()
         event = {"message": name, "fingerprint": name, "timestamp": at, **fields}
         events = [event | {"id": send.event_id(number)} for number in range(size)]
+
+        def is_taken() -> bool:
+            chosen = self._random.choice(ways)
+            if taken := self._try(chosen, self._random.choice(servers), events):
+                send.taken_at = time.monotonic()
+                send.confirmed |= chosen is not Way.PLAIN_TASK
+            return taken
+
         # Some are sent twice anyway, as when an answer is lost.
         for _ in range(2 if self._random.random() < 0.2 else 1):
-            if not until(lambda: self._try(send, events), _PATIENCE, 0.5):
+            if not until(is_taken, _PATIENCE, 0.5):
                 self._verdict.broken(4, f"{name} was not taken in {_PATIENCE} s")
         send.done = True
 
-    def _try(self, send: Send, events: list[dict[str, str]]) -> bool:
-        if send.by_queue:
-            # By a slow clock, this has expired before it is sent.
-            expires = datetime.now(UTC) + self.clock_error + timedelta(hours=1)
-            with suppress(KombuError, OSError):
-                self._celery.send_task("lazarus.ingest", [events], expires=expires, retry=False)
-                return True
-            return False
-        server = self._random.choice(self._rig.servers)
-        answer = self._judged(self._rig.http.post(f"{server}/ingest", json=events))
-        return answer.status_code == 202
+    def _try(self, way: Way, server: str, events: list[dict[str, str]]) -> bool:
+        rig = self._rig
+        if way is Way.HTTP:
+            return self._judged(rig.http.post(f"{server}/ingest", json=events)).status_code == 202
+        return self._send_task(rig.sender if way is Way.TASK else rig.plain_sender, events)
+
+    def _send_task(self, app: Any, events: list[dict[str, str]]) -> bool:
+        # By a slow clock, this has expired before it is sent.
+        expires = datetime.now(UTC) + self.clock_error + timedelta(hours=1)
+        with suppress(KombuError, OSError):
+            app.send_task("lazarus.ingest", [events], expires=expires, retry=False)
+            return True
+        return False
 
     def _judged(self, answer: httpx.Response) -> httpx.Response:
         if answer.status_code == 503 and "Retry-After" in answer.headers:

@@ -8,8 +8,9 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from drills.faults.faults import frozen, full_disk, memory_limit, send
-from drills.faults.rig import ROLES, Rig, until
+from drills.faults.faults import frozen, full_disk, memory_limit
+from drills.faults.programs import send, until
+from drills.faults.rig import ROLES, Rig
 from drills.faults.verdict import Verdict
 
 _NOTICED_WITHIN = 60

@@ -7,7 +7,7 @@ from typing import Any
 
 
 class Pager:
-    def __init__(self) -> None:
+    def __init__(self, address: str = "127.0.0.1") -> None:
         self.notices: list[dict[str, Any]] = []
         notices = self.notices
 
@@ -22,8 +22,8 @@ class Pager:
             def log_message(self, format: str, *args: Any) -> None:
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/"
+        self._server = ThreadingHTTPServer((address, 0), Handler)
+        self.url = f"http://{address}:{self._server.server_port}/"
         threading.Thread(target=self._server.serve_forever, args=[0.1], daemon=True).start()
 
     def incidents(self) -> set[str]:

@@ -6,12 +6,10 @@ again whichever of the four programs has ended.
 
 import json
 import os
+import signal
 import subprocess
-import sys
 import threading
-import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,77 +18,27 @@ import psutil
 import pymongo
 import redis
 import yaml
-from pymongo.errors import PyMongoError
+from celery import Celery
 
 import lazarus_tasks
 from drills.faults.pager import Pager
+from drills.faults.programs import STORE_ERRORS, Program, is_alive, send, until
 from drills.faults.proxy import Proxy
 from drills.faults.targets import Targets, configuration
 from lazarus_tasks.launch.servers import keep_port
 
-STORE_ERRORS = (redis.RedisError, PyMongoError)
 ROLES = ("intake", "pipeline", "heal")
 DISK_SIZE = 4 << 30
 
 
-def until(condition: Callable[[], object], seconds: float, pause: float = 0.1) -> bool:
-    """A store or a server that does not answer counts as not yet."""
-    deadline = time.monotonic() + seconds
-    while True:
-        with suppress(*STORE_ERRORS, httpx.TransportError):
-            if condition():
-                return True
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(pause)
-
-
-class Program:
-    def __init__(self, folder: Path, env: Mapping[str, str], *args: str) -> None:
-        self._folder, self._env, self._args = folder, env, args
-        self.log = folder / f"{args[0]}.log"
-        self._start()
-
-    def _start(self) -> None:
-        with self.log.open("ab") as log:
-            self._read, self._ready = log.tell(), False
-            command = [sys.executable, "-m", "lazarus_tasks", *self._args]
-            self.process = psutil.Popen(
-                command,
-                cwd=self._folder,
-                env=self._env,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-
-    def keep_running(self) -> None:
-        if self.process.poll() is not None:
-            self._start()
-
-    def is_ready(self) -> bool:
-        """For `up`, which says so."""
-        if not self._ready:
-            with self.log.open("rb") as log:
-                log.seek(self._read)
-                self._ready = b"Lazarus is ready" in log.read()
-        return self._ready and is_alive(self.process)
-
-    def family(self) -> list[psutil.Process]:
-        with suppress(psutil.Error):
-            return [self.process, *self.process.children(recursive=True)]
-        return []
-
-
-def is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
 class Rig:
-    def __init__(self, folder: Path, lease: float, mount: bool, python_path: str = "") -> None:
-        self.folder, self.lease, self._mount = folder, lease, mount
+    def __init__(
+        self, folder: Path, lease: float, mount: bool, python_path: str = "", spares: int = 0
+    ) -> None:
+        self.folder, self.lease, self._mount, self._spares = folder, lease, mount, spares
+        self._address = self._second_address = "127.0.0.1"
+        # The pids that a fault has ended.
+        self.struck: set[int] = set()
         self.data = folder / ".lazarus"
         self.programs: dict[str, Program] = {}
         self._seen: set[psutil.Process] = set()
@@ -118,9 +66,12 @@ class Rig:
         self.mounted = self._mount and self.mount(f"size={DISK_SIZE},mode=700")
         if self.mounted:
             self._exits.callback(lambda: subprocess.run(["umount", "-l", self.data], check=False))
-        self.targets, self.pager = Targets(self.folder), Pager()
+        storage = self._prepare_stores()
+        self.targets, self.pager = Targets(self.folder, self._spares), Pager(self._address)
         self._exits.callback(self.pager.close)
-        config = configuration(self.pager.url, self.lease)
+        config = configuration(self.targets.names, self.pager.url, self.lease) | {
+            "storage": storage
+        }
         (self.folder / "lazarus.yaml").write_text(yaml.safe_dump(config))
         self._exits.callback(self._stop_programs)
         self.up = Program(self.folder, self._env, "up", "--port", "0", "--no-flower")
@@ -136,27 +87,42 @@ class Rig:
         if not until(self.is_complete, 300):
             raise RuntimeError(f"The second set of workers did not start; see {self.folder}")
 
-    def _join(self, state: dict[str, Any]) -> None:
-        self.broker_url: str = state["brokerUrl"]
-        self._addresses = (self.broker_url, state["mongoUrl"])
-        self.redis: Any = redis.Redis.from_url(self.broker_url, socket_timeout=5, retry=None)
-        mongo: Any = pymongo.MongoClient(
-            state["mongoUrl"], tz_aware=True, serverSelectionTimeoutMS=1000
-        )
+    def _prepare_stores(self) -> dict[str, Any]:
+        """Returns the configuration's `storage`. With none, `up` runs its own."""
+        return {}
+
+    def _connect(self, state: dict[str, Any]) -> dict[str, str]:
+        """Makes the drill's own clients, and returns the second set's variables."""
+        broker, mongo_url = self._addresses = state["brokerUrl"], state["mongoUrl"]
+        self.redis: Any = redis.Redis.from_url(broker, socket_timeout=5, retry=None)
+        mongo: Any = pymongo.MongoClient(mongo_url, tz_aware=True, serverSelectionTimeoutMS=1000)
         self.db = mongo.lazarus
-        self.proxies = {"Redis": Proxy(self.broker_url), "MongoDB": Proxy(state["mongoUrl"])}
-        port = keep_port({}, "port")
-        self.servers = [state["url"], f"http://127.0.0.1:{port}"]
-        token = {"Authorization": f"Bearer {state['operatorToken']}"}
-        self.http = httpx.Client(headers=token, timeout=20, trust_env=False)
-        for closeable in (self.redis, mongo, self.http, *self.proxies.values()):
+        self.sender: Any = Celery(broker=broker, set_as_current=False)
+        self.plain_sender: Any = self.sender
+        self.proxies = {"Redis": Proxy(broker), "MongoDB": Proxy(mongo_url)}
+        for closeable in (self.redis, mongo, *self.proxies.values()):
             self._exits.callback(closeable.close)
-        env = self._env | {
+        return {
             "LAZARUS_REDIS_URL": self.proxies["Redis"].url,
             "LAZARUS_MONGO_URL": self.proxies["MongoDB"].url,
         }
-        for args in (["serve", "--port", str(port)], ["worker"], ["scheduler"]):
-            self.programs[args[0]] = Program(self.folder, env, *args)
+
+    def _second_machine(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def _join(self, state: dict[str, Any]) -> None:
+        env, port = self._env | self._connect(state), keep_port({}, "port")
+        self.servers = [state["url"], f"http://{self._second_address}:{port}"]
+        token = {"Authorization": f"Bearer {state['operatorToken']}"}
+        self.http = httpx.Client(headers=token, timeout=20, trust_env=False)
+        self._exits.callback(self.http.close)
+        serve = ["serve", "--host", self._second_address, "--port", str(port)]
+        for args in (serve, ["worker"], ["scheduler"]):
+            self.programs[args[0]] = Program(self.folder, env, *args, machine=self._second_machine)
+
+    def end(self, processes: list[psutil.Process], how: signal.Signals) -> bool:
+        self.struck |= {process.pid for process in processes}
+        return send(processes, how)
 
     def mount(self, options: str) -> bool:
         command = ["mount", "-t", "tmpfs", "-o", options, "tmpfs", str(self.data)]
@@ -172,11 +138,14 @@ class Rig:
 
     def is_back(self) -> bool:
         """A fault is over once the stores answer and `up` runs, whatever Lazarus makes of it."""
-        state = json.loads((self.data / "state.json").read_text())
-        if (state["brokerUrl"], state["mongoUrl"]) != self._addresses:
+        if not self._keeps_its_ports():
             raise RuntimeError("`up` has moved Redis or MongoDB to another port")
         self.db.command("ping")
         return bool(self.redis.ping() and self.up.is_ready())
+
+    def _keeps_its_ports(self) -> bool:
+        state = json.loads((self.data / "state.json").read_text())
+        return (state["brokerUrl"], state["mongoUrl"]) == self._addresses
 
     def parts(self, name: str) -> list[psutil.Process]:
         """The live processes of `redis`, `mongo`, `server`, `scheduler` or a worker's role."""

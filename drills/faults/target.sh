@@ -3,6 +3,8 @@
 role=$1 name=$2 trick=
 
 for card in tricks/"$role".*; do
+    # The spares time a fail-over, which a trick would falsify.
+    case $name in spare-*) break ;; esac
     rm "$card" 2>/dev/null && trick=${card##*.} && break
 done
 
@@ -23,7 +25,7 @@ hang) work 60 ;;
 flood) yes | head -c 80000000 ;;
 kill)
     # An orphan's parent is no process of the drill's, and runs in another folder.
-    [ "$(readlink "/proc/$PPID/cwd")" = "$(pwd -P)" ] && kill -9 "$PPID"
+    [ "$(readlink "/proc/$PPID/cwd")" = "$(pwd -P)" ] && echo "$PPID" >>killed && kill -9 "$PPID"
     work 4
     ;;
 esac

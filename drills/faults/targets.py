@@ -15,7 +15,7 @@ _SAFETY = {GUARDED: "GUARDED", REJECTED: "GUARDED", APPROVED: "MANUAL", UNAPPROV
 _SCRIPT = ["sh", str(Path(__file__).with_name("target.sh"))]
 
 
-def configuration(webhook: str, lease: float) -> dict[str, Any]:
+def configuration(names: list[str], webhook: str, lease: float) -> dict[str, Any]:
     """The defaults, but for short waits and bounds that let a target be healed again and again."""
     targets = {
         name: {
@@ -28,7 +28,7 @@ def configuration(webhook: str, lease: float) -> dict[str, Any]:
                 "service_down": [{"do": "RESTART_SERVICE", "safety": _SAFETY.get(name, "AUTO")}]
             },
         }
-        for name in (*ORDINARY, REJECTED, HALTED, UNAPPROVED)
+        for name in names
     }
     targets[WATCHED] |= {"watch": "1s", "failAfter": 1}  # type: ignore[dict-item]
     return {
@@ -56,10 +56,20 @@ class Line:
 
 
 class Targets:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, spares: int) -> None:
+        # Each of these breaks only once, so that no earlier fault can hold its heal up.
+        self.spares = [f"spare-{number}" for number in range(spares)]
+        self.take_spare = iter(self.spares).__next__
+        self.names = [*ORDINARY, REJECTED, HALTED, UNAPPROVED, *self.spares]
+        self._killed = folder / "killed"
+        self._killed.touch()
         self._down, self._ledgers, self.tricks = (folder / n for n in ("down", "ledgers", "tricks"))
         for each in (self._down, self._ledgers, self.tricks):
             each.mkdir()
+
+    def killed(self) -> set[int]:
+        """The pids that a command has killed."""
+        return set(map(int, self._killed.read_text().split()))
 
     def knock_over(self, name: str) -> None:
         (self._down / name).touch()

@@ -15,6 +15,7 @@ class Verdict:
     faults: Counter[str] = field(default_factory=Counter)
     figures: Counter[str] = field(default_factory=Counter)
     seconds: dict[str, list[float]] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
 
     def broken(self, promise: int, how: str) -> None:
         self.breaches.append((promise, how))
@@ -39,6 +40,7 @@ class Verdict:
         for what, times in self.seconds.items():
             middle = sorted(times)[len(times) // 2]
             lines.append(f"{middle:7.1f} {max(times):5.1f}  {what} ({len(times)} times)")
+        lines += self.remarks
         for promise, how in self.breaches:
             lines.append(f"BROKEN, promise {promise}: {how}" if promise else f"FAILED: {how}")
         return "\n".join([*lines, *([] if self.breaches else ["All four promises held."])])

@@ -4,6 +4,7 @@ This package needs only the standard library and imports its own modules relativ
 can be copied into an application as it is.
 """
 
+from ._celery_sender import sentinel_sender
 from ._client import Client
 from ._directives import Directive
 from ._failed_tasks import keep_failed_tasks
@@ -17,4 +18,5 @@ __all__ = [
     "Outcome",
     "keep_failed_tasks",
     "report_task_failures",
+    "sentinel_sender",
 ]

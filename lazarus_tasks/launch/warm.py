@@ -17,7 +17,7 @@ _LOADED_LATER = (
     "celery.app.events",
     "celery.app.log",
     "celery.backends.base",
-    "celery.concurrency.prefork",
+    "lazarus_tasks.tasks.pool",
     "celery.concurrency.solo",
     "celery.events.dispatcher",
     "celery.worker.autoscale",

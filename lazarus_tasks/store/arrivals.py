@@ -13,10 +13,10 @@ from lazarus_tasks.model.batch import Part, as_stored
 from lazarus_tasks.model.enums import Priority
 from lazarus_tasks.store.batches import BATCH, BYTES, EVENT, OPEN, REPEATS, WAITING, Waiting
 from lazarus_tasks.store.draining import DRAINS
+from lazarus_tasks.store.replicas import COPIED_WITHIN_MS
 
 # Past this many faults or bytes, a batch takes long enough to hold up a more urgent one.
 _FULL_FAULTS, _FULL_BYTES = 400, 2 * 1024 * 1024
-_COPIED_WITHIN_MS = 2000
 _GOT = "lazarus:got:"
 _DISPLACED = "lazarus:displaced-id:"
 
@@ -144,7 +144,7 @@ class Arrivals:
 
     def _with_wait(self, pipe: Any, arguments: list[Any]) -> Any:
         """WAIT answers only for what was written on its own connection."""
-        return pipe.eval(_ADD, 0, *arguments).wait(self._replicas, _COPIED_WITHIN_MS)
+        return pipe.eval(_ADD, 0, *arguments).wait(self._replicas, COPIED_WITHIN_MS)
 
     def _copied(self, answer: Any, copies: int) -> list[Waiting]:
         opened = _opened(answer)

@@ -8,6 +8,7 @@ second one, whose wake-up comes a little later.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import orjson
@@ -16,6 +17,7 @@ from redis import Redis
 from lazarus_tasks.model.batch import Batch, Group, Part, as_stored
 from lazarus_tasks.model.enums import Priority
 from lazarus_tasks.store.draining import DRAINS, write_anyway
+from lazarus_tasks.store.replicas import confirmed
 from lazarus_tasks.store.states import COMPARE_AND_SET, Loaded, State
 
 BATCH = "lazarus:batch:"
@@ -118,15 +120,16 @@ class Taken(Waiting):
 
 
 class Batches:
-    def __init__(self, redis: Redis) -> None:
-        self._redis = redis
+    def __init__(self, redis: Redis, replicas: int = 0) -> None:
+        self._redis, self._replicas = redis, replicas
         self._take, self._commit, self._delete = (
             redis.register_script(script) for script in (_TAKE, _COMMIT, _DELETE)
         )
 
     def take(self, batch_id: str, stage: str, now: datetime) -> Taken | None:
         """If it is at this stage: seal it, so that nothing more joins it, and read it."""
-        flat = self._take(args=[batch_id, now.timestamp(), stage])
+        take = partial(self._take, [], [batch_id, now.timestamp(), stage])
+        flat = confirmed(self._redis, self._replicas, take)
         if not flat:
             return None
         fields = dict(zip(flat[::2], flat[1::2], strict=True))

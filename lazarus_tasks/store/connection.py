@@ -12,10 +12,11 @@ from pymongo.errors import OperationFailure, PyMongoError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from lazarus_tasks.client._primary import Primary
 from lazarus_tasks.model.base import FORMAT_VERSION, LazarusError
 from lazarus_tasks.settings.addresses import without_login
 from lazarus_tasks.settings.schema import Settings
-from lazarus_tasks.store import formats
+from lazarus_tasks.store import formats, replicas, sentinel
 from lazarus_tasks.store.alerts import Alerts
 from lazarus_tasks.store.arrivals import Arrivals
 from lazarus_tasks.store.baselines import Baselines
@@ -32,7 +33,6 @@ from lazarus_tasks.store.parcels import Parcels
 from lazarus_tasks.store.presence import Presence
 from lazarus_tasks.store.refusals import CheckedDatabase
 from lazarus_tasks.store.search import Search
-from lazarus_tasks.store.sentinel import Sentinels
 from lazarus_tasks.store.silences import Silences
 from lazarus_tasks.store.states import Breakers, States
 from lazarus_tasks.store.statistics import Statistics
@@ -57,9 +57,14 @@ _MONGO_OPTIONS = {
 }
 
 
-def _unless_in(url: str, options: dict[str, Any]) -> dict[str, Any]:
-    """PyMongo lets its arguments override the address."""
+def _mongo_options(url: str) -> dict[str, Any]:
+    """Less those that the address gives, since PyMongo lets its arguments override it."""
     given = parse_qs(url.partition("?")[2].lower())
+    options = dict(_MONGO_OPTIONS)
+    # Or a second worker would take a count for stored that a fail-over then undoes. After weaker
+    # writes, such reads would miss a worker's own.
+    if given.get("w", ["majority"]) == ["majority"]:
+        options["readConcernLevel"] = "majority"
     return {key: value for key, value in options.items() if key.lower() not in given}
 
 
@@ -82,10 +87,10 @@ def create_first_user(port: int, password: str) -> bool:
     return True
 
 
-def _connect(url: str, sentinels: Sentinels | None) -> tuple[redis.Redis, redis.asyncio.Redis]:
+def _connect(url: str, primary: Primary | None) -> tuple[redis.Redis, redis.asyncio.Redis]:
     """With no retries: a script whose answer was lost may well have run."""
-    if sentinels:
-        return sentinels.primary(**_SOCKETS), sentinels.primary_for_loop(**_SOCKETS)
+    if primary:
+        return sentinel.clients(primary, url, **_SOCKETS)
     never = redis.asyncio.retry.Retry(NoBackoff(), 0)
     return (
         redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), **_SOCKETS),
@@ -97,8 +102,8 @@ class Store:
     def __init__(self, redis_url: str, mongo_url: str, settings: Settings) -> None:
         self.redis_url, self._mongo_url = redis_url, mongo_url
         try:
-            self.sentinels = Sentinels.of(redis_url, settings.storage.redis)
-            self.redis, from_loop = _connect(redis_url, self.sentinels)
+            primary = sentinel.primary_of(redis_url, settings.storage.redis)
+            self.redis, from_loop = _connect(redis_url, primary)
             self._mongo: pymongo.MongoClient[dict[str, Any]] = pymongo.MongoClient(
                 mongo_url,
                 tz_aware=True,
@@ -106,7 +111,7 @@ class Store:
                 journal=True,
                 readPreference="primary",
                 serverMonitoringMode="poll",
-                **_unless_in(mongo_url, _MONGO_OPTIONS),
+                **_mongo_options(mongo_url),
             )
         except (ValueError, OSError, PyMongoError) as error:
             raise LazarusError(f"The address of Redis or MongoDB cannot be used: {error}") from None
@@ -115,10 +120,10 @@ class Store:
             self._mongo, self._mongo.get_default_database(named or "lazarus").name
         )
         wanted = settings.storage.redis.replicas if settings.storage.redis else None
-        self._replicas = int(bool(self.sentinels)) if wanted is None else wanted
+        self._replicas = int(bool(primary)) if wanted is None else wanted
         self.arrivals = Arrivals(self.redis, from_loop, self._replicas)
-        self.batches = Batches(self.redis)
-        self.parcels = Parcels(self.redis)
+        self.batches = Batches(self.redis, self._replicas)
+        self.parcels = Parcels(self.redis, self._replicas)
         self.alerts = Alerts(self.redis)
         self.states = States(self.redis)
         self.breakers = Breakers(self.redis, self.states)
@@ -136,7 +141,7 @@ class Store:
         )
         self.discovered = Discovered(self.db)
         self.history = History(self.db)
-        self.dead_letters = DeadLetters(self.redis, self.db)
+        self.dead_letters = DeadLetters(self.redis, self.db, self._replicas)
         self.audit = AuditTrail(self.db)
         self.outbox = Outbox(self.db)
         self.paged = PagedIncidents(self.db)
@@ -147,7 +152,7 @@ class Store:
         try:
             # It sets nothing, but unlike a PING it is refused by a Redis that is full or read-only.
             self.redis.set("lazarus:never-set", 1, xx=True)
-            if self._replicas and (count := self._online_replicas()) < self._replicas:
+            if self._replicas and (count := replicas.online(self.redis)) < self._replicas:
                 return (
                     f"Redis at {without_login(self.redis_url)} has {count} of the "
                     f"{self._replicas} replicas that a report needs (storage.redis.replicas)."
@@ -158,10 +163,6 @@ class Store:
         except redis.RedisError as error:
             return f"Redis at {without_login(self.redis_url)} cannot be used: {error}"
         return None
-
-    def _online_replicas(self) -> int:
-        facts = self.redis.info("replication").values()
-        return sum(isinstance(each, dict) and each.get("state") == "online" for each in facts)
 
     def redis_unfit(self) -> str | None:
         """What it lacks for good. None also while it is away."""

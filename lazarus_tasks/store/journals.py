@@ -1,7 +1,6 @@
 """Two plain lists: messages that could not be used, and what operators did."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
 import orjson
 from pymongo import IndexModel, ReplaceOne
@@ -10,6 +9,7 @@ from redis import Redis
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.store.documents import EXPIRY, Db, Document, Page, newest_first, only_where
 from lazarus_tasks.store.draining import write_anyway
+from lazarus_tasks.store.replicas import confirmed
 
 _WAITING = "lazarus:dead-letters"
 _AT_ONCE = 500
@@ -19,8 +19,8 @@ _MOST_WAITING, _SAMPLE = 10_000, 500
 class DeadLetters:
     """They wait in Redis, so that intake goes on while MongoDB is away."""
 
-    def __init__(self, redis: Redis, db: Db) -> None:
-        self._redis, self._collection = redis, db.dead_letters
+    def __init__(self, redis: Redis, db: Db, replicas: int = 0) -> None:
+        self._redis, self._collection, self._replicas = redis, db.dead_letters, replicas
 
     def make_indexes(self) -> None:
         self._collection.create_indexes([EXPIRY, only_where("origin", {"$gt": ""})])
@@ -39,7 +39,11 @@ class DeadLetters:
 
     def file(self, keep: timedelta) -> None:
         """Move waiting letters into MongoDB."""
-        waiting: Any = self._redis.hscan(_WAITING, count=_AT_ONCE)[1]
+        if not self._redis.exists(_WAITING):
+            return
+        _, waiting = confirmed(
+            self._redis, self._replicas, lambda redis: redis.hscan(_WAITING, count=_AT_ONCE)
+        )
         origins = [origin.decode() for origin in waiting]
         if not origins:
             return

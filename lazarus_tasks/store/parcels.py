@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any, Literal
 
 from redis import Redis
@@ -14,6 +15,7 @@ from redis import Redis
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.store.draining import DRAINS, write_anyway
 from lazarus_tasks.store.neighbours import OURS, SHARED_LISTS, lists_of
+from lazarus_tasks.store.replicas import ReplicasBehind, confirmed
 
 PARCELS = "lazarus:parcels"
 PARCEL = "lazarus:parcel:"
@@ -86,8 +88,8 @@ class Parcel:
 
 
 class Parcels:
-    def __init__(self, redis: Redis) -> None:
-        self._redis = redis
+    def __init__(self, redis: Redis, replicas: int = 0) -> None:
+        self._redis, self._replicas = redis, replicas
         self._pack, self._open, self._drop = map(redis.register_script, (_PACK, _OPEN, _DROP))
 
     def pack(self, lists: Sequence[str], cleared: Sequence[bytes] = ()) -> tuple[Packing, str]:
@@ -108,7 +110,13 @@ class Parcels:
         return self._redis.blmove(name, name, seconds, "RIGHT", "RIGHT") is not None
 
     def open(self, name: str) -> Parcel:
-        return Parcel(name, *self._open(_keys(name), [name]))
+        opening = partial(self._open, _keys(name), [name])
+        try:
+            return Parcel(name, *confirmed(self._redis, self._replicas, opening))
+        except ReplicasBehind:
+            # That is not the parcel's fault, so it was no try.
+            write_anyway(self._redis, ("HINCRBY", _TRIES, name, -1))
+            raise
 
     def drop(self, parcel: Parcel, count: int, tries: int = 0) -> None:
         """Its first messages are done with. `tries` is where the count starts for the rest."""

@@ -11,8 +11,9 @@ from celery import Celery, signals
 from celery.exceptions import SecurityWarning
 from kombu import Queue
 
+from lazarus_tasks.client._primary import plain_url
 from lazarus_tasks.settings.addresses import addresses
-from lazarus_tasks.store.sentinel import Sentinels
+from lazarus_tasks.store.sentinel import primary_of
 from lazarus_tasks.tasks import flow, queues
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.remote_control import allow_only_looking
@@ -25,8 +26,8 @@ def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
     settings = node.live.get()
     broker = addresses(settings, node.home)[0]
     # kombu's own way with a list of addresses would swap our transport for its own.
-    if sentinels := Sentinels.of(broker, settings.storage.redis):
-        broker = sentinels.plain_url
+    if primary := primary_of(broker, settings.storage.redis):
+        broker = plain_url(broker)
     app: Any = Celery("lazarus", set_as_current=True, fixups=[])
     app.node, app.roles = node, list(roles)
     app.conf.update(
@@ -38,7 +39,7 @@ def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
         broker_use_ssl=broker.startswith("rediss:") and {"ssl_cert_reqs": "required"},
         broker_transport="lazarus_tasks.tasks.transport:Transport",
         broker_transport_options={
-            "sentinels": sentinels,
+            "primary": primary,
             "largest_body": settings.ingestion.max_request_size,
             "queue_order_strategy": "priority",
             "visibility_timeout": 60,
@@ -85,7 +86,7 @@ def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
         app.conf.update(
             task_queues=[Queue(name, routing_key=name) for name in names],
             task_default_queue=names[0],
-            worker_pool="prefork" if slow else "solo",
+            worker_pool="lazarus_tasks.tasks.pool:Pool" if slow else "solo",
             worker_concurrency=settings.healing.concurrency if slow else 1,
         )
         _prepare_worker(node, "+".join(roles))

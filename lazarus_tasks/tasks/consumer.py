@@ -18,6 +18,7 @@ import orjson
 from celery.exceptions import CPendingDeprecationWarning
 from celery.worker.consumer.consumer import Consumer
 from celery.worker.state import maybe_shutdown
+from redis import ResponseError
 
 from lazarus_tasks.model.base import ulid, utcnow
 from lazarus_tasks.outage.timers import LONGEST_COUNTDOWN
@@ -97,6 +98,14 @@ class IntakeConsumer(_Consumer):  # type: ignore[misc]
             interval_max=1,
             callback=maybe_shutdown,
         )
+
+    def on_connection_error_after_connected(self, exc: Exception) -> None:
+        """A Redis that refuses writes takes connections at once, so Celery's own would spin."""
+        super().on_connection_error_after_connected(exc)
+        if isinstance(exc, ResponseError):
+            # Celery logs only `auth:` and the error's name, which redaction takes for a secret.
+            complain_rarely(f"Redis refuses this worker, so work waits: {exc}")
+            time.sleep(0.5)
 
     def shutdown(self) -> None:
         with suppress(*STORE_ERRORS):

@@ -33,6 +33,7 @@ from lazarus_tasks.stages.probe import probe
 from lazarus_tasks.store.batches import Taken
 from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
 from lazarus_tasks.store.refusals import WriteRefused
+from lazarus_tasks.store.replicas import ReplicasBehind
 from lazarus_tasks.tasks import reports
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import QUEUED_ONCE, publish
@@ -48,7 +49,11 @@ _TRIES = 5
 def run_stage(services: Services, stage: str, batch_id: str) -> list[Wakeup]:
     """A batch that is gone, or already past this stage, was woken twice."""
     batches = services.store.batches
-    taken = batches.take(batch_id, stage, utcnow())
+    try:
+        taken = batches.take(batch_id, stage, utcnow())
+    except ReplicasBehind:
+        batches.forgive(batch_id)
+        raise
     if taken is None:
         return []
     if taken.tries > _TRIES:

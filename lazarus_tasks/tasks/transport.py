@@ -11,12 +11,11 @@ from kombu.transport import redis as kombu_redis
 from kombu.utils.imports import symbol_by_name
 from kombu.utils.json import dumps, loads
 from redis.exceptions import OutOfMemoryError, RedisError
-from redis.sentinel import SentinelManagedConnection
 
+from lazarus_tasks.client._sentinel import FollowingChannel
 from lazarus_tasks.store.draining import DRAINS, write_anyway
 from lazarus_tasks.tasks.envelopes import envelope_problem, readable, size_problem
 
-_Channel: Any = kombu_redis.Channel
 _QoS: Any = kombu_redis.QoS
 _Transport: Any = symbol_by_name("kombu.transport.redis:Transport")
 
@@ -98,7 +97,7 @@ class QoS(_QoS):  # type: ignore[misc]
             redis.eval(_RETURN, 2, *keys, tag, "LPUSH" if leftmost else "RPUSH", key, text)
 
 
-class Channel(_Channel):  # type: ignore[misc]
+class Channel(FollowingChannel):
     QoS = QoS
     _must_subscribe = False
 
@@ -107,14 +106,6 @@ class Channel(_Channel):  # type: ignore[misc]
             return str(self._q_for_pri(queue, self._get_message_priority(message, reverse=False)))
         except OverflowError:
             return queue
-
-    def _get_pool(self, asynchronous: bool = False) -> Any:
-        if not (sentinels := self.connection.client.transport_options.get("sentinels")):
-            return super()._get_pool(asynchronous)
-        self.connection_class = SentinelManagedConnection
-        options = self._connparams(asynchronous)
-        self.keyprefix_fanout: str = self.keyprefix_fanout.format(db=options["db"])
-        return sentinels.primary(**options).connection_pool
 
     def _create_client(self, *args: Any, **kwargs: Any) -> Any:
         """A full Redis refuses every transaction, even one in which kombu only reads."""

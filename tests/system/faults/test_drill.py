@@ -3,14 +3,17 @@
 import random
 import shutil
 import tempfile
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
-from drills.faults import outages
-from drills.faults.drill import Drill, Round, plan
+from drills.faults import casualties, outages
+from drills.faults.drill import Drill
+from drills.faults.failovers import FAILOVERS
 from drills.faults.faults import KINDS
+from drills.faults.plan import Round, plan, plan_failovers
 from drills.faults.rig import Rig
 from drills.faults.targets import AUTOMATIC, HALTED
 from tests.support import wait_for
@@ -63,6 +66,7 @@ def test_the_promises_hold_under_every_quick_fault(folder):
     with Rig(folder, lease=2, mount=False) as rig:
         verdict = Drill(rig, seed=1, slack=5, apart=0.2).run([Round(kinds), Round([emptied])])
     assert not verdict.breaches, str(verdict)
+    assert not verdict.remarks
     assert verdict.faults.total() == len(kinds) + 1
     for figure in ("events acknowledged over HTTP", "restarts in the ledgers", "pieces of junk"):
         assert verdict.figures[figure], figure
@@ -87,6 +91,9 @@ def test_without_its_guards_lazarus_breaks_each_promise_and_the_drill_says_so(fo
         drill.heals.audit_bait()
         drill.heals.audit_ledgers()
         drill.books.audit()
+        rig.parts("scheduler")[0].kill()
+        wait_for(lambda: casualties.audit(rig, drill.verdict) or drill.verdict.remarks)
+        assert "scheduler" in drill.verdict.remarks[0]
         outages.watch(rig, OUTAGE["Redis stays at its memory limit"], drill.verdict, slack=0)
     for promise, words in (
         (1, "was sent"),
@@ -100,8 +107,11 @@ def test_without_its_guards_lazarus_breaks_each_promise_and_the_drill_says_so(fo
 
 
 def test_a_seed_fixes_the_faults_and_a_long_drill_has_every_kind():
-    rounds = plan(1000, seed=7)
-    assert rounds == plan(1000, seed=7) != plan(1000, seed=8)
-    struck = [fault for each in rounds for fault in (*each.faults, each.outage) if fault]
-    assert len(struck) == 1000
-    assert set(struck) == {*KINDS, *outages.OUTAGES}
+    assert plan(1000, seed=7) == plan(1000, seed=7) != plan(1000, seed=8)
+    replicated = plan_failovers(2000, 15, seed=7)
+    rounds = [*replicated, *plan(2000 - sum(map(len, replicated)), seed=7)]
+    struck = [it for each in rounds for it in (*each.faults, each.outage, each.failover) if it]
+    assert len(struck) == 2000
+    assert set(struck) == {*KINDS, *outages.OUTAGES, *FAILOVERS}
+    stores = Counter(store for each in replicated for store in each.failover.stores)
+    assert stores == {"Redis": 12, "MongoDB": 12}

@@ -9,9 +9,9 @@ import psutil
 from kombu import Connection
 
 from drills.faults import junk
-from drills.faults.faults import frozen, send
+from drills.faults.faults import frozen
+from drills.faults.programs import is_alive, send
 from drills.faults.proxy import Proxy
-from drills.faults.rig import is_alive
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.stages.base import Wakeup
 from lazarus_tasks.store.draining import write_anyway
@@ -186,6 +186,17 @@ def test_health_names_a_redis_that_only_reads(stack):
         redis.replicaof("NO", "ONE")
     stack.send_task({"message": "writable again", "component": "replica"})
     stack.incident(component="replica")
+
+
+def test_a_worker_that_loses_a_right_logs_the_cause(stack):
+    redis = stack.redis()
+    redis.execute_command("ACL", "SETUSER", "default", "resetchannels")
+    try:
+        wait_for(lambda: "work waits: No permissions to access a channel" in stack.log.read_text())
+    finally:
+        redis.execute_command("ACL", "SETUSER", "default", "allchannels")
+    stack.send_task({"message": "allowed again", "component": "rights"})
+    stack.incident(component="rights")
 
 
 def test_up_recovers_from_the_death_of_everything_with_a_torn_log(stack):

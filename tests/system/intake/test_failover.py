@@ -8,10 +8,13 @@ import pymongo
 import pytest
 from celery import Celery
 from kombu.exceptions import OperationalError
+from pymongo import WriteConcern
 from pymongo.errors import PyMongoError
 
 from drills.faults.faults import frozen
 from lazarus_tasks.launch.provision import find_server
+from lazarus_tasks.settings.load import load
+from lazarus_tasks.store.connection import Store
 from tests.servers import redis_server
 from tests.stack import Stack
 from tests.support import free_port, wait_for
@@ -69,6 +72,20 @@ def start_mongo(running, folder):
     return members, f"mongodb://{','.join(hosts)}/lazarus?replicaSet=lazarus"
 
 
+def assert_reads_only_what_a_majority_has(mongo, url):
+    store = Store("redis://unused", url, load(None))
+    wait_for(lambda: len(mongo.secondaries) == 2 and store.db.ready.find_one())
+    with ExitStack() as locked:
+        for address in mongo.secondaries:
+            member = locked.enter_context(pymongo.MongoClient(*address, directConnection=True))
+            member.admin.command("fsync", lock=True)
+            locked.callback(member.admin.command, "fsyncUnlock")
+        mongo.lazarus.get_collection("ready", write_concern=WriteConcern(1)).insert_one({"_id": 1})
+        assert not store.db.ready.find_one(1)
+    wait_for(lambda: store.db.ready.find_one(1))
+    store.close()
+
+
 @pytest.mark.timeout(600)
 def test_healing_goes_on_and_no_acknowledged_report_is_lost(tmp_path):
     with ExitStack() as running:
@@ -76,6 +93,7 @@ def test_healing_goes_on_and_no_acknowledged_report_is_lost(tmp_path):
         members, mongo_url = start_mongo(running, tmp_path)
         mongo = running.enter_context(pymongo.MongoClient(mongo_url))
         mongo.lazarus.ready.insert_one({})
+        assert_reads_only_what_a_majority_has(mongo, mongo_url)
         storage = {
             "redis": {"url": redis_url, "masterName": "lazarus"},
             "mongodb": {"uri": mongo_url},

@@ -34,7 +34,7 @@ def blocks(language):
 def test_each_configuration_in_the_manual_loads(tmp_path, monkeypatch, text):
     written = yaml.safe_load(text)
     monkeypatch.setenv("ORDERS_MONGO_URL", "mongodb://localhost/orders")
-    for variable in re.findall(r"\$\{(\w+_TOKEN)\}", text):
+    for variable in re.findall(r"\$\{(\w+_(?:TOKEN|PASSWORD))\}", text):
         monkeypatch.setenv(variable, f"the-value-of-{variable}")
     if "receivers" in written or "scrape_configs" in written:
         assert "7734" in text, "another program's configuration should point at Lazarus"

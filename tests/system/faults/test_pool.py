@@ -1,0 +1,54 @@
+"""The death of a child of the pool must not end its worker, and the heals of the other children."""
+
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+
+from drills.faults.faults import frozen
+from drills.faults.programs import is_alive
+from tests.support import wait_for
+
+RECONNECTS = """
+from celery import Celery
+from kombu.asynchronous import Hub
+from lazarus_tasks.tasks.pool import Pool
+
+app, hub = Celery(), Hub()
+pool = Pool(1, threads=False, app=app, initargs=(app, "name"))
+pool.start()
+try:
+    pool.register_with_event_loop(hub)
+    # As when the child's pipe has closed, and the kernel has not yet ended the child.
+    pool._pool._event_process_exit(hub, pool._pool._pool[0])
+    hub.reset()
+    pool.register_with_event_loop(hub)
+finally:
+    pool._pool._pool[0].terminate()
+"""
+
+
+def test_a_child_dies_before_its_worker_has_reached_redis(stack):
+    old = stack.part("worker heal")
+    size = len(wait_for(old.children))
+
+    def successor():
+        with suppress(StopIteration, psutil.Error):
+            new = stack.part("worker heal")
+            return new != old and len(new.children()) >= size and new
+
+    with frozen([stack.part("redis")]):
+        old.kill()
+        worker = wait_for(successor, 60)
+        (child := worker.children()[0]).kill()
+        wait_for(lambda: not is_alive(child))
+    wait_for(lambda: not child.is_running(), 60)
+    stack.redis().hdel("lazarus:canary", "heal")
+    stack.redis().delete("lazarus:once:canary")
+    wait_for(lambda: stack.redis().hexists("lazarus:canary", "heal"), 60)
+    assert is_alive(worker)
+
+
+def test_a_child_dies_just_before_its_worker_reconnects():
+    subprocess.run([sys.executable, "-c", RECONNECTS], check=True, timeout=120)
