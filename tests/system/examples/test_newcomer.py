@@ -31,6 +31,12 @@ def test_the_dependencies_are_those_imported():
     assert {re.match(r"[\w-]+", line)[0] for line in listed} == needed | INDIRECT
 
 
+def test_libraries_whose_private_names_are_used_have_an_upper_bound():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    capped = {re.match(r"[\w-]+", line)[0] for line in listed if "<" in line}
+    assert {"celery", "kombu", "redis", "uvicorn"} <= capped
+
+
 def test_a_remedy_tried_while_observing_says_what_to_change():
     action = {"type": "RESTART_SERVICE", "status": "OBSERVED", "waitingFor": None}
     assert "`mode: act`" in conclusion(action)

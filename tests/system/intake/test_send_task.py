@@ -83,6 +83,22 @@ def test_health_names_reports_that_no_worker_reads(stack, settings, where):
     wait_for(lambda: health(stack)["status"] == "healthy")
 
 
+def test_health_names_reports_behind_another_separator(stack):
+    with Celery(broker=stack.broker_url, set_as_current=False) as app:
+        app.conf.broker_transport_options = {"sep": ":"}
+        app.send_task("lazarus.ingest", args=[{"message": "stranded"}], priority=3)
+    wait_for(lambda: "1 in 'celery:3'" in str(health(stack)["problems"]))
+    stack.redis().delete("celery:3")
+    wait_for(lambda: health(stack)["status"] == "healthy")
+
+
+@pytest.mark.parametrize("option", [{"countdown": 3600}, {"expires": -3600}])
+def test_a_report_counts_at_once_whatever_its_times_say(stack, option):
+    [name] = option
+    stack.send_task({"message": "now", "component": name}, **option)
+    assert stack.incident(component=name)["count"] == 1
+
+
 def test_protocol_one_beside_another_app_is_told_apart(stack):
     with Celery(broker=stack.broker_url, set_as_current=False) as app:
         app.conf.task_protocol = 1

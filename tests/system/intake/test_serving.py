@@ -9,6 +9,7 @@ import httpx
 import psutil
 import pytest
 
+from lazarus_tasks.cli import status
 from lazarus_tasks.stages.notify.links import base_url
 from lazarus_tasks.tasks.node import Node
 from tests.stack import Stack, clean_environment
@@ -68,6 +69,12 @@ def test_status_is_short_and_says_what_it_leaves_out(stack):
     short, whole = stack.cli("status").stdout, stack.cli("status", "--all").stdout
     assert "web-099" in short and "web-050" not in short and "70 more" in short
     assert "web-050" in whole
+
+
+def test_status_says_when_a_count_is_capped(stack, capsys):
+    shown = stack.get("/api/status") | {"url": stack.url}
+    status._print_health(shown | {"openIncidents": {"DETECTED": shown["countsUpTo"], "HEALING": 2}})
+    assert "at least 10,000 DETECTED, 2 HEALING" in " ".join(capsys.readouterr().out.split())
 
 
 def test_links_lead_to_the_port_that_serve_was_given(stack, tmp_path):

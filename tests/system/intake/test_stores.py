@@ -2,10 +2,12 @@
 
 import pytest
 from kombu import Connection
+from redis import Redis
 
 from lazarus_tasks.settings.addresses import configured_redis
 from lazarus_tasks.settings.load import load
 from lazarus_tasks.store.connection import Store
+from lazarus_tasks.store.fitness import redis_unfit
 from tests.servers import redis_server
 from tests.stack import clean_environment
 from tests.support import free_port, lazarus
@@ -49,6 +51,13 @@ def test_each_start_refuses_with_the_cause(server, tmp_path, command):
     done = lazarus(*command, cwd=tmp_path, env=env)
     said = " ".join((done.stdout + done.stderr).split())
     assert done.returncode == 1 and "No permissions to access a channel" in said, said
+
+
+def test_an_old_redis_is_refused(server):
+    with Redis.from_url(server.url) as client:
+        # No Redis 6 is at hand, and its answer to INFO is all that is asked of it.
+        client.set_response_callback("INFO", lambda *_, **__: {"redis_version": "6.2.14"})
+        assert "is version 6.2.14" in redis_unfit(client)
 
 
 def test_a_cluster_is_refused(tmp_path):

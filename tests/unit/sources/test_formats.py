@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lazarus_tasks.recognition.fingerprint import fingerprint
+from lazarus_tasks.sources import sentry as sentry_source
 from lazarus_tasks.sources.alertmanager import read_alerts
 from lazarus_tasks.sources.compression import TooLarge
 from lazarus_tasks.sources.events import BadEvent, read_event, read_signal
@@ -50,6 +51,13 @@ def test_envelope_framing(body):
 def test_an_unreadable_envelope_is_refused(body):
     with pytest.raises(BadEvent, match="header"):
         read_envelope(body)
+
+
+def test_blank_lines_in_an_envelope_are_skipped_in_one_step(monkeypatch):
+    lines, read = [], sentry_source._line
+    monkeypatch.setattr(sentry_source, "_line", lambda *args: lines.append(1) or read(*args))
+    items, _ = read_envelope(b"{}" + b"\n" * 100_000 + b'{"type":"event"}\n{}\n')
+    assert len(items) == 1 and len(lines) < 10
 
 
 def test_a_broken_item_does_not_cost_the_event_before_it():
