@@ -11,6 +11,7 @@ LONGEST = (
     "tests/platforms/on_guest/",
     "tests/system/operate/",
     "tests/system/web/",
+    "tests/system/hosts/",
     "tests/system/stages/test_outages.py",
     "tests/system/agents/test_pipeline.py",
     "tests/system/stages/test_wide.py",

@@ -13,6 +13,7 @@ from lazarus_tasks.cli.app import app
 
 COMMAND_MODULES = (
     "serve",
+    "host",
     "setup",
     "send",
     "tail",

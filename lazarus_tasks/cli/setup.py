@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lazarus_tasks.cli.app import Config, DataDir, Json, Url, Verbose, app, connect
+from lazarus_tasks.cli.host import AllowHttp, Ca
 from lazarus_tasks.cli.output import complain, print_json, say
 
 if TYPE_CHECKING:
@@ -93,15 +94,34 @@ def validate(
 
 
 @app.command()
-def check(config: Config = None, data_dir: DataDir = None, verbose: Verbose = False) -> None:
+def check(
+    config: Config = None,
+    data_dir: DataDir = None,
+    verbose: Verbose = False,
+    host: Annotated[
+        str | None, typer.Option(help="Check this machine as `lazarus host` with this name.")
+    ] = None,
+    url: Url = None,
+    ca: Ca = None,
+    allow_http: AllowHttp = False,
+) -> None:
     """Check that this machine has what the configuration needs. It changes nothing."""
-    from lazarus_tasks.launch.checkup import checkup
     from lazarus_tasks.settings.home import Home, find_config
 
     path = find_config(config)
-    settings = _loaded(path)
-    failed = False
-    for level, text in checkup(settings, Home.find(data_dir, path)):
+    settings, home, failed = _loaded(path), Home.find(data_dir, path), False
+    if host is None:
+        from lazarus_tasks.launch.checkup import checkup
+
+        lines = checkup(settings, home)
+    elif url is None:
+        raise typer.BadParameter("it needs the server's --url as well", param_hint="--host")
+    else:
+        from lazarus_tasks.host import checkup as of_host
+        from lazarus_tasks.host.link import Link
+
+        lines = of_host.checkup(settings, home, Link(host, url, ca, allow_http))
+    for level, text in lines:
         failed |= level == "failed"
         say(f"{level:8}{text}", {"ok": None, "warning": "yellow", "failed": "red"}[level])
     if verbose:

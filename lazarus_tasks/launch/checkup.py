@@ -3,22 +3,29 @@
 import os
 import shutil
 from collections.abc import Iterator
-from typing import Literal
+from contextlib import closing, suppress
+from typing import Any, Literal
 
 from lazarus_tasks.healers import Fault, Healer
 from lazarus_tasks.healers.managers import ManagerError
 from lazarus_tasks.healers.managers.selection import select_now
 from lazarus_tasks.launch.provision import PACKAGES, cache_dir
-from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.base import LazarusError, utcnow
 from lazarus_tasks.notify import channels
 from lazarus_tasks.operate import advice, inspection, on_call
 from lazarus_tasks.recognition.redaction import redact
 from lazarus_tasks.repair import prerequisites
-from lazarus_tasks.settings.addresses import configured_mongo, configured_redis, without_login
+from lazarus_tasks.settings.addresses import (
+    addresses,
+    configured_mongo,
+    configured_redis,
+    without_login,
+)
 from lazarus_tasks.settings.home import Home
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.settings.selected import with_selected
-from lazarus_tasks.store.connection import Store
+from lazarus_tasks.store.connection import STORE_ERRORS, Store
+from lazarus_tasks.store.presence import host_member
 
 Line = tuple[Literal["ok", "warning", "failed"], str]
 
@@ -36,6 +43,7 @@ def _lines(settings: Settings, home: Home) -> Iterator[Line]:
     yield from (("failed", mistake) for mistake in advice.mistakes(settings))
     yield from (("warning", warning) for warning in advice.warnings(settings))
     yield from _stores(settings)
+    yield from _hosts(settings, home)
     settings, lines = with_discovered(settings)
     yield from lines
     for target in settings.targets.values():
@@ -95,6 +103,43 @@ def _stores(settings: Settings) -> Iterator[Line]:
                     yield "failed", neighbour
                 yield from (("warning", risk) for risk in store.redis_risks())
     store.close()
+
+
+def _hosts(settings: Settings, home: Home) -> Iterator[Line]:
+    if os.environ.get("LAZARUS_HOST_TOKEN"):
+        yield "warning", "This checks a server. On a host, add `--host NAME --url URL`"
+    if not settings.hosts:
+        return
+    if not os.environ.get("LAZARUS_INGEST_TOKEN"):
+        why = "whoever reaches /ingest through the hosts' proxy can report about any target"
+        yield "warning", f"LAZARUS_INGEST_TOKEN is not set, so {why}"
+    shared = {os.environ.get(f"LAZARUS_{kind}_TOKEN") for kind in ("INGEST", "OPERATOR")}
+    used = {each.host for each in (*settings.targets.values(), *settings.discover)}
+    heard = _members(settings, home)
+    for name, host in settings.hosts.items():
+        place, member = settings.place("hosts", name), heard.get(host_member(name))
+        if not host.token:
+            yield "failed", f"{place}: the token of {name} is not set, so it cannot connect here"
+        elif host.token in shared:
+            yield "failed", f"{place}: {name} has the operator's or ingest token; give it its own"
+        if name not in used:
+            yield "warning", f"{place}: no target has `host: {name}`"
+        if member:
+            yield "ok", f"The host {name} is connected, from {member['machine']}"
+            yield from (("failed", mismatch) for mismatch in member["mismatches"])
+        else:
+            start = f"`lazarus check --host {name} --url URL`"
+            yield "warning", f"The host {name} is not connected; try {start} on it"
+
+
+def _members(settings: Settings, home: Home) -> dict[str, dict[str, Any]]:
+    """None while Lazarus is not running."""
+    with (
+        suppress(LazarusError, *STORE_ERRORS),
+        closing(Store(*addresses(settings, home), settings)) as store,
+    ):
+        return {member["name"]: member for member in store.presence.members()}
+    return {}
 
 
 def _target(settings: Settings, home: Home, target: Healer) -> Iterator[Line]:

@@ -56,6 +56,7 @@ class Obstacle(StrEnum):
     BREAKER = auto()
     TARGET = auto()
     STORE = auto()
+    HOST = auto()
 
 
 class Lateness(IntEnum):

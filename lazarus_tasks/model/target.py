@@ -15,6 +15,21 @@ class Process(Record):
     boot: str | None = None
 
 
+class Effect(Record):
+    """A change that a host with a token is to make."""
+
+    id: str
+    despite_stops: bool = False
+    # Of the one claim that was granted.
+    ticket: str | None = None
+    # False once it has been taken back unclaimed, or has ended.
+    open: bool = True
+
+    @property
+    def may_be_running(self) -> bool:
+        return self.open and self.ticket is not None
+
+
 class Lease(Record):
     attempt_id: str
     action_id: str
@@ -28,6 +43,7 @@ class Lease(Record):
     machine: str
     owner: Process
     command: Process | None = None
+    effect: Effect | None = None
 
 
 class Stop(Record):

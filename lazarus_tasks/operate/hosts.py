@@ -23,7 +23,12 @@ def listing(services: Services) -> list[Json]:
         if (target := survey.settings.target(name)) and target.host:
             rows[target.host].append(survey.row(name))
     seen = presence.hosts_last_seen()
-    hosts = [_host(name, alive[name], rows[name], seen.get(name)) for name in {*alive, *rows}]
+    names = {*alive, *rows, *survey.settings.hosts}
+    hosts = [
+        _host(name, alive[name], rows[name], seen.get(name))
+        | {"via": "token" if name in survey.settings.hosts else "worker"}
+        for name in names
+    ]
     return sorted(hosts, key=lambda host: (_ORDER.index(host["state"]), host["name"]))
 
 
@@ -36,6 +41,7 @@ def _host(name: str, members: list[Json], rows: list[Json], seen: datetime | Non
         "upSince": since and datetime.fromtimestamp(since, UTC),
         "processes": [member["name"] for member in members],
         "version": next(filter(None, (member.get("version") for member in members)), None),
+        "mismatches": [said for member in members for said in member.get("mismatches", ())],
         "targets": len(rows),
         "targetsInTrouble": sum(map(targets.is_in_trouble, rows)),
     }

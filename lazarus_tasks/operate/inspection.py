@@ -3,10 +3,11 @@
 from datetime import timedelta
 from typing import Any
 
-from lazarus_tasks.healers import Healer
+from lazarus_tasks.healers import Fault, Healer, HealError
 from lazarus_tasks.healers.examination import examine as examine
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.settings.target import Target
+from lazarus_tasks.stages import hosts
 from lazarus_tasks.stages.base import Services, Wakeup, queue_of
 
 _KEEP = timedelta(minutes=2)
@@ -26,11 +27,25 @@ def answer(services: Services, request_id: str) -> dict[str, Any] | None:
     return state if state and "fault" in state else None
 
 
-def inspect(services: Services, request_id: str) -> list[Wakeup]:
+def subject(services: Services, request_id: str) -> str | None:
     key = f"inspection:{request_id}"
     asked = services.store.states.load([key]).states()[key]
-    healer = services.settings.targets.get(asked["target"]) if asked else None
-    if isinstance(healer, Healer) and healer.host == services.host:
-        found = services.intake.clean(examine(services.settings, services.home, healer))
-        services.store.states.change(key, lambda _: (found, None), _KEEP)
+    return asked["target"] if asked else None
+
+
+def inspect(services: Services, request_id: str) -> list[Wakeup]:
+    healer = services.settings.target(subject(services, request_id))
+    if isinstance(healer, Healer) and hosts.is_ours(services, healer):
+        found = services.intake.clean(_examined(services, healer))
+        services.store.states.change(f"inspection:{request_id}", lambda _: (found, None), _KEEP)
     return []
+
+
+def _examined(services: Services, healer: Healer) -> dict[str, Any]:
+    if (host := services.settings.token_host(healer)) is None:
+        return examine(services.settings, services.home, healer)
+    try:
+        return dict(hosts.ask(services, healer, healer.name, "examine"), target=healer.name)
+    except (hosts.HostAway, HealError) as error:
+        unseen = {"fault": Fault.CANNOT_TELL.value, "evidence": "it was not probed", "remedies": {}}
+        return {"target": healer.name, "machine": host, "problems": [str(error)], **unseen}

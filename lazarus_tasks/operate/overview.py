@@ -11,10 +11,10 @@ from lazarus_tasks.operate import silences
 from lazarus_tasks.operate.targets import breakers as breakers
 from lazarus_tasks.operate.targets import listing
 from lazarus_tasks.outage import breaker
-from lazarus_tasks.settings.target import worker_command
 from lazarus_tasks.stages.base import Services, heal_queue, queue_of
 from lazarus_tasks.stages.notify import delivery
 from lazarus_tasks.store.connection import STORE_ERRORS
+from lazarus_tasks.store.presence import served_by
 from lazarus_tasks.watch import canary
 
 Json = dict[str, Any]
@@ -118,7 +118,7 @@ def status(services: Services, with_targets: bool = True) -> Json:
 
 def _workers(services: Services) -> Iterator[_Trouble]:
     members = services.store.presence.members()
-    served = {queue for member in members for queue in member.get("queues", ())}
+    served = served_by(members)
     for component, needs in _STAGES.items():
         for role in (role for queue, role in needs.items() if queue not in served):
             why = f"No {role} worker is alive; start `lazarus worker {role}`."
@@ -130,13 +130,21 @@ def _workers(services: Services) -> Iterator[_Trouble]:
     if not healers:
         yield _Trouble("No heal worker is alive; start `lazarus worker heal`.", ["healing"])
     for target in unserved.values() if healers else ():
-        why = f"No worker can heal {target.name}; start `{worker_command(target)}`."
-        yield _Trouble(why, ["healing"], "degraded")
+        command = services.settings.worker_command(target)
+        host = services.settings.token_host(target)
+        what = f"No worker can heal {target.name}"
+        if host and not any(member.get("host") == host for member in members):
+            what = f"The host {host} is not connected"
+        elif host:
+            command = f"lazarus worker {target.kind}"
+        yield _Trouble(f"{what}; start `{command}`.", ["healing"], "degraded")
     if healers and "lazarus.notify" not in served:
         yield _Trouble("No worker sends notifications; start `lazarus worker notify`.")
     if not any("scheduler" in member["roles"] for member in members):
         yield _Trouble("No scheduler is alive; start `lazarus scheduler`.")
     for member in members:
+        for mismatch in member.get("mismatches", ()):
+            yield _Trouble(mismatch, ["healing"], "degraded")
         if member.get("problem"):
             yield _Trouble(member["problem"], ["ingestion"], "degraded")
     stuck = canary.stuck_in(services.store)

@@ -181,7 +181,7 @@ def turn_away(incident: Incident, action: Action, obstacle: Wait | Refusal, inpu
         incident.note(now, "waiting", f"{action.type} waits: {obstacle.reason}", action=action)
     action.obstacle, action.waiting_for = obstacle.obstacle, obstacle.reason
     action.due_at = obstacle.until
-    if obstacle.obstacle is Obstacle.HOLD:
+    if obstacle.obstacle in (Obstacle.HOLD, Obstacle.HOST):
         action.held_until = obstacle.until
     return None
 

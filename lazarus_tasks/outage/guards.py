@@ -61,8 +61,9 @@ def busy(state: TargetState, now: datetime, run_id: str | None = None) -> Wait |
     if lease.phase == "between" and lease.run_id == run_id:
         return None
     if lease.phase == "orphaned":
+        where = "on its host" if lease.effect else f"pid {lease.owner.pid} on {lease.machine}"
         reason = (
-            f"an interrupted heal may still be running (pid {lease.owner.pid} on {lease.machine}); "
+            f"an interrupted heal may still be running ({where}); "
             f"if it is not, run `lazarus resume {state.id}`"
         )
         return Wait(Obstacle.ORPHAN, reason, now + _WHILE_BUSY)
@@ -122,6 +123,11 @@ def charge(state: TargetState, action: Action, unit: str, budget: Budget, now: d
             action=action.label,
         )
     )
+
+
+def refund(state: TargetState, attempt_id: str) -> None:
+    """For an attempt that turns out not to have touched the target."""
+    state.runs = [run for run in state.runs if run.attempt_id != attempt_id]
 
 
 def mark_failed(state: TargetState, attempt_id: str) -> None:

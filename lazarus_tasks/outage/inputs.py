@@ -36,6 +36,8 @@ class Inputs:
     latest_probe: Callable[[str], LatestProbe | None]
     pause: Callable[[], Stop | None]
     one_off_silences: Callable[[], Sequence[Silence]] = tuple
+    # For a host with a token: it has run before, and is not heard now.
+    host_is_away: Callable[[str], bool] = lambda _: False
     # The targets that a decision is waiting to have probed.
     wanted_probes: set[str] = field(default_factory=set)
 

@@ -1,6 +1,6 @@
 """Who must know? One page an outage, then only reminders, and an all-clear once it has ended."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.enums import ActionStatus, IncidentStatus, NoticeKind
@@ -12,7 +12,8 @@ from lazarus_tasks.outage.ledger import By, is_for_subject
 
 TAKE_OVER, _DOWN = "take over", "down"
 _MOST_REMINDERS = _MOST_TOPICS = 5
-_NO_NEWS = (Obstacle.HOLD, Obstacle.DELAY, Obstacle.DEPENDENCY)
+_NO_NEWS = (Obstacle.HOLD, Obstacle.DELAY, Obstacle.DEPENDENCY, Obstacle.HOST)
+_WHILE_HOST_IS_AWAY = timedelta(seconds=15)
 
 
 def page(incident: Incident, entry: Entry, kind: NoticeKind, topic: str, inputs: Inputs) -> None:
@@ -63,7 +64,10 @@ def send_owed(incident: Incident, inputs: Inputs) -> None:
 
 
 def hold_ends(incident: Incident, inputs: Inputs) -> datetime | None:
-    """When to ask again, if the incident's target is on hold."""
+    """When to ask again, if the incident's target is on hold or its host has had the page."""
+    host = inputs.settings.token_host(inputs.settings.target(incident.target))
+    if host and inputs.host_is_away(host):
+        return inputs.now + _WHILE_HOST_IS_AWAY
     states = inputs.states_of(incident.target) if incident.target else []
     wait = guards.on_hold(states, inputs.now)
     return wait.until if wait else None

@@ -24,7 +24,7 @@ from lazarus_tasks.outage import (
 )
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.settings.schema import Settings
-from lazarus_tasks.settings.target import Target, worker_command
+from lazarus_tasks.settings.target import Target
 
 # How long a wake-up may take before the sweep assumes that it was lost.
 GRACE = timedelta(seconds=3)
@@ -134,19 +134,20 @@ def _mind_actions(incident: Incident, inputs: Inputs, has_worker: Callable[[Targ
                     incident, action, f"{action.target} is no longer in the configuration", inputs
                 )
             elif now - action.due_at >= patience and not has_worker(target):
-                _await_worker(incident, action, _no_worker(target), inputs)
+                _await_worker(incident, action, _no_worker(target, inputs.settings), inputs)
     if incident.recheck_at and now - incident.recheck_at >= patience:
         if incident.is_open or target is None:
             incident.recheck_at = None
         elif not has_worker(target):
             incident.recheck_at = None
-            why = f"Errors came after it was resolved, and {_no_worker(target)}"
+            why = f"Errors came after it was resolved, and {_no_worker(target, inputs.settings)}"
             endings.escalate(incident, Reason.CANNOT_RUN, why, inputs)
 
 
-def _no_worker(target: Target) -> str:
+def _no_worker(target: Target, settings: Settings) -> str:
     where = f" on the host {target.host}" if target.host else ""
-    return f"no worker for {target.kind} targets is alive{where}; start `{worker_command(target)}`"
+    command = settings.worker_command(target)
+    return f"no worker for {target.kind} targets is alive{where}; start `{command}`"
 
 
 def _await_worker(incident: Incident, action: Action, why: str, inputs: Inputs) -> None:

@@ -34,7 +34,7 @@ from lazarus_tasks.settings.policy import Ladders
 from lazarus_tasks.settings.scripts import ScriptSettings
 from lazarus_tasks.settings.signatures import Signatures
 from lazarus_tasks.settings.silences import RecurringSilence
-from lazarus_tasks.settings.target import Mode, Target, is_instance_name
+from lazarus_tasks.settings.target import Label, Mode, Target, is_instance_name, worker_command
 
 
 @cache
@@ -135,6 +135,8 @@ class Settings(ScriptSettings):
     """Lazarus's own log."""
     operators: dict[str, pipeline.Operator] = Field(default_factory=dict)
     """Operators with tokens of their own, whose names appear in the audit trail."""
+    hosts: dict[Label, pipeline.Host] = Field(default_factory=dict)
+    """The machines that run `lazarus host`, by the name that their targets have as `host`."""
     error_types: ErrorTypes = Field(default_factory=dict)
     """Declares error types of your own, or changes how long errors of a shipped type must last."""
     signatures: Signatures
@@ -188,6 +190,16 @@ class Settings(ScriptSettings):
         # Checked here too, as a name may come from Redis, which any sender can write to.
         return None if target and slash and not is_instance_name(instance) else target
 
+    def token_host(self, target: Target | None) -> str | None:
+        """The target's host, if that runs `lazarus host` and not a worker."""
+        return target.host if target and target.host in self.hosts else None
+
+    def worker_command(self, target: Target) -> str:
+        """What has to run for the target to be healed."""
+        if host := self.token_host(target):
+            return f"lazarus host {host} --url URL"
+        return worker_command(target)
+
     def declare(self, declaration: dict[str, Any]) -> Target:
         """A target as if it stood in the file. Raises ValueError."""
         return _declared(declaration, self._context, self.defaults)
@@ -219,6 +231,16 @@ class Settings(ScriptSettings):
             circle = error.args[1]
             problem = f"goes round in a circle: {' > '.join(circle)}"
             raise mistake(problem, "targets", circle[0], "dependsOn") from None
+        return self
+
+    @model_validator(mode="after")
+    def _tokens_differ(self) -> Self:
+        owners = {each.token: f"the operator {name}" for name, each in self.operators.items()}
+        for name, host in self.hosts.items():
+            if host.token and host.token in owners:
+                problem = f"is also the token of {owners[host.token]}; give each its own"
+                raise mistake(problem, "hosts", name, "token")
+            owners[host.token] = f"the host {name}"
         return self
 
     @model_validator(mode="after")

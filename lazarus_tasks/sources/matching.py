@@ -60,7 +60,7 @@ def matches_by_type_alone(target: Target) -> bool:
     return bool(target.match.type and not target.match.component)
 
 
-def _fits(value: object, patterns: list[str]) -> bool:
+def fits(value: object, patterns: list[str]) -> bool:
     text = "" if value is None else str(value)[:256].lower()
     return not patterns or any(fnmatchcase(text, pattern.lower()) for pattern in patterns)
 
@@ -68,11 +68,11 @@ def _fits(value: object, patterns: list[str]) -> bool:
 def _name_if_fits(target: Target, report: Event | Signal) -> str | None:
     match = target.match
     if not (
-        _fits(report.component, match.component)
-        and _fits(report.instance, match.instance)
-        and _fits(report.environment, match.environment)
-        and (isinstance(report, Signal) or _fits(report.type, match.type))
-        and all(_fits(report.context.get(key), names) for key, names in match.context.items())
+        fits(report.component, match.component)
+        and fits(report.instance, match.instance)
+        and fits(report.environment, match.environment)
+        and (isinstance(report, Signal) or fits(report.type, match.type))
+        and all(fits(report.context.get(key), names) for key, names in match.context.items())
     ):
         return None
     if target.each is None:

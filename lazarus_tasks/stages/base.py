@@ -45,6 +45,12 @@ def queue_of(target: Target) -> str:
     return heal_queue(target.kind, target.host)
 
 
+def route(queue: str, settings: Settings) -> str:
+    """The work of a host with a token goes to the workers that have no host."""
+    parts = queue.split(".", 3)
+    return heal_queue(parts[2], None) if parts[3:] and parts[3] in settings.hosts else queue
+
+
 class Services:
     """One process's settings and connections."""
 
@@ -100,6 +106,11 @@ class Services:
                 return store.presence.latest_probe(name)
             return None
 
+        def host_is_away(name: str) -> bool:
+            with suppress(*STORE_ERRORS):
+                return store.presence.host_is_away(name)
+            return False
+
         return Inputs(
             settings,
             utcnow(),
@@ -109,4 +120,5 @@ class Services:
             cache(latest_probe),
             cache(store.targets.pause),
             lambda: store.silences.unexpired(utcnow()),
+            cache(host_is_away),
         )

@@ -153,15 +153,19 @@ def report_outage(
 def report_recovery(
     services: Services, name: str, hint: str, evidence: str, at: datetime
 ) -> list[Wakeup]:
+    part = Part(signals=[recovery(name, hint, services.intake.clean(evidence), at)])
+    return _add(services, [Arrival(Priority.HIGH, part)])
+
+
+def recovery(name: str, hint: str, evidence: str, at: datetime) -> RoutedSignal:
     signal = Signal(
         type=SignalType.RECOVERED,
         component=name,
         fingerprint=hint,
-        context={"evidence": services.intake.clean(evidence)},
+        context={"evidence": evidence},
         timestamp=at,
     )
-    part = Part(signals=[RoutedSignal(signal=signal, target=name, probed=True)])
-    return _add(services, [Arrival(Priority.HIGH, part)])
+    return RoutedSignal(signal=signal, target=name, probed=True)
 
 
 def ask_for_review(services: Services) -> list[Wakeup]:

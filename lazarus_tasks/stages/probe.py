@@ -2,22 +2,29 @@
 
 from lazarus_tasks.healers import Healer, Reading
 from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.stages import hosts
 from lazarus_tasks.stages.base import Services, Wakeup
 
 
 def probe(services: Services, name: str) -> list[Wakeup]:
     """The sweep takes up whatever waits for the answer."""
-    return [Wakeup("sweep")] if note_probe(services, name) else []
+    host = services.settings.token_host(services.settings.target(name))
+    return [Wakeup("sweep")] if note_probe(services, name, host) else []
 
 
-def note_probe(services: Services, name: str) -> Reading | None:
+def note_probe(services: Services, name: str, through: str | None = None) -> Reading | None:
+    """`through` is the one host with a token that the caller can afford to wait for."""
     target = services.settings.target(name)
-    if not isinstance(target, Healer) or target.host != services.host or not target.can_probe():
+    if not (isinstance(target, Healer) and hosts.is_ours(services, target) and target.can_probe()):
         return None
-    instance = name.partition("/")[2]
-    reading = (target.as_instance(instance) if instance else target).health(
-        services.home.target_dir(name)
-    )
+    if host := services.settings.token_host(target):
+        if host != through or not services.store.presence.host(host):
+            return None
+        reading = hosts.health(services, target, name)
+    else:
+        instance = name.partition("/")[2]
+        one = target.as_instance(instance) if instance else target
+        reading = one.health(services.home.target_dir(name))
     said = services.intake.clean(reading.evidence)
     services.store.presence.note_probes(
         {name: {"at": utcnow(), "fault": reading.fault, "evidence": said}}

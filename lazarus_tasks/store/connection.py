@@ -27,6 +27,7 @@ from lazarus_tasks.store.history import History
 from lazarus_tasks.store.incidents import Incidents
 from lazarus_tasks.store.journals import AuditTrail, DeadLetters
 from lazarus_tasks.store.neighbours import Neighbours
+from lazarus_tasks.store.orders import Orders
 from lazarus_tasks.store.outbox import Outbox
 from lazarus_tasks.store.paged import PagedIncidents
 from lazarus_tasks.store.parcels import Parcels
@@ -129,6 +130,7 @@ class Store:
         self.breakers = Breakers(self.redis, self.states)
         self.baselines = Baselines(self.redis)
         self.presence = Presence(self.redis)
+        self.orders = Orders(self.redis)
         self.neighbours = Neighbours(self.redis)
         self.wakeups = QueuedWakeups(self.redis)
         self._settings = settings

@@ -27,16 +27,29 @@ _ROSTER = "lazarus:roster"
 _TOLD = "lazarus:told-down"
 _CANARY = "lazarus:canary"
 _RELOAD = "lazarus:reloaded"
+_TWIN = "lazarus:twin:"
 _REFUSAL = "lazarus:refused-write"
 # A part that has been away for longer is no longer missed.
 _MISSED_FOR = 86_400
 ANNOUNCE_EVERY = 2.0
-_SILENT_FOR = 8
+SILENT_FOR = 8
 
 
 def parts_of(member: dict[str, Any]) -> list[str]:
     host = member.get("host")
     return [*member.get("roles", ()), *([f"host {host}"] if host else [])]
+
+
+def served_by(members: list[dict[str, Any]]) -> set[str]:
+    """A host with a token is healed through the workers that have no host."""
+    queues = {queue for member in members for queue in member.get("queues", ())}
+    shared = [q for q in queues if q.startswith("lazarus.heal.") and q.count(".") == 2]
+    hosts = [member["host"] for member in members if member.get("via")]
+    return queues | {f"{queue}.{host}" for queue in shared for host in hosts}
+
+
+def host_member(host: str) -> str:
+    return f"host@{host}"
 
 
 class Presence:
@@ -51,10 +64,10 @@ class Presence:
         # Only what the time of the round trip cannot explain.
         skew = max(asked - now, 0) + min(answered - now, 0)
         since = orjson.loads(before).get("since", now) if before else now
-        known = {"name": name, **facts, "since": since, "at": now, "skew": round(skew, 3)}
+        known = {"name": name, "skew": round(skew, 3), **facts, "since": since, "at": now}
         write_anyway(
             self._redis,
-            ("SET", _MEMBER + name, orjson.dumps(known), "EX", _SILENT_FOR),
+            ("SET", _MEMBER + name, orjson.dumps(known), "EX", SILENT_FOR),
             ("SADD", _MEMBERS, name),
             *(("ZADD", _ROSTER, now, part) for part in parts_of(facts)),
         )
@@ -72,6 +85,28 @@ class Presence:
         found: Any = self._redis.zrange(_ROSTER, 0, -1, withscores=True)
         hosts = ((part.decode(), at) for part, at in found if part.startswith(b"host "))
         return {part.removeprefix("host "): datetime.fromtimestamp(at, UTC) for part, at in hosts}
+
+    def host(self, name: str) -> dict[str, Any] | None:
+        """What a host with a token has said of itself, if it is heard now."""
+        found: Any = self._redis.get(_MEMBER + host_member(name))
+        return orjson.loads(found) if found else None
+
+    def host_is_away(self, name: str) -> bool:
+        return not self.host(name) and self._redis.zscore(_ROSTER, f"host {name}") is not None
+
+    def note_twin(self, host: str, machine: str) -> bool:
+        """A second process has the host's name. True if that is news."""
+        return not write_anyway(self._redis, ("SET", _TWIN + host, machine, "EX", 5, "GET"))
+
+    def twin_of(self, host: str) -> str | None:
+        found: Any = self._redis.get(_TWIN + host)
+        return found.decode() if found else None
+
+    def host_heard_throughout(self, name: str, start: datetime, end: datetime) -> bool:
+        """Has the server had all that the host's logs said in this time?"""
+        host = self.host(name)
+        throughout = host and host["since"] <= start.timestamp() and host["at"] >= end.timestamp()
+        return bool(host and throughout and not host["spooled"])
 
     def heard_throughout(self, start: datetime, end: datetime) -> bool:
         """Would an error reported in this time have reached its incident by now?
@@ -127,10 +162,10 @@ class Presence:
         since = write_anyway(
             self._redis,
             ("SET", _STEADY, now, "NX"),
-            ("EXPIRE", _STEADY, _SILENT_FOR // 2),
+            ("EXPIRE", _STEADY, SILENT_FOR // 2),
             ("GET", _STEADY),
         )
-        return bool(now - int(since) >= _SILENT_FOR)
+        return bool(now - int(since) >= SILENT_FOR)
 
     def note_canary(self, stage: str) -> None:
         write_anyway(self._redis, ("HSET", _CANARY, stage, self.now()))
@@ -161,7 +196,7 @@ class Presence:
         return [orjson.loads(known) for known in facts if known]
 
     def served_queues(self) -> set[str]:
-        return {queue for member in self.members() for queue in member.get("queues", ())}
+        return served_by(self.members())
 
     def queue_length(self, queues: list[str]) -> int:
         with self._redis.pipeline(transaction=False) as pipe:

@@ -14,11 +14,12 @@ from kombu import Queue
 from lazarus_tasks.client._primary import plain_url
 from lazarus_tasks.settings.addresses import addresses
 from lazarus_tasks.store.sentinel import primary_of
-from lazarus_tasks.tasks import flow, queues
+from lazarus_tasks.tasks import flow, queues, relay
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.remote_control import allow_only_looking
 
 SWEEP_EVERY = 1.0
+_RELAY_ENDS = 12
 
 
 def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
@@ -112,3 +113,4 @@ def _prepare_worker(node: Node, part: str) -> None:
     allow_only_looking()
     signals.setup_logging.connect(lambda **_: node.become(part), weak=False)
     signals.worker_process_init.connect(on_new_process, weak=False)
+    signals.worker_process_shutdown.connect(lambda **_: relay.finish(_RELAY_ENDS), weak=False)

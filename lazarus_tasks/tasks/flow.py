@@ -14,8 +14,9 @@ From classify on, `stages.changes` saves each change, and wakes heal for an appr
 for a countdown, probe for a suspect, and notify for a page.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from celery import Celery
@@ -34,7 +35,7 @@ from lazarus_tasks.store.batches import Taken
 from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
 from lazarus_tasks.store.refusals import WriteRefused
 from lazarus_tasks.store.replicas import ReplicasBehind
-from lazarus_tasks.tasks import reports
+from lazarus_tasks.tasks import relay, reports
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import QUEUED_ONCE, publish
 from lazarus_tasks.tasks.queues import BATCH_STAGES
@@ -94,19 +95,34 @@ def _tell_of_refusal(services: Services, error: WriteRefused) -> None:
         services.store.presence.note_refusal(services.intake.clean(str(error)))
 
 
+@contextmanager
+def _left_to_the_sweep(services: Services) -> Iterator[None]:
+    try:
+        yield
+    except NotFound:
+        pass
+    except WriteRefused as error:
+        _tell_of_refusal(services, error)
+    except STORE_ERRORS as error:
+        complain_rarely(f"{failed_store(error)} is away, so work waits: {error}")
+
+
 def register(app: Celery, node: Node) -> None:
     def task(name: str, run: Callable[..., list[Wakeup]], **options: Any) -> None:
-        def thin(*ids: str) -> None:
-            try:
-                if name in QUEUED_ONCE:
-                    node.services.store.wakeups.unmark(name, ids[0] if ids else "")
+        def do(*ids: str) -> None:
+            with _left_to_the_sweep(node.services):
                 publish(app, run(node.services, *ids))
-            except NotFound:
-                pass
-            except WriteRefused as error:
-                _tell_of_refusal(node.services, error)
-            except STORE_ERRORS as error:
-                complain_rarely(f"{failed_store(error)} is away, so work waits: {error}")
+
+        def thin(*ids: str) -> None:
+            services, subject = node.services, ids[0] if ids else ""
+            with _left_to_the_sweep(services):
+                if name in QUEUED_ONCE:
+                    services.store.wakeups.unmark(name, subject)
+                if host := relay.host_for(services, name, subject):
+                    most = services.settings.healing.concurrency
+                    relay.hand_over(host, (name, subject), partial(do, *ids), most)
+                else:
+                    do(*ids)
 
         app.task(name=f"lazarus.{name}", shared=False, lazy=False, **options)(thin)
 

@@ -8,8 +8,8 @@ from celery import Celery
 from kombu.exceptions import KombuError
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.stages.base import Wakeup, log
-from lazarus_tasks.store.connection import STORE_ERRORS, Store
+from lazarus_tasks.stages.base import Services, Wakeup, log, route
+from lazarus_tasks.store.connection import STORE_ERRORS
 from lazarus_tasks.tasks.queues import KOMBU_PRIORITY, QUEUE_OF_TASK
 
 QUEUED_ONCE = frozenset({"heal", "probe", "notify", "sweep"})
@@ -17,11 +17,13 @@ QUEUED_ONCE = frozenset({"heal", "probe", "notify", "sweep"})
 
 def publish(app: Celery, wakeups: Iterable[Wakeup]) -> None:
     """Never raises: the work is already stored, and the sweep finds what is not woken."""
-    store: Store = cast(Any, app).node.services.store
+    services: Services = cast(Any, app).node.services
+    store = services.store
     is_empty = cache(lambda queue: not store.presence.queue_length([queue]))
     for wakeup in dict.fromkeys(wakeups):
         wait = (wakeup.at - utcnow()).total_seconds() if wakeup.at else 0
         queue = wakeup.queue or QUEUE_OF_TASK.get(wakeup.task, f"lazarus.{wakeup.task}")
+        queue = route(queue, services.live.get())
         try:
             if wakeup.task in QUEUED_ONCE and wait <= 0:
                 is_first = store.wakeups.mark(wakeup.task, wakeup.subject, wakeup.priority)

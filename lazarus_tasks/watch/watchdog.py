@@ -16,12 +16,13 @@ from lazarus_tasks.stages import notify
 from lazarus_tasks.stages.base import Services, heal_queue, log
 from lazarus_tasks.store.connection import STORE_ERRORS
 from lazarus_tasks.store.presence import parts_of
-from lazarus_tasks.watch import canary, stranded
+from lazarus_tasks.watch import absent_hosts, canary, stranded
 from lazarus_tasks.watch.downtime import Downtime, News
 
 _PING_EVERY = timedelta(seconds=30)
 _TRIES = 20
 _ON_HOST = "worker on "
+_OF_HOSTS = (_ON_HOST, absent_hosts.PART, absent_hosts.MANY)
 _MEANWHILE = {
     "Redis": "No report is taken in, and nothing is healed.",
     "MongoDB": "Reports wait in Redis, and nothing is healed.",
@@ -63,7 +64,7 @@ class Watchdog:
             return
         self._mind_configuration()
         # A host that is down has had its page, and the rest of Lazarus still works.
-        if not any(why for part, why in problems.items() if not part.startswith(_ON_HOST)):
+        if not any(why for part, why in problems.items() if not part.startswith(_OF_HOSTS)):
             self._ping(now)
         if not (problems["Redis"] or problems["MongoDB"]):
             self._mind_outbox()
@@ -111,19 +112,20 @@ class Watchdog:
             problems["HTTP server"] = None if "server" in here else advice
         for host, names in self._targets_by_host().items():
             if f"host {host}" in known:
-                more = f" and {len(names) - 10} more" if len(names) > 10 else ""
                 advice = (
-                    f"Nothing probes or heals {', '.join(names[:10])}{more}. See whether {host} "
+                    f"Nothing probes or heals {absent_hosts.listed(names)}. See whether {host} "
                     "is up, and whether Lazarus runs there."
                 )
                 problems[f"{_ON_HOST}{host}"] = None if f"host {host}" in here else advice
+        if (settings := self._services.settings).hosts:
+            problems |= absent_hosts.problems(settings, known, here, presence.told_down())
         problems["writing to MongoDB"] = presence.refusal()
         return problems
 
     def _targets_by_host(self) -> dict[str, list[str]]:
         names = defaultdict(list)
         for target in self._services.settings.targets.values():
-            if target.host:
+            if target.host and target.host not in self._services.settings.hosts:
                 names[target.host].append(target.name)
         return names
 

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from lazarus_tasks.model.base import LazarusError
+from lazarus_tasks.operate.host_requests import Forbidden
 from lazarus_tasks.outage.inputs import Conflict, Invalid, NotFound
 from lazarus_tasks.sources.compression import TooLarge, check_density, decompress, too_large
 from lazarus_tasks.sources.events import BadEvent, storable
@@ -25,6 +26,7 @@ EXPECTED = (LazarusError, HTTPException, RequestValidationError, *STORE_ERRORS)
 _STATUS = {
     BadEvent: 400,
     Invalid: 400,
+    Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
     TooLarge: 413,

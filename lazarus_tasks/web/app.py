@@ -21,6 +21,7 @@ from lazarus_tasks.web.routes import (
     adapters,
     console,
     control,
+    hosts,
     insight,
     links,
     lists,
@@ -60,6 +61,7 @@ def make_server(
         api.include_router(module.router)
     for module in (links, console, outages):
         api.include_router(module.router)
+    api.include_router(hosts.router)
     for kind in EXPECTED:
         api.add_exception_handler(kind, _on_error)
 

@@ -27,9 +27,14 @@ def is_loopback(host: str | None) -> bool:
 def admit(context: Context, scope: Scope) -> None:
     """Raises HTTPException. For an operator's route, it names the caller in `scope["actor"]`."""
     path, headers = scope["path"], Headers(scope=scope)
-    _refuse_foreign_pages(context, scope, headers)
     scheme, _, token = headers.get("authorization", "").partition(" ")
     token = token.strip() if scheme.lower() == "bearer" else ""
+    if path.startswith("/hosts/"):
+        _host(context, path.split("/")[2], token)
+        return
+    _refuse_foreign_pages(context, scope, headers)
+    if token and not _is_shared(context, token) and (host := _host_with(context, token)):
+        raise HTTPException(403, f"The token of the host {host} works only for `lazarus host`.")
     if _SENTRY.match(path):
         token = token or _sentry_key(scope, headers)
         # The JavaScript SDKs take a DSN only if its key is letters, digits and `_`.
@@ -54,6 +59,33 @@ def admit(context: Context, scope: Scope) -> None:
 
 def _same(given: str, token: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), token.encode())
+
+
+def _is_shared(context: Context, token: str) -> bool:
+    return any(
+        known and _same(token, known) for known in (context.ingest_token, context.operator_token)
+    )
+
+
+def _host_with(context: Context, token: str) -> str | None:
+    hosts = context.services.settings.hosts
+    return next((name for name, host in hosts.items() if _same(token, host.token)), None)
+
+
+def _host(context: Context, name: str, token: str) -> None:
+    known = context.services.settings.hosts.get(name)
+    if token and _is_shared(context, token):
+        why = "That is the operator's token or the ingest token. A host needs one of its own."
+        raise HTTPException(403, why)
+    if token and known and _same(token, known.token):
+        return
+    if token and (other := _host_with(context, token)):
+        raise HTTPException(403, f"That is the token of the host {other}, and of no other.")
+    raise HTTPException(
+        401,
+        "No host has that name and token. Give LAZARUS_HOST_TOKEN the token that stands under "
+        "`hosts` in the server's configuration, and run `lazarus check` on the server.",
+    )
 
 
 def _operator(context: Context, token: str, headers: Headers, writes: bool) -> str:

@@ -5,9 +5,11 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import ActionStatus
 from lazarus_tasks.outage import outcomes
 from lazarus_tasks.outage.timers import timers_of
+from lazarus_tasks.stages import hosts
 from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.stages.changes import wakeups_for
 from lazarus_tasks.stages.heal import lease, recovery
+from lazarus_tasks.stages.heal.absence import wait_for_host
 from lazarus_tasks.stages.heal.recheck import recheck
 from lazarus_tasks.stages.heal.start import start
 from lazarus_tasks.stages.heal.work import Work
@@ -19,8 +21,10 @@ _EARLY_SECONDS = 0.25
 def heal(services: Services, incident_id: str) -> list[Wakeup]:
     incident, now = services.store.incidents.get(incident_id), utcnow()
     healer = services.settings.target(incident.target) if incident else None
-    if incident is None or not isinstance(healer, Healer) or healer.host != services.host:
+    if incident is None or not isinstance(healer, Healer) or not hosts.is_ours(services, healer):
         return []
+    if (host := services.settings.token_host(healer)) and not services.store.presence.host(host):
+        return wait_for_host(services, host, incident)
     if action := outcomes.next_in_turn(incident, now):
         with lease.disowned_on_error(work := Work(services, healer, incident, action)):
             running = action.status is ActionStatus.RUNNING

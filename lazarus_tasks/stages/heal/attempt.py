@@ -6,17 +6,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
-from lazarus_tasks.healers import Applied, Ask, HealError, Reading
+from lazarus_tasks.healers import Applied, Ask, HealError, Job, Reading
 from lazarus_tasks.model.base import LazarusError, utcnow
 from lazarus_tasks.model.enums import ActionType, Outcome
 from lazarus_tasks.model.incident import Incident
-from lazarus_tasks.model.outage import Obstacle
+from lazarus_tasks.model.outage import Obstacle, Reason
 from lazarus_tasks.model.remedy import Action, Attempt, Directive, HealingResult
 from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.outage import admission, breaker, guards, rollbacks
 from lazarus_tasks.outage.admission import NotNeeded, Refusal
+from lazarus_tasks.outage.evidence import Seen
 from lazarus_tasks.outage.guards import Wait
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.settings.policy import Step
@@ -24,7 +26,9 @@ from lazarus_tasks.sources.events import storable
 from lazarus_tasks.stages.base import log
 from lazarus_tasks.stages.heal import ending, lease, proof
 from lazarus_tasks.stages.heal.lease import persist
+from lazarus_tasks.stages.heal.remote import Interrupted, RemoteStep, Unfinished
 from lazarus_tasks.stages.heal.work import Work, seen_in
+from lazarus_tasks.stages.hosts import HostAway, HostRefuses
 from lazarus_tasks.store.connection import STORE_ERRORS, failed_store
 
 _AFTER_AN_OUTAGE = timedelta(seconds=1)
@@ -60,7 +64,14 @@ class AttemptRunner:
         """The application has answered or its time is up, or it is time for another look."""
         directive = self.attempt.directive
         self.job = replace(self.job, answer=directive.answer if directive else None)
-        self._guarded(self._prove if self.attempt.proving_since else self._take_answer)
+        if self.attempt.proving_since:
+            self._guarded(self._prove)
+        elif isinstance(self.executor, RemoteStep) and directive is None:
+            if self.attempt.blind:
+                self.work.seen, self.work.action.blind = Seen.BLIND, True
+            self._guarded(partial(self._apply, self.executor.outcome))
+        else:
+            self._guarded(self._take_answer)
 
     def _guarded(self, part: Callable[[], None]) -> None:
         with lease.renewed(self.work, self.attempt.id, self.longest, "checking", "applying"):
@@ -75,13 +86,32 @@ class AttemptRunner:
                         utcnow() + _AFTER_AN_OUTAGE,
                     )
                     return persist(lambda: self._step_back(wait, recorded=True))
-                if self.attempt.proving_since:
+                if self.attempt.proving_since or self.work.host:
                     return self._wait_until(utcnow() + _AFTER_AN_OUTAGE)
                 self._fail("MongoDB or Redis failed in the middle of the attempt")
+            except (HostAway, HostRefuses, Unfinished, Interrupted) as error:
+                self._mind_host(error)
             except Exception as error:
                 self._fail(
                     describe_error(error), final=isinstance(error, HealError) and error.final
                 )
+
+    def _mind_host(self, error: LazarusError) -> None:
+        again = utcnow() + _AFTER_AN_OUTAGE
+        if self.attempt.applied_at is None:
+            obstacle: Wait | Refusal = Wait(Obstacle.TARGET, str(error), again)
+            if isinstance(error, HostRefuses):
+                obstacle = Refusal(Reason.CANNOT_RUN, self.work.services.intake.clean(str(error)))
+            persist(lambda: self._step_back(obstacle, recorded=True))
+        elif isinstance(error, HostRefuses):
+            self._fail(str(error), final=True)
+        elif isinstance(error, Interrupted):
+            # The next wake-up finds it as it would after a lost worker.
+            self._wait_until(utcnow(), "orphaned")
+        else:
+            # Nobody has seen whether it stayed up meanwhile.
+            self.attempt.up_since = None
+            self._wait_until(again)
 
     def _begin(self) -> None:
         work, attempt = self.work, self.attempt
@@ -113,8 +143,17 @@ class AttemptRunner:
             return self._step_back(
                 Wait(Obstacle.LEASE, "its lease ran out", utcnow()), recorded=True
             )
-        attempt.applied_at = utcnow()
-        done = self.executor.rollback(self.job) if self.undone else self.executor.apply(self.job)
+        return self._apply(self.executor.rollback if self.undone else self.executor.apply)
+
+    def _apply(self, change: Callable[[Job], Applied | Ask | str]) -> None:
+        attempt = self.attempt
+        attempt.applied_at = attempt.applied_at or utcnow()
+        try:
+            done = change(self.job)
+        except (HostAway, HostRefuses):
+            attempt.applied_at, refund = None, partial(guards.refund, attempt_id=attempt.id)
+            persist(lambda: self.store.targets.change(self.work.target, refund))
+            raise
         if not self._command_noted:
             # Whatever now runs under this attempt's name is a service, and holds nothing up.
             self._note_command(os.getpid())
@@ -155,7 +194,7 @@ class AttemptRunner:
     def _keep_evidence(self) -> None:
         """Before the outage's first remedy, which would destroy it."""
         if not any(action.touched for action in self.work.incident.actions):
-            self.attempt.kept = self.work.healer.evidence(self.job)
+            self.attempt.kept = self.work.observer(self.job.step).evidence(self.job)
 
     def _commit(self, state: TargetState) -> Wait | None:
         """The last word before the effect: one write checks the stops and records `applying`."""
@@ -215,16 +254,17 @@ class AttemptRunner:
         attempt.digest = self.executor.digest(self.job)
         return self._end(verdict.outcome, f"{did.message}; {verdict.said}", did.metadata)
 
-    def _wait_until(self, until: datetime) -> None:
+    def _wait_until(
+        self, until: datetime, phase: Literal["pending", "orphaned"] = "pending"
+    ) -> None:
         """Free this worker. The lease stays, and whoever is woken next takes it over."""
         work = self.work
 
         def park(state: TargetState) -> None:
-            if ours := lease.held(state, self.attempt.id):
-                ours.phase, ours.expires_at = (
-                    "pending",
-                    until + work.services.settings.healing.lease,
-                )
+            if (ours := lease.held(state, self.attempt.id)) and ours.phase != "between":
+                ours.phase, ours.expires_at = phase, until
+                if phase == "pending":
+                    ours.expires_at += work.services.settings.healing.lease
 
         def wait(incident: Incident, action: Action, inputs: Inputs) -> None:
             action.due_at, action.parked = until, True

@@ -20,6 +20,7 @@ from lazarus_tasks.model.target import Lease, Process, TargetState
 from lazarus_tasks.outage import rungs
 from lazarus_tasks.stages.base import log
 from lazarus_tasks.stages.changes import wake_waiting
+from lazarus_tasks.stages.heal.remote import has_ended
 from lazarus_tasks.stages.heal.work import Work
 from lazarus_tasks.store.connection import STORE_ERRORS
 
@@ -60,6 +61,8 @@ def longest_command(work: Work) -> timedelta:
 
 def is_abandoned(work: Work, lease: Lease) -> bool:
     """Its owner and its command are known to be dead. A command past its timeout is killed."""
+    if lease.effect:
+        return bool(work.host and has_ended(work.services, work.host, work.target, lease.effect))
     if lease.machine != machine():
         return False
     if lease.owner.boot not in (None, process.boot_id()):
@@ -120,10 +123,11 @@ def disowned_on_error(work: Work) -> Iterator[None]:
         raise
 
 
-def release(work: Work, attempt_id: str | None, wake: bool = True) -> None:
+def release(work: Work, attempt_id: str | None, wake: bool = True, ended: bool = False) -> None:
     """A rung with more to do keeps it. With no attempt, only what the rung had kept is let go.
 
     One that stepped back wakes nobody, or two that wait would wake each other without end.
+    A change on a host keeps the target held, unless it is known to have `ended`.
     """
     run_id = work.action.run_id
     goes_on = rungs.is_under_way(work.incident, run_id)
@@ -133,6 +137,10 @@ def release(work: Work, attempt_id: str | None, wake: bool = True) -> None:
         kept = lease is not None and lease.phase == "between" and lease.run_id == run_id
         if lease is None or not (kept or held(state, attempt_id)):
             return False
+        if lease.effect and lease.effect.may_be_running and not ended:
+            lease.phase = "orphaned"
+            return False
+        lease.effect = None
         if goes_on:
             lease.phase, lease.command = "between", None
             lease.expires_at = expiry(work) + work.services.settings.healing.worker_wait
@@ -145,8 +153,11 @@ def release(work: Work, attempt_id: str | None, wake: bool = True) -> None:
 
 
 @contextmanager
-def bounded(what: str, seconds: float) -> Iterator[None]:
-    """A healer that hangs for good takes its process with it, which the pool replaces."""
+def bounded(what: str, seconds: float, host: str | None = None) -> Iterator[None]:
+    """A healer that hangs for good takes its process with it, which the pool replaces.
+
+    Each call to a host has a time limit of its own, and shares its process with other hosts'.
+    """
 
     def end() -> None:
         log.error("%s hangs; ending its worker process", what)
@@ -154,7 +165,8 @@ def bounded(what: str, seconds: float) -> Iterator[None]:
 
     timer = threading.Timer(seconds, end)
     timer.daemon = True
-    timer.start()
+    if host is None:
+        timer.start()
     try:
         yield
     finally:
@@ -175,7 +187,7 @@ def renewed(work: Work, attempt_id: str, longest: float, *phases: str) -> Iterat
 
     threading.Thread(target=renew, daemon=True).start()
     try:
-        with bounded(f"{work.target}: {work.action.type}", longest + PERSISTENCE):
+        with bounded(f"{work.target}: {work.action.type}", longest + PERSISTENCE, work.host):
             yield
     finally:
         done.set()

@@ -130,7 +130,9 @@ def _by_silence(work: Work, attempt: Attempt, reading: Reading) -> Verdict | dat
         return Verdict(Outcome.FAILED, f"errors went on for {spell(last - since)}", final=True)
     if now < last + quiet:
         return min(last + quiet, now + _LONGEST_PAUSE)
-    if work.services.store.presence.heard_throughout(last, last + quiet):
+    presence, span = work.services.store.presence, (last, last + quiet)
+    from_host = not work.host or presence.host_heard_throughout(work.host, *span)
+    if from_host and presence.heard_throughout(*span):
         # Read again: only now is every report of that time known to have been counted.
         stored = work.services.store.incidents.get(work.incident.id)
         if stored and any(s.type is symptom.type and s.last_seen > last for s in stored.symptoms):
@@ -148,5 +150,5 @@ def _recovered_untouched(work: Work) -> str | None:
     services, incident = work.services, work.incident.model_copy(deep=True)
     inputs = services.inputs()
     other = waves.untouched(incident, inputs) if waves.is_first_try(incident, inputs) else None
-    reading = note_probe(services, other) if other else None
+    reading = note_probe(services, other, work.host) if other else None
     return other if reading and reading.fault is Fault.GONE else None

@@ -11,11 +11,12 @@ from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.outage import admission, guards, planning, rechecks, rungs
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.sources.events import storable
+from lazarus_tasks.stages import hosts
 from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.stages.changes import change
 from lazarus_tasks.stages.heal import ending, lease
 from lazarus_tasks.stages.heal.attempt import describe_error
-from lazarus_tasks.stages.heal.work import Work, executor_of, seen_in
+from lazarus_tasks.stages.heal.work import Work, seen_in
 
 _LATER = timedelta(seconds=2)
 _PATIENCE = 30
@@ -25,9 +26,9 @@ _LONGEST_DIFF = 16_000
 def recheck(services: Services, healer: Healer, incident: Incident) -> list[Wakeup]:
     assert incident.target
     asked_at, looked_at, targets = incident.recheck_at, utcnow(), services.store.targets
-    before = targets.get(incident.target)
+    before, host = targets.get(incident.target), services.settings.token_host(healer)
     longest = 2 * (healer.timeout + healer.ready_within).total_seconds()
-    with lease.bounded(f"{incident.target}: a check", longest + _PATIENCE):
+    with lease.bounded(f"{incident.target}: a check", longest + _PATIENCE, host):
         silenced = services.inputs().silences_on(incident.target)
         reading = None if silenced or _in_flux(before) else _look(services, healer, incident)
     needed = reading is not None and reading.fault is not Fault.GONE
@@ -69,12 +70,12 @@ def _preview(work: Work, needed: bool) -> str | None:
     # Preparing may cost money, so whatever stops healing stops it too.
     prepare = needed and waits and not admission.stops(work.action, work.services.inputs())
     with lease.bounded(
-        f"{work.target}: a preview", healer.longest(job).total_seconds() + _PATIENCE
+        f"{work.target}: a preview", healer.longest(job).total_seconds() + _PATIENCE, work.host
     ):
         try:
             if prepare:
-                healer.prepare(job)
-            diff = healer.preview(job)
+                work.observer(step).prepare(job)
+            diff = work.observer(step).preview(job)
         except Exception as error:
             diff = f"It would fail: {describe_error(error)}"
     diff = diff and work.services.intake.clean(storable(diff))
@@ -98,9 +99,14 @@ def _look(services: Services, healer: Healer, incident: Incident) -> Reading:
                 else None
             )
             if step := own or (ladder[0].do[0] if ladder else None):
-                return executor_of(healer, step).check(work.job(step, ulid()))
-        one = healer.as_instance(incident.target.partition("/")[2])
-        reading = one.health(services.home.target_dir(incident.target))
+                return work.executor_for(step).check(work.job(step, ulid()))
+        if services.settings.token_host(healer):
+            reading = hosts.health(services, healer, incident.target)
+        else:
+            one = healer.as_instance(incident.target.partition("/")[2])
+            reading = one.health(services.home.target_dir(incident.target))
         return reading if kind is healer.outage_type() else reading.blind_to(kind)
+    except hosts.HostAway as error:
+        return Reading.leave_alone(str(error))
     except Exception as error:
         return Reading.cannot_tell(describe_error(error))

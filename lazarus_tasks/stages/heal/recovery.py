@@ -7,7 +7,7 @@ from lazarus_tasks.healers import Fault, Reading
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import Outcome
 from lazarus_tasks.model.remedy import Attempt
-from lazarus_tasks.model.target import TargetState
+from lazarus_tasks.model.target import Lease, TargetState
 from lazarus_tasks.outage.evidence import Seen
 from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.stages.base import Wakeup
@@ -44,7 +44,7 @@ def look_after(work: Work) -> list[Wakeup]:
     ending.record(work, attempt)
     held = lease.held(store.targets.get(work.target), attempt_id)
     if held and (found == "resume" or lease.is_abandoned(work, held)):
-        lease.release(work, attempt_id)
+        lease.release(work, attempt_id, ended=found != "resume")
     return work.wakeups
 
 
@@ -59,16 +59,23 @@ def _take_over(work: Work, state: TargetState, attempt: Attempt | None) -> Found
         answered = attempt and attempt.directive and attempt.directive.answer
         if now < until and not (answered and attempt and not attempt.proving_since):
             return until
-        held.phase, held.expires_at = "applying", lease.expiry(work)
-        held.machine, held.owner = lease.machine(), lease.this_process()
-        return "resume"
+        return _resume(work, held)
     if now < held.expires_at:
         return held.expires_at
     if held.phase == "checking":
         state.lease = None
         return "untouched"
+    if held.phase == "applying" and work.host and held.effect and held.effect.id == held.attempt_id:
+        # Only the worker was lost. The host knows what became of the change.
+        return _resume(work, held)
     held.phase, held.expires_at = "orphaned", lease.expiry(work)
     return "interrupted"
+
+
+def _resume(work: Work, held: Lease) -> Found:
+    held.phase, held.expires_at = "applying", lease.expiry(work)
+    held.machine, held.owner = lease.machine(), lease.this_process()
+    return "resume"
 
 
 def _judge(work: Work, step: Step | None, attempt: Attempt) -> None:
@@ -88,6 +95,5 @@ def _judge(work: Work, step: Step | None, attempt: Attempt) -> None:
     outcome = Outcome.VERIFIED if reading.fault is Fault.GONE else Outcome.UNKNOWN
     if outcome is Outcome.VERIFIED and attempt.blind:
         outcome = Outcome.UNVERIFIED
-    ending.conclude(
-        work, attempt, outcome, f"Its worker was lost while applying; {reading.evidence}"
-    )
+    lost = f"The host {work.host} or its worker" if work.host else "Its worker"
+    ending.conclude(work, attempt, outcome, f"{lost} was lost while applying; {reading.evidence}")

@@ -42,7 +42,7 @@ def _probe_dependencies(work: Work) -> None:
     for name in work.healer.depends_on if work.action.step == 0 else ():
         known = work.services.store.presence.latest_probe(name)
         if not (known and known.down is False and evidence.is_fresh(known, utcnow())):
-            note_probe(work.services, name)
+            note_probe(work.services, name, work.host)
 
 
 def _unless_stuck(work: Work, wait: Wait) -> Wait | Refusal:
@@ -113,7 +113,8 @@ def _is_in_use(work: Work, state: TargetState, old: Lease) -> bool:
     ):
         # That action's own recovery decides.
         return old.phase != "orphaned"
-    if old.phase == "pending" or lease.is_abandoned(work, old):
+    idle = old.phase == "pending" and not (old.effect and old.effect.may_be_running)
+    if idle or lease.is_abandoned(work, old):
         state.lease = None
     else:
         old.phase = "orphaned"

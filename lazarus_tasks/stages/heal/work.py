@@ -4,34 +4,26 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from lazarus_tasks.healers import Fault, Healer, Job, Reading
-from lazarus_tasks.healers.own_steps import OwnStep
-from lazarus_tasks.healers.release import ReleaseRollback
-from lazarus_tasks.model.enums import ActionType
+from lazarus_tasks.healers import Fault, Healer, Job, Reading, executors
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.outage import Symptom
 from lazarus_tasks.model.remedy import Action
-from lazarus_tasks.outage import admission, rungs
+from lazarus_tasks.outage import admission, ladders, outcomes, rungs
 from lazarus_tasks.outage.evidence import Seen
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.stages.changes import change
+from lazarus_tasks.stages.heal.remote import RemoteStep
 
-Executor = Healer | OwnStep | ReleaseRollback
+Executor = executors.Executor | RemoteStep
 
 
 def seen_in(reading: Reading) -> Seen:
     if reading.fault is Fault.CANNOT_TELL:
         return Seen.BLIND if reading.blind else Seen.CANNOT_TELL
     return Seen.PRESENT if reading.fault is Fault.PRESENT else Seen.GONE
-
-
-def executor_of(healer: Healer, step: Step, follows: bool = False, last: bool = True) -> Executor:
-    if step.action == ActionType.ROLL_BACK_RELEASE:
-        return ReleaseRollback(healer)
-    return OwnStep(healer, follows, last) if step.is_own else healer
 
 
 def event_of(services: Services, incident: Incident, symptom: Symptom) -> Event:
@@ -57,6 +49,11 @@ class Work:
         return self.incident.target
 
     @property
+    def host(self) -> str | None:
+        """Set if the healer's calls are carried out by `lazarus host`."""
+        return self.services.settings.token_host(self.healer)
+
+    @property
     def planned(self) -> Action:
         return admission.planned(self.incident, self.action) or self.action
 
@@ -72,7 +69,29 @@ class Work:
         planned = self.planned
         earlier = rungs.applied_steps(self.incident, planned)
         follows = planned.cleanup or any(action.step < planned.step for action in earlier)
-        return executor_of(self.healer, step, follows, planned.step + 1 == planned.steps)
+        return self.executor_for(step, follows, planned.step + 1 == planned.steps)
+
+    def executor_for(self, step: Step, follows: bool = False, last: bool = True) -> Executor:
+        if self.host:
+            return self._remote(step, follows, last)
+        return executors.executor_of(self.healer, step, follows, last)
+
+    def observer(self, step: Step) -> Healer | RemoteStep:
+        """For the calls that the target answers, whatever the step is."""
+        return self._remote(step, False, True) if self.host else self.healer
+
+    def _remote(self, step: Step, follows: bool, last: bool) -> RemoteStep:
+        planned = self.planned
+        rung = outcomes.rung_of(self.incident, planned, self.services.settings)
+        whole = rung and step in rung.steps and not (self.action.cleanup or self.action.undoes)
+        place = {
+            "plan": planned.plan_digest if whole else None,
+            "step": ladders.planned(self.healer, step).digest,
+            "number": planned.step,
+            "follows_a_change": follows,
+            "is_last": last,
+        }
+        return RemoteStep(self.services, self.healer, self.target, self.action, place)
 
     def job(self, step: Step, attempt_id: str, **more: Any) -> Job:
         return Job(

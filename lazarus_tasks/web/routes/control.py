@@ -17,7 +17,6 @@ from lazarus_tasks.operate import control, inspection, reloading
 from lazarus_tasks.outage import approvals
 from lazarus_tasks.outage.inputs import Conflict, Inputs, Invalid
 from lazarus_tasks.settings.policy import action_name
-from lazarus_tasks.settings.target import worker_command
 from lazarus_tasks.stages.base import queue_of
 from lazarus_tasks.web.answers import Json, refusal
 from lazarus_tasks.web.context import Acting, Ctx
@@ -228,7 +227,8 @@ async def inspect(context: Ctx, body: OneTarget) -> Json:
     services, deadline = context.services, time.monotonic() + _INSPECTION_PATIENCE
     target = control.declared(services.settings, body.target)
     if queue_of(target) not in await run_in_threadpool(services.store.presence.served_queues):
-        raise Conflict(f"No worker can heal {target.name}; start `{worker_command(target)}`.")
+        command = services.settings.worker_command(target)
+        raise Conflict(f"No worker can heal {target.name}; start `{command}`.")
     asked = await run_in_threadpool(inspection.ask, services, target)
     await run_in_threadpool(context.publish, [asked])
     while not (found := await run_in_threadpool(inspection.answer, services, asked.subject)):
