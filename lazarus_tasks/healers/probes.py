@@ -48,12 +48,19 @@ def http_client() -> "httpx.Client":
     return httpx.Client(transport=_transport(None, 0, False), headers={"User-Agent": "lazarus"})
 
 
+@cache
+def _usual_headers() -> "httpx.Headers":
+    import httpx
+
+    return httpx.Client(transport=httpx.BaseTransport(), headers={"User-Agent": "lazarus"}).headers
+
+
 @lru_cache(maxsize=4096)
 def _request(url: str, seconds: float, *headers: tuple[str, str]) -> "httpx.Request":
     """Made once and sent past the client, whose cookies and parsing cost more than the probe."""
     import httpx
 
-    sent = http_client().headers.copy()
+    sent = _usual_headers().copy()
     sent.update(dict(headers))
     timeout = {"timeout": httpx.Timeout(seconds).as_dict()}
     request = httpx.Request("GET", url, headers=sent, extensions=timeout)
@@ -100,7 +107,8 @@ def _http(probe: Probe, url: str, seconds: float) -> Reading:
 
     try:
         written = probe.ca.stat().st_mtime if probe.ca else 0
-        transport = _transport(probe.ca, written, probe.insecure)
+        # Plain HTTP has no use for the trusted certificates, which take megabytes.
+        transport = _transport(probe.ca, written, probe.insecure or url.startswith("http:"))
     except OSError as error:
         return Reading.cannot_judge(f"the probe's ca {probe.ca} cannot be used: {error}")
     try:

@@ -4,6 +4,7 @@ import codecs
 import json
 import logging
 import re
+from contextlib import suppress
 from functools import cache
 from types import ModuleType
 
@@ -16,6 +17,8 @@ logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 def encoding_of(head: bytes) -> str:
     """The Unicode codec of a file that starts so. It needs no BOM, so it can begin anywhere."""
+    if json.detect_encoding(head) == "utf-8":
+        return "utf-8"
     marked = _decoding().EncodingDetector.strip_byte_order_mark(head)[1]
     return codecs.lookup(marked or json.detect_encoding(head)).name
 
@@ -23,12 +26,15 @@ def encoding_of(head: bytes) -> str:
 def decode(data: bytes, encoding: str | None = None) -> str:
     """`encoding` is that of the whole file, when the data is only a part of it."""
     encodings = [encoding or encoding_of(data), "cp1252", "latin-1"]
+    if encodings[0] == "utf-8":
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
     return str(_decoding().UnicodeDammit(data, encodings).unicode_markup)
 
 
 @cache
 def _decoding() -> ModuleType:
-    """Slow to import, and most commands read no file."""
+    """Slow to import and 4 MB large, and plain UTF-8 does not need it."""
     from bs4 import dammit
 
     return dammit

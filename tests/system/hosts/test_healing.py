@@ -61,7 +61,9 @@ def test_a_host_probes_measures_follows_and_heals_in_little_memory(fleet):
 
     process = psutil.Process(fleet.processes["web"].pid)
     status = Path(f"/proc/{process.pid}/status").read_text()
-    assert int(re.search(r"VmHWM:\s+(\d+)", status)[1]) < 60 * 1024
+    peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+    print(f"The host took at most {peak:.1f} MiB")
+    assert peak < 60
     assert not [m.path for m in process.memory_maps() if re.search("bson|mongo|redis", m.path)]
     assert not [c for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
     process.terminate()
