@@ -114,7 +114,7 @@ def _hosts(settings: Settings, home: Home) -> Iterator[Line]:
         why = "whoever reaches /ingest through the hosts' proxy can report about any target"
         yield "warning", f"LAZARUS_INGEST_TOKEN is not set, so {why}"
     shared = {os.environ.get(f"LAZARUS_{kind}_TOKEN") for kind in ("INGEST", "OPERATOR")}
-    used = {each.host for each in (*settings.targets.values(), *settings.discover)}
+    used = {t.host for t in settings.targets.values()} | {rule.host for rule in settings.discover}
     heard = _members(settings, home)
     for name, host in settings.hosts.items():
         place, member = settings.place("hosts", name), heard.get(host_member(name))
