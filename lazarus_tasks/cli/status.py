@@ -171,6 +171,8 @@ def _print_health(shown: Any) -> None:
         ]
         errors = shown["stats"]["errorsIngested"]
         say(f"  Errors taken in: {errors or 0:,}. Open incidents: {', '.join(counts) or 'none'}.")
+        if shown["openIncidents"].get("ESCALATED"):
+            say("  `lazarus incidents --status ESCALATED` lists those that need you.", "yellow")
 
 
 def _print_waiting(actions: list[Any]) -> None:
