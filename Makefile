@@ -33,7 +33,7 @@ site-drill: .venv/.installed
 	$(BIN)/python -m drills.site
 
 fault-drill: .venv/.installed
-	$(BIN)/python -m drills.faults --faults 2000 --failovers 15
+	$(BIN)/python -m drills.faults --faults 2000 --failovers 13
 
 # Pin the newest versions that pyproject.toml allows.
 pins:

@@ -10,6 +10,8 @@ from pymongo.errors import OperationFailure, PyMongoError
 
 _UNAUTHORIZED, _ALREADY_INITIATED = 13, 23
 _PATIENCE = 120
+# With the defaults, a primary that goes silent holds up writes for 30 s. docs/failover.md says why.
+_QUICK = {"electionTimeoutMillis": 5000, "heartbeatTimeoutSecs": 2, "heartbeatIntervalMillis": 200}
 
 
 def initiate(admin: Any) -> None:
@@ -17,9 +19,7 @@ def initiate(admin: Any) -> None:
     plan = {
         "_id": "lazarus",
         "members": [{"_id": number, "host": host} for number, host in enumerate(hosts)],
-        # For up to 30 s after a primary has gone silent, the next one learns only from heartbeats
-        # that a write was copied. At the default of 2 s, a heal's writes would take all that time.
-        "settings": {"electionTimeoutMillis": 5000, "heartbeatIntervalMillis": 200},
+        "settings": _QUICK,
     }
     try:
         admin.command("replSetInitiate", plan)

@@ -30,11 +30,9 @@ END
     ;;
 mongo)
     echo "$MONGO_KEY" >members.key
-    # The parameter makes a secondary leave a silent primary at its first timeout, not its second.
     exec mongod --dbpath . --replSet lazarus --keyFile members.key \
         --bind_ip "127.0.0.1,$THIS_MACHINE" --port 27017 --nounixsocket --quiet \
-        --oplogSize 1024 --wiredTigerCacheSizeGB 1 \
-        --setParameter oplogFetcherSteadyStateMaxFetcherRestarts=0
+        --oplogSize 1024 --wiredTigerCacheSizeGB 1
     ;;
 *)
     echo "Usage: $0 redis|sentinel|mongo" >&2

@@ -1,4 +1,4 @@
-"""python -m drills.faults --faults 2000 --failovers 15 --seed 1"""
+"""python -m drills.faults --faults 2000 --failovers 13 --seed 1"""
 
 import argparse
 import re

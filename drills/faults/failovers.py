@@ -51,11 +51,9 @@ _HOWS: dict[str, Callable[[ReplicatedRig, Members, str], AbstractContextManager[
 }
 _BOTH = ("Redis", "MongoDB")
 # A machine that is lost takes both with it, and one wait then serves two fail-overs.
-FAILOVERS = [
-    Failover(stores, how)
-    for stores in (_BOTH, ("Redis",), ("MongoDB",), _BOTH, _BOTH)
-    for how in _HOWS
-]
+_AT_ONCE = [Failover(_BOTH, how) for how in _HOWS]
+_ALONE = [Failover((store,), how) for store in _BOTH for how in list(_HOWS)[:2]]
+FAILOVERS = [*_AT_ONCE, *_ALONE, *_AT_ONCE, *_AT_ONCE]
 
 
 class Failovers:

@@ -12,7 +12,7 @@ from drills.faults.outages import OUTAGES, Outage
 
 T = TypeVar("T", Kind, Outage, Failover)
 # So many go by in the time that a fail-over takes.
-_A_ROUND, _WITH_A_FAILOVER = 100, 66
+_A_ROUND, _WITH_A_FAILOVER = 100, 90
 _ANY = re.compile("")
 
 

@@ -48,7 +48,11 @@ class ReplicatedRig(Rig):
         self.redis, _ = sentinel.clients(primary, url, socket_timeout=2, socket_connect_timeout=2)
         quick: dict[str, Any] = {"serverSelectionTimeoutMS": 1000, "socketTimeoutMS": 5000}
         mongo: Any = pymongo.MongoClient(
-            self._mongo.url, tz_aware=True, connectTimeoutMS=2000, **quick
+            self._mongo.url,
+            tz_aware=True,
+            connectTimeoutMS=2000,
+            readConcernLevel="majority",
+            **quick,
         )
         self.db = mongo.lazarus
         self.sender, self.plain_sender = (

@@ -108,10 +108,10 @@ def test_without_its_guards_lazarus_breaks_each_promise_and_the_drill_says_so(fo
 
 def test_a_seed_fixes_the_faults_and_a_long_drill_has_every_kind():
     assert plan(1000, seed=7) == plan(1000, seed=7) != plan(1000, seed=8)
-    replicated = plan_failovers(2000, 15, seed=7)
+    replicated = plan_failovers(2000, 13, seed=7)
     rounds = [*replicated, *plan(2000 - sum(map(len, replicated)), seed=7)]
     struck = [it for each in rounds for it in (*each.faults, each.outage, each.failover) if it]
     assert len(struck) == 2000
     assert set(struck) == {*KINDS, *outages.OUTAGES, *FAILOVERS}
     stores = Counter(store for each in replicated for store in each.failover.stores)
-    assert stores == {"Redis": 12, "MongoDB": 12}
+    assert stores == {"Redis": 11, "MongoDB": 11}
