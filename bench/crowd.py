@@ -101,8 +101,8 @@ def break_things(stack):
 
 
 @contextmanager
-def crowd(folder, total=1000):
-    """The stack, once its outages have settled."""
+def crowd(folder, total=1000, **sections):
+    """The stack, once its outages have settled. `sections` join its configuration."""
 
     def accept():
         with suppress(OSError):
@@ -111,7 +111,7 @@ def crowd(folder, total=1000):
 
     with socket.create_server(("127.0.0.1", 0), backlog=4096) as listener:
         threading.Thread(target=accept, daemon=True).start()
-        with Stack(folder, configuration(listener.getsockname()[1], total)) as stack:
+        with Stack(folder, configuration(listener.getsockname()[1], total) | sections) as stack:
             break_things(stack)
             yield stack
 

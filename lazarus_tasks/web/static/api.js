@@ -1,6 +1,7 @@
 // The token, and calls to the server.
 
-const KEY = "lazarus.token";
+// Behind a proxy, one origin may serve several Lazaruses, each under a path of its own.
+const KEY = `lazarus.token${location.pathname.slice(0, -1)}`;
 const PATIENCE = 10_000;
 
 export const session = { token: null, me: null };

@@ -4,14 +4,16 @@ import { post, session } from "./api.js";
 import { act } from "./controls.js";
 import { h, morph } from "./dom.js";
 import { needs } from "./pages/now.js";
-import { stoppedBy } from "./pages/targets.js";
 import { notice } from "./parts.js";
+import { stoppedBy } from "./target-parts.js";
 
 const PAGES = [["", "Now"], ["incidents", "Incidents"], ["targets", "Targets"], ["trends", "Trends"], ["system", "System"]];
+const PART_OF = new Map([["hosts", "targets"], ["silences", "targets"], ["audit", "system"]]);
 
 export function paintHeader(title, shared, signOut) {
   const count = shared ? Object.values(needs(shared.status, shared.attention)).reduce((sum, n) => sum + n) : 0;
-  const here = location.hash.split(/[/?]/)[1] ?? "";
+  const name = location.hash.split(/[/?]/)[1] ?? "";
+  const here = PART_OF.get(name) ?? name;
   const link = ([path, name]) =>
     h("a", { href: `#/${path}`, "aria-current": path === here && "page" }, name,
       !path && count > 0 && h("span.count", count > 99 ? "99+" : count));

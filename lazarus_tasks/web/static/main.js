@@ -4,20 +4,27 @@ import { call, get, keepToken, keptToken, session } from "./api.js";
 import { clockTime, now, setClock } from "./clock.js";
 import { h } from "./dom.js";
 import { paintHeader, standingNotices } from "./frame.js";
+import { auditPage } from "./pages/audit.js";
+import { hostsPage } from "./pages/hosts.js";
 import { incidentPage } from "./pages/incident.js";
 import { incidentsPage } from "./pages/incidents.js";
 import { nowPage } from "./pages/now.js";
 import { signInForm } from "./pages/sign-in.js";
+import { silencesPage } from "./pages/silences.js";
 import { systemPage } from "./pages/system.js";
+import { targetPage } from "./pages/target.js";
 import { targetsPage } from "./pages/targets.js";
 import { trendsPage } from "./pages/trends.js";
+import { arrive, returnToPlace } from "./scrolling.js";
 import { clear, paint, release, say } from "./screen.js";
 
 const EVERY = 2000;
 const WHILE_HIDDEN = 15_000;
 const PAGES = new Map([
-  ["incidents", incidentsPage], ["targets", targetsPage], ["trends", trendsPage], ["system", systemPage],
+  ["incidents", incidentsPage], ["targets", targetsPage], ["hosts", hostsPage], ["silences", silencesPage],
+  ["trends", trendsPage], ["system", systemPage], ["audit", auditPage],
 ]);
+const PAGES_OF_ONE = new Map([["incidents", incidentPage], ["targets", targetPage]]);
 
 let page, timer, shared, heardAt;
 let turn = 0;
@@ -26,16 +33,30 @@ async function route() {
   if (location.hash.startsWith("#token=")) {
     const token = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
     history.replaceState(null, "", "#/");
+    arrive();
     page = nowPage();
     return signIn(token);
   }
-  const [, name, id, query] = location.hash.match(/^#\/([^/?]*)\/?([^/?]*)\/?\??(.*)/) ?? [];
+  const [, name, id, query] = location.hash.match(/^#\/([^/?]*)\/?([^?]*?)\/?(?:\?(.*))?$/) ?? [];
   const isFirst = !page;
-  page = name === "incidents" && id ? incidentPage(id) : (PAGES.get(name) ?? nowPage)(new URLSearchParams(query));
+  const [ofOne, given] = [id && PAGES_OF_ONE.get(name), new URLSearchParams(query)];
+  page = ofOne ? ofOne(decoded(id), given) : (PAGES.get(name) ?? nowPage)(given);
+  arrive();
+  closeDialogs();
   clear();
   if (!isFirst) document.getElementById("page").focus({ preventScroll: true });
   await refresh();
 }
+
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
 
 async function signIn(token) {
   try {
@@ -53,7 +74,7 @@ async function signIn(token) {
 
 function signOut(why) {
   keepToken(null);
-  document.querySelector("dialog")?.close();
+  closeDialogs();
   clear();
   showSignIn(why);
 }
@@ -93,8 +114,10 @@ async function refresh(reuse = false) {
     if (mine !== turn) return;
     [shared, session.me, heardAt] = [common, common.me, now()];
     paintHeader(page.title, shared, () => signOut());
-    const content = own instanceof Error ? [h("h1", "Nothing to show"), h("p", own.message)] : page.render(own, shared);
+    const isRefused = own instanceof Error && !page.showsRefusals;
+    const content = isRefused ? [h("h1", "Nothing to show"), h("p", own.message)] : page.render(own, shared);
     paint([standingNotices(shared.status), content]);
+    returnToPlace();
     showOutage(shared.attention ? null : "Lazarus cannot use its database, and heals nothing meanwhile.");
   } catch (error) {
     if (mine !== turn) return;
@@ -124,7 +147,7 @@ addEventListener("storage", () => {
 addEventListener("visibilitychange", () => !document.hidden && session.token && refresh());
 addEventListener("keydown", (event) => {
   const search = document.querySelector("[type=search]");
-  if (event.key !== "/" || !search || event.target.matches("input, select")) return;
+  if (event.key !== "/" || !search || event.target.closest("input, select, dialog")) return;
   event.preventDefault();
   search.focus();
 });

@@ -2,34 +2,31 @@
 
 import { get } from "../api.js";
 import { fullTime } from "../clock.js";
-import { field, refresh } from "../controls.js";
+import { refresh } from "../controls.js";
 import { h } from "../dom.js";
+import { choiceField, filterForm, nameField, refusedFilter, searchField } from "../filters.js";
 import { incidentRows, listLink, sentence } from "../parts.js";
 import { release } from "../screen.js";
 
 const PAGE = 25;
 // The server searches in short steps. This many are taken without asking.
 const FREE_STEPS = 5;
-const TYPING = 250;
+const PATH = "#/incidents";
 const STATUSES = [
-  ["", "Any"], ["OPEN", "Not resolved"], ["ESCALATED", "Escalated"], ["ACK", "Waiting or acknowledged"],
-  ["HEALING", "Healing"], ["NEW", "Open, no remedy"], ["RESOLVED", "Resolved"],
+  ["OPEN", "Not resolved"], ["ESCALATED", "Escalated"], ["ROLLED_BACK", "Rolled back"],
+  ["ACK", "Waiting or acknowledged"], ["HEALING", "Remedy approved"], ["NEW", "Open, no remedy"],
+  ["RESOLVED", "Resolved in any way"], ["HEALED", "Healed"], ["UNPROVEN", "Not proven"],
 ];
-const SEVERITIES = [["", "Any"], ...["CRITICAL", "ERROR", "WARN", "INFO", "DEBUG"].map((s) => [s, sentence(s)])];
+const SEVERITIES = ["CRITICAL", "ERROR", "WARN", "INFO", "DEBUG"].map((s) => [s, sentence(s)]);
 
 export function incidentsPage(query) {
   let { after, ...filters } = Object.fromEntries(query);
   // A search of several steps is kept, and not repeated at each update.
   let long = null;
   let steps = FREE_STEPS;
-  let typing;
 
-  function restart(form) {
-    clearTimeout(typing);
-    if (!form.isConnected) return;
-    filters = Object.fromEntries(new FormData(form));
-    [after, long, steps] = [null, null, FREE_STEPS];
-    history.replaceState(null, "", listLink(filters));
+  function restart(chosen) {
+    [filters, after, long, steps] = [chosen, null, null, FREE_STEPS];
     refresh();
   }
 
@@ -53,27 +50,12 @@ export function incidentsPage(query) {
     return found;
   }
 
-  function form(targets) {
-    const select = (name, options) =>
-      h("select", { name }, options.map(([value, label]) =>
-        h("option", { key: value, value, selected: value === filters[name] }, label)));
-    const names = [...new Set([...targets.map((target) => target.name), filters.target])].filter(Boolean);
-    function oninput({ currentTarget }) {
-      clearTimeout(typing);
-      typing = setTimeout(restart, TYPING, currentTarget);
-    }
-    function onsubmit(event) {
-      event.preventDefault();
-      restart(event.target);
-    }
-    const placeholder = "Words in the message, a name or an id";
-    return h("form.filters", { role: "search", oninput, onsubmit },
-      field("Search", h("input", { type: "search", name: "q", value: filters.q, maxlength: 200, placeholder, autocomplete: "off" })),
-      field("Status", select("status", STATUSES)),
-      field("Severity", select("severity", SEVERITIES)),
-      field("Target", select("target", [["", "Any"], ...names.map((name) => [name, name])])),
-      field("Component", h("input", { name: "component", value: filters.component, maxlength: 256, placeholder: "Exact name", autocapitalize: "none" })));
-  }
+  const form = () => filterForm(PATH, restart,
+    searchField(filters, "Words, a “phrase” or an id"),
+    choiceField("Status", "status", filters, STATUSES),
+    choiceField("Severity", "severity", filters, SEVERITIES),
+    nameField("Target", "target", filters),
+    nameField("Component", "component", filters));
 
   function ending({ items, next, searchedBackTo }) {
     if (searchedBackTo) {
@@ -92,14 +74,16 @@ export function incidentsPage(query) {
       next && h("a.button", { href: listLink({ ...filters, after: next }) }, "Older"));
   }
 
+  function list(found) {
+    if (!found) return h("p.quiet", "Incidents cannot be read while a database is away.");
+    if (found instanceof Error) return refusedFilter(PATH, found);
+    return [found.items.length > 0 && incidentRows(found.items), ending(found)];
+  }
+
   return {
     title: "Incidents",
+    showsRefusals: true,
     load,
-    render: (found, { status }) => [
-      h("h1", "Incidents"),
-      form(status.targets ?? []),
-      found?.items.length > 0 && incidentRows(found.items),
-      found && ending(found),
-    ],
+    render: (found) => [h("h1", "Incidents"), form(), list(found)],
   };
 }

@@ -3,7 +3,8 @@
 import { get, withQuery } from "../api.js";
 import { ago } from "../clock.js";
 import { h } from "../dom.js";
-import { badge, facts, folded, notice, number, problemsOf, prose, section, sentence, verbatim } from "../parts.js";
+import { badge, facts, folded, notice, number, plural, problemsOf, prose, section, sentence, verbatim } from "../parts.js";
+import { actRows } from "./audit.js";
 
 const TONES = { healthy: "good", degraded: "warn", unhealthy: "bad" };
 
@@ -11,38 +12,53 @@ export function systemPage(query) {
   const after = query.get("after");
   return {
     title: "System",
-    load: () => Promise.all([get("dead-letters", { limit: 20, after }), get("audit", { limit: 20 })]),
-    render: (lists, { status }) => [
-      h("div.title", h("h1", "Lazarus itself"), badge(TONES[status.status], sentence(status.status))),
-      problemsOf(status).map((text) => notice("bad", text, prose(text))),
-      h("div.grid", { key: "parts" }, stages(status), load(status)),
-      lists && [deadLetters(lists[0], status.deadLetters?.count ?? 0), audit(lists[1])],
-    ],
+    load: () => Promise.all([get("dead-letters", { limit: 10, after }), get("console/audit", { limit: 10 })]),
+    render(lists, { status }) {
+      const ofStages = Object.values(status.reasons).flat();
+      return [
+        h("div.title", h("h1", "Lazarus itself"), badge(TONES[status.status], sentence(status.status))),
+        problemsOf(status).filter((text) => !ofStages.includes(text)).map((text) => notice("bad", text, prose(text))),
+        status.configWaiting && notice("warn", "waiting", prose(status.configWaiting)),
+        h("div.grid", { key: "parts" }, stages(status), load(status)),
+        section("Dead letters", lists ? deadLetters(lists[0], status.deadLetters?.count, after) : unreadable()),
+        section("What operators did", lists ? audit(lists[1]) : unreadable()),
+      ];
+    },
   };
 }
 
-const stages = ({ components }) =>
-  h("div.panel.padded", facts(...Object.entries(components).map(([name, health]) =>
-    [sentence(name), badge(TONES[health], sentence(health))])));
+const unreadable = () => h("p.quiet", "This cannot be read while MongoDB is away.");
 
-const load = ({ stats, mode, workers = [] }) =>
-  h("div.panel.padded", facts(
+const stages = ({ components, reasons }) =>
+  h("div.panel.padded.stages", facts(...Object.entries(components).map(([name, health]) =>
+    [sentence(name), [badge(TONES[health], sentence(health)), reasons[name].map((why) => h("p.small", prose(why)))]])));
+
+function load({ stats, mode, workers = [] }) {
+  const known = (count, say) => (Number.isInteger(count) ? say(count) : "Not known now");
+  return h("div.panel.padded", facts(
     ["Mode", sentence(mode)],
-    ["Reports", stats.errorsIngested !== null && `${number(stats.errorsIngested)} taken in`],
-    ["Backlog", `${stats.batchesWaiting ?? "?"} batches, ${stats.pendingActions ?? "?"} actions`],
+    ["Reports", known(stats.errorsIngested, (count) => `${number(count)} taken in`)],
+    ["Backlog", known(stats.batchesWaiting, (count) => `${number(count)} ${count === 1 ? "batch" : "batches"} of reports`)],
+    ["Actions", known(stats.pendingActions, (count) => `${number(count)} waiting or running`)],
     ["Processes", workers.length > 0 && workers.map((worker) => h("p", worker.name))]));
+}
 
-function deadLetters({ items, next }, count) {
+/** `count` is unknown while a store is away, and new letters wait in Redis. */
+function deadLetters({ items, next }, count, after) {
   const letter = ({ id, at, error, body }) =>
     h("li", { key: id }, h("span.quiet", ago(at)), h("div", h("p", error), folded("What was sent", verbatim(body))));
-  return section("Dead letters",
-    h("p.quiet", count ? `Messages that could not be used: ${number(count)}.` : "None: every message could be read."),
+  const to = (label, cursor) => h("a.button", { key: label, href: withQuery("#/system", { after: cursor }) }, label);
+  let summary = `${plural(Math.max(count, items.length), "message")} could not be used.`;
+  if (count === undefined) summary = "While a database is away, there may be more than are shown here.";
+  else if (!count && !items.length) summary = "None is kept.";
+  return [
+    h("p.quiet", summary),
     items.length > 0 && h("ul.journal.panel", items.map(letter)),
-    next && h("div.buttons", h("a.button", { href: withQuery("#/system", { after: next }) }, "Older")));
+    (after || next) && h("div.buttons", after && to("Newest"), next && to("Older", next)),
+  ];
 }
 
-function audit({ items }) {
-  const entry = ({ id, at, actor, act, subject, detail }) =>
-    h("li", { key: id }, h("span.quiet", ago(at)), h("p", h("b", actor), ` ${act} `, h("code", subject), ` ${detail}`));
-  return items.length > 0 && section("Latest acts of operators", h("ul.journal.panel", items.map(entry)));
-}
+const audit = ({ items, next }) => [
+  items.length ? actRows(items) : h("p.quiet", "Nothing is recorded."),
+  next && h("p", h("a", { href: "#/audit" }, "All of it")),
+];

@@ -43,7 +43,9 @@ export function trendsPage(query) {
     load,
     render: (items) => [
       h("div.title.spread", h("h1", "Trends"), tabs()),
-      items && [h("div.grid", healRate(items), timeToHeal(items)), table(items)],
+      items
+        ? [h("div.grid", healRate(items), timeToHeal(items)), table(items)]
+        : h("p.quiet", "Trends cannot be read while MongoDB is away."),
     ],
   };
 }
@@ -97,5 +99,5 @@ function table(items) {
     item.label, number(item.attempts), rate(item.successes, item.attempts), took(item.medianMs), took(item.p95Ms),
   ]));
   return rows.length > 0 &&
-    folded("As a table", h("table.panel", row("th", ["From", "Attempts", "Rate", "Median", "95th"]), rows));
+    folded("As a table", h("div.sideways.panel", { tabindex: 0 }, h("table", row("th", ["From", "Tries", "Rate", "Median", "95th"]), rows)));
 }
