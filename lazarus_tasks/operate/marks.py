@@ -76,8 +76,8 @@ def _checks(target: Json, now: datetime) -> Iterator[tuple[str, str]]:
     elif target["watchSeconds"]:
         yield "unchecked", "It has not been probed yet."
     if heartbeat and not target["lastHeartbeat"]:
-        yield "unchecked", "No heartbeat has come yet."
-    elif heartbeat and heartbeat["overdueAt"] and heartbeat["overdueAt"] <= now:
+        yield "missed" if heartbeat["missed"] else "unchecked", "No heartbeat has come yet."
+    elif heartbeat and heartbeat["missed"]:
         yield "missed", f"Nothing has been heard for {spell(now - target['lastHeartbeat'])}."
 
 
@@ -96,8 +96,10 @@ def _incidents(target: Json) -> Iterator[tuple[str, str]]:
             yield "escalated", "Lazarus has handed an incident on it to a person."
         elif reason == Reason.PLANNED:
             yield "approval", "A remedy is proposed, and has not been approved yet."
+        elif reason == Reason.WAITING and target["waitsFor"]:
+            yield "waiting", f"It waits for the outage of {target['waitsFor']} to end."
         elif reason == Reason.WAITING:
-            yield "waiting", "Lazarus waits for a check, or for another target's outage to end."
+            yield "waiting", "Lazarus waits before it chooses a remedy. The incident says why."
         elif reason != Reason.APPROVED:
             yield "errors", "An incident is open, and no remedy is under way."
         elif target["waitingFor"]:
@@ -109,7 +111,7 @@ def _incidents(target: Json) -> Iterator[tuple[str, str]]:
 def _guards(target: Json, now: datetime) -> Iterator[tuple[str, str]]:
     budget, lease = target["budget"], target["lease"]
     if halt := target["halt"] or target["parentHalt"]:
-        yield "halted", f"Nothing touches it until it is resumed. The cause: {halt['reason']}"
+        yield "halted", f"Nothing touches it until it is resumed, after {halt['reason']}"
     if lease and lease["phase"] == "orphaned":
         yield "interrupted", f"A heal on {lease['machine']} was cut off, and may still be running."
     elif lease:
@@ -118,7 +120,7 @@ def _guards(target: Json, now: datetime) -> Iterator[tuple[str, str]]:
         where = f" on {target['host']}" if target["host"] else ""
         yield "no-worker", f"Nothing that could heal it is running{where}."
     if tripped := [action for action, state in target["breakers"].items() if state == "OPEN"]:
-        yield "breaker-open", f"{', '.join(tripped)} failed too often, and is rested."
+        yield "breaker-open", f"Its breaker keeps {' and '.join(tripped)} from running."
     if budget["used"] >= budget["max"]:
         period = spell(timedelta(seconds=budget["perSeconds"]))
         yield "budget-spent", f"Its budget of remedies, {budget['max']} in {period}, is used up."

@@ -35,10 +35,12 @@ def listing(services: Services) -> list[Json]:
 
 
 def gravest_first(rows: Iterable[Json]) -> list[Json]:
-    """And then by name, with web-2 before web-10."""
+    """In one state, those under maintenance come last, and web-2 comes before web-10."""
 
-    def order(row: Json) -> tuple[int, str]:
-        return marks.RANK[row["state"]], _NUMBER.sub(lambda n: n[0].zfill(12), row["name"].lower())
+    def order(row: Json) -> tuple[int, bool, str]:
+        is_muted = any(mark["tone"] == "muted" for mark in row["marks"])
+        name = _NUMBER.sub(lambda number: number[0].zfill(12), row["name"].lower())
+        return marks.RANK[row["state"]], is_muted, name
 
     return sorted(rows, key=order)
 
@@ -56,6 +58,14 @@ class Survey:
         self.probes, self._limits = store.presence.probes(), store.presence.checks.limits()
         self._beats, self._served = store.presence.heartbeats(), store.presence.served_queues()
         self._open, self._held_back = store.search.open_on_targets(), store.search.held_back()
+        self._waits_for = store.search.waiting_for_others()
+        # With no heartbeat to count from, only the watcher knows how long it has been listening.
+        unheard = [
+            name
+            for name, target in self.settings.targets.items()
+            if target.heartbeat and name in self._open and name not in self._beats
+        ]
+        self._never_came = store.search.reported_by(heartbeats.HINT, unheard)
         self._breakers: dict[str, dict[str, str]] = defaultdict(dict)
         for (action, name), state in breakers(services).items():
             self._breakers[name][action] = state
@@ -92,6 +102,7 @@ class Survey:
             "lastHeartbeat": self._beats.get(name),
             "openIncidents": self._open.get(name, {}),
             "waitingFor": self._held_back.get(name),
+            "waitsFor": self._waits_for.get(name),
             "breakers": self._breakers.get(name, {}),
             "budget": {
                 "used": len(guards.spent(state, budget, now)),
@@ -133,11 +144,13 @@ class Survey:
         if not (expected := target.heartbeat) or (target.each and name == target.name):
             return None
         last = self._beats.get(name)
+        overdue_at = last and heartbeats.deadline(expected, last)
         return {
             "everySeconds": expected.every and expected.every.total_seconds(),
             "cron": expected.cron,
             "timezone": expected.timezone,
-            "overdueAt": last and heartbeats.deadline(expected, last),
+            "overdueAt": overdue_at,
+            "missed": overdue_at <= self.now if overdue_at else name in self._never_came,
         }
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from lazarus_tasks.model.enums import ActionStatus, IncidentStatus
+from lazarus_tasks.outage.ledger import By
 from lazarus_tasks.store.documents import IS_TEXT, Db, Document
 from lazarus_tasks.store.incidents import ON_TARGETS, OPEN
 
@@ -131,6 +132,18 @@ class Search:
             each["target"]: next(filter(None, (a.get("waitingFor") for a in each["actions"])))
             for each in found
         }
+
+    def waiting_for_others(self) -> dict[str, str]:
+        """By target: the dependency whose outage it waits for."""
+        any_one = {"$gt": f"{By.DEPENDENCY}:", "$lt": f"{By.DEPENDENCY};"}
+        found = self._incidents.find({"lookups": {"$elemMatch": any_one}}, ["target", "waitsFor"])
+        return {each["target"]: each["waitsFor"] for each in found}
+
+    def reported_by(self, hint: str, targets: list[str]) -> set[str]:
+        """Those of the targets on which one of Lazarus's own findings is open."""
+        query = {"status": OPEN, "target": {"$in": targets}, "hint": hint}
+        found = self._incidents.find(query, ["target"], hint=ON_TARGETS) if targets else ()
+        return {each["target"] for each in found}
 
     def heal_times(self, since: datetime, until: datetime) -> list[int]:
         """Milliseconds from first report to verification, shortest first."""

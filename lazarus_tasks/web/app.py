@@ -6,13 +6,14 @@ from importlib.metadata import version
 
 from fastapi import FastAPI, Request
 from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lazarus_tasks.operate import overview
 from lazarus_tasks.tasks.app import make_app
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import publish
-from lazarus_tasks.web import auth
+from lazarus_tasks.web import auth, proxy
 from lazarus_tasks.web.answers import EXPECTED, Json, explain, read_body, refusal
 from lazarus_tasks.web.backpressure import BodyMemory, Reservation
 from lazarus_tasks.web.context import Context, Ctx
@@ -32,6 +33,10 @@ from lazarus_tasks.web.routes import (
     waiting,
 )
 
+_ROUTES = (
+    *(reporting, waiting, adapters, lists, targets, control, silences, insight),
+    *(links, console, outages, hosts),
+)
 _OPERATOR_BODY = 64 * 1024
 
 
@@ -57,11 +62,10 @@ def make_server(
     )
     api.state.context = context
     api.get("/health", responses={503: {"description": "Unhealthy."}})(health)
-    for module in (reporting, waiting, adapters, lists, targets, control, silences, insight):
+    own_folders = {"health", "openapi.json"}
+    for module in _ROUTES:
         api.include_router(module.router)
-    for module in (links, console, outages):
-        api.include_router(module.router)
-    api.include_router(hosts.router)
+        own_folders |= {route.path.split("/")[1] for route in module.router.routes}
     for kind in EXPECTED:
         api.add_exception_handler(kind, _on_error)
 
@@ -70,7 +74,14 @@ def make_server(
     async def server(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await api(scope, receive, send)
-        scope["share"] = share = Reservation(memory, services.settings)
+        settings = services.settings
+        inner = proxy.without_prefix(scope["path"], settings.server.public_url, own_folders)
+        if inner == "":
+            # The console's addresses are relative, and so is this one.
+            folder = f"./{scope['path'].rpartition('/')[2]}/"
+            return await RedirectResponse(folder, 308)(scope, receive, send)
+        scope["path"] = inner or scope["path"]
+        scope["share"] = share = Reservation(memory, settings)
         try:
             auth.admit(context, scope)
             if scope["path"] == "/ingest" and scope["method"] == "POST":

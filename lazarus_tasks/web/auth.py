@@ -3,12 +3,13 @@
 import hmac
 import ipaddress
 import re
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, unquote
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
+from lazarus_tasks.web import proxy
 from lazarus_tasks.web.context import Context
 
 _SENTRY = re.compile(r"(/as/[^/]+)?/api/\d+/")
@@ -115,8 +116,9 @@ def _sentry_key(scope: Scope, headers: Headers) -> str:
 
 def _refuse_foreign_pages(context: Context, scope: Scope, headers: Headers) -> None:
     """A page in the operator's browser can reach loopback, where reporting needs no token."""
-    host, public = headers.get("host", "localhost"), context.services.settings.server.public_url
-    ours = (host, urlsplit(public).netloc if public else host)
+    host, url = headers.get("host", "localhost"), context.services.settings.server.public_url
+    public = proxy.public(url) if url else None
+    ours = (host, public.authority if public else host)
     origin = headers.get("origin")
     follows_a_link = scope["method"] == "GET" and headers.get("sec-fetch-mode") == "navigate"
     cross_site = headers.get("sec-fetch-site") in ("cross-site", "same-site")
@@ -126,7 +128,9 @@ def _refuse_foreign_pages(context: Context, scope: Scope, headers: Headers) -> N
         raise HTTPException(403, "Requests from other web pages are refused.")
     name = host.rpartition(":")[0] if ":" in host.rpartition("]")[2] else host
     local = name in ("127.0.0.1", "localhost") or is_loopback(name.strip("[]").lower())
-    if not (context.ingest_token or local or (public and host == ours[1])):
+    # A proxy may pass the name on without its port, as nginx's $host does.
+    is_public = public and name.strip("[]").lower() == public.host_name
+    if not (context.ingest_token or local or is_public):
         raise HTTPException(
             403, "This host name is not known. Use localhost, or set server.publicUrl."
         )

@@ -59,11 +59,10 @@ function probe({ probe: reading, watchSeconds, lastProbe, probeHistory, period }
     probeHistory.length > 1 && folded("Latest changes", h("ul.journal", probeHistory.slice(-CHANGES).toReversed().map(change))));
 }
 
-function heartbeat({ heartbeat: expected, lastHeartbeat, marks }) {
+function heartbeat({ heartbeat: expected, lastHeartbeat }) {
   if (!expected) return null;
-  const { everySeconds, cron, timezone, overdueAt } = expected;
-  const missed = marks.some(({ name }) => name === "missed");
-  const state = !lastHeartbeat ? badge("warn", "None yet") : missed ? badge("bad", "Missed") : badge("good", "On time");
+  const { everySeconds, cron, timezone, overdueAt, missed } = expected;
+  const state = missed ? badge("bad", "Missed") : lastHeartbeat ? badge("good", "On time") : badge("warn", "None yet");
   return card("Heartbeat", state, h("div",
     h("p", "One is expected ", cron ? ["at ", h("code", cron), ` (${timezone})`] : `every ${spell(everySeconds * 1000)}`, "."),
     lastHeartbeat && h("p.quiet.small", "The last came ", ago(lastHeartbeat), ".",

@@ -40,6 +40,7 @@ export function act(label, request, done, style) {
 
 /** A dialog stands outside the page, so no update touches what is typed in it. */
 export function ask({ title, body, confirm, request, done }) {
+  if (document.querySelector("dialog[open]")) return;
   const problem = h("p.problem", { role: "alert" });
   const submit = request && h("button.primary", confirm);
   async function onsubmit(event) {

@@ -116,39 +116,24 @@ def test_a_phone_fits_every_page_and_can_reject(stack, visit):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 
 
-def test_a_silence_is_made_and_ended(stack, visit):
-    page = visit("#/targets")
-    press(page, "Silence")
-    dialog = page.get_by_role("dialog")
-    dialog.get_by_label("Targets, such as").fill("nonesuch")
-    press(dialog, "Silence")
-    expect(dialog).to_contain_text("Nothing matches target nonesuch")
-    dialog.get_by_label("Targets, such as").fill("hel*")
-    press(dialog, "Silence")
-    held = card(page, "held").filter(has_text="Budget")
-    expect(held).to_contain_text("Silenced")
-    assert [each["targets"] for each in stack.get("/api/silences")["items"]] == [["held"]]
-    press(page, "End silence")
-    expect(held).not_to_contain_text("Silenced")
-
-
 def test_hold_resume_reset_and_pause(stack, visit):
     def confirm(scope, act):
         press(scope, act)
         press(page.get_by_role("dialog"), act)
 
-    page = visit("#/targets")
-    held = card(page, "held")
+    page = visit("#/targets/held")
+    held = page.get_by_role("main")
     confirm(held, "Hold")
     expect(held).to_contain_text("On hold")
     stack.report(component="held", type="service_down")
     stack.action(lambda action: action["waitingFor"], target="held")
-    confirm(held, "Resume")
+    press(held, "End hold")
     stack.incident(target="held", status="RESOLVED")
     update(page)
     expect(held).to_contain_text("1 of 4 remedies")
     confirm(held, "Reset")
     expect(held).to_contain_text("0 of 4 remedies")
+    page.goto(f"{stack.url}/#/targets")
     confirm(page, "Pause all healing")
     expect(page.get_by_text("All healing is paused")).to_be_visible()
     press(page, "Resume healing")

@@ -7,7 +7,7 @@ from lazarus_tasks.model.base import ulid, utcnow
 from lazarus_tasks.store.batches import WAITING
 from lazarus_tasks.store.presence import Presence
 from tests.servers import redis_server
-from tests.support import wait_for
+from tests.support import T0, wait_for
 
 ROLES = ("intake", "pipeline", "server")
 
@@ -57,3 +57,19 @@ def test_a_report_that_still_waits_has_not_been_heard(redis):
     redis.delete("celery")
     redis.zadd(WAITING, {earlier: time.time()})
     assert not presence.heard_throughout(start, end)
+
+
+def test_a_flapping_probe_and_days_of_limits_stay_bounded(redis):
+    presence = Presence(redis)
+    for n in range(300):
+        at, fault = T0 + timedelta(minutes=10 * n), ("gone", "present")[n % 2]
+        reading = {"fault": fault, "evidence": "x" * 5000}
+        presence.note_probes({"web": reading | {"at": at}})
+        presence.note_limits("web", {"at": at, "limits": {"cpu": reading | {"peak": 1000 - n}}})
+    assert len(presence.checks.probe_changes("web")) == 200
+    kept = redis.keys("*:web")
+    assert all(redis.ttl(key) > 0 for key in kept)
+    assert sum(map(redis.memory_usage, kept)) < 120_000
+    day = [peaks["cpu"] for peaks in presence.checks.peaks("web", 1800, at).values()]
+    assert day == list(range(1000 - 156, 1000 - 300, -3))
+    assert not any(presence.checks.peaks("web", 1800, at + timedelta(days=1)).values())

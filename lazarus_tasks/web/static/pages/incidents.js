@@ -15,7 +15,7 @@ const PATH = "#/incidents";
 const STATUSES = [
   ["OPEN", "Not resolved"], ["ESCALATED", "Escalated"], ["ROLLED_BACK", "Rolled back"],
   ["ACK", "Waiting or acknowledged"], ["HEALING", "Remedy approved"], ["NEW", "Open, no remedy"],
-  ["RESOLVED", "Resolved in any way"], ["HEALED", "Healed"], ["UNPROVEN", "Not proven"],
+  ["RESOLVED", "Resolved"], ["HEALED", "Healed"], ["UNPROVEN", "Not proven"],
 ];
 const SEVERITIES = ["CRITICAL", "ERROR", "WARN", "INFO", "DEBUG"].map((s) => [s, sentence(s)]);
 

@@ -74,7 +74,7 @@ function silence({ id, active, since, until, by, reason, match, targets, cron, t
   const scope = Object.entries(match).map(([key, patterns]) => `${key} ${patterns.join(", ")}`).join(" and ");
   const links = targets.slice(0, FEW).map((name, n) => [n > 0 && ", ", h("a", { href: targetLink(name) }, name)]);
   return h("article.card.panel", { key: id },
-    h("div.head", h("h2", h("b", `Of ${scope}`)), active ? badge("muted", "In force") : badge("plain", "Planned")),
+    h("div.head", h("h2", h("b", scope[0].toUpperCase(), scope.slice(1))), active ? badge("muted", "In force") : badge("plain", "Planned")),
     facts(
       ["Covers", targets.length ? [links, andMore(targets)] : "No target"],
       ["Starts", !active && fullTime(since)],

@@ -51,8 +51,8 @@ export function targetsPage(query) {
     const states = [{ name: "trouble", tone: found.inTrouble ? "warn" : "plain", label: "In trouble", count: found.inTrouble }, ...found.states];
     const share = found.found < found.total ? `${number(found.found)} of ` : "";
     return [
-      form(found, states),
       h("p.tally", h("b", `${share}${plural(found.total, "target")}`), `, ${found.inTrouble ? number(found.inTrouble) : "none"} in trouble`),
+      form(found, states),
       h("nav.chips", { "aria-label": "States" }, states.map(chip)),
       found.items.length ? targetRows(found.items) : h("p.quiet", "No target matches."),
       pager(found),
