@@ -62,6 +62,7 @@ def configuration(port, total):
     targets["database"] = service(**fine, limits={"disk": {"used": "100%"}})
     targets["workers"] = service("MANUAL", each="instance")
     targets |= {f"edge-{n}": service(**fine, host=f"rack-{n % 3}") for n in range(9)}
+    targets["edge-1"]["limits"] = targets["database"]["limits"].copy()
     targets |= {f"legacy-{n}": service() for n in range(total // 20)}
     for n in range(total - len(targets)):
         needs = ["database"] if n < 40 else []

@@ -5,13 +5,15 @@ import pytest
 from bench.crowd import crowd
 from tests.support import free_port
 
+HOST_TOKEN = "the-token-of-one-rack"
 PUBLIC_PORT = free_port()
 PUBLIC = f"https://ops.test:{PUBLIC_PORT}/tools/lazarus"
 
 
 @pytest.fixture(scope="package")
 def stack(tmp_path_factory):
-    with crowd(tmp_path_factory.mktemp("crowd"), 200, server={"publicUrl": PUBLIC}) as running:
+    sections = {"server": {"publicUrl": PUBLIC}, "hosts": {"rack-1": {"token": HOST_TOKEN}}}
+    with crowd(tmp_path_factory.mktemp("crowd"), 200, **sections) as running:
         yield running
 
 

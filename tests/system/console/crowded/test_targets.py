@@ -7,7 +7,7 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.store.presence import Presence
 from tests.support import wait_for
 from tests.system.console.conftest import press, update
-from tests.system.console.crowded.conftest import marks, row, section
+from tests.system.console.crowded.conftest import HOST_TOKEN, marks, row, section
 
 
 def test_targets_are_counted_filtered_and_paged_and_none_loses_its_mark(stack, visit):
@@ -140,17 +140,22 @@ def test_a_silence_says_what_it_covers_and_can_be_planned_and_ended(stack, visit
     expect(planned).to_have_count(0)
 
 
-def test_hosts_are_listed_as_they_come_and_go(stack, visit):
+def test_hosts_are_listed_as_they_come_and_go(stack, visit, tmp_path, monkeypatch):
     page = visit("#/hosts")
     host = row(page, "rack-1")
     expect(host.locator(".badge")).to_have_text("Never seen")
-    worker = stack.also_run("worker", "service", "--host", "rack-1")
+    monkeypatch.setitem(stack.env, "LAZARUS_HOST_TOKEN", HOST_TOKEN)
+    running = stack.also_run("host", "rack-1", "--url", stack.url, "--data-dir", tmp_path)
     wait_for(lambda: stack.get("/api/hosts")["items"][-1]["state"] == "up", 90)
     update(page)
     expect(host.locator(".badge")).to_have_text("Up")
     host.click()
     expect(page.locator(".row .badge")).to_have_text(["Healthy"] * 3, timeout=90_000)
-    worker.terminate()
-    page.go_back()
+    row(page, "edge-1").click()
+    expect(section(page, "Checks")).to_contain_text("accepts connections")
+    expect(page.get_by_role("img", name="The probe over time").locator(".strong")).to_be_visible()
+    expect(page.get_by_role("img", name="Disk over time").locator(".strong").last).to_be_visible()
+    running.terminate()
+    page.goto(f"{stack.url}/#/hosts")
     expect(host.locator(".badge")).to_have_text("Down")
     expect(host).to_contain_text("Last heard")
