@@ -21,6 +21,7 @@ from drills.faults.counting import Books
 from drills.faults.load import Load
 from drills.faults.programs import is_alive, send, until
 from drills.faults.rig import DISK_SIZE, ROLES, Rig
+from drills.faults.targets import HOSTS
 
 
 @dataclass
@@ -170,19 +171,37 @@ def _end_up(how: signal.Signals, everything: bool, scene: Scene, dice: random.Ra
     return until(lambda: not is_alive(victim), 120) and until(rig.up.is_ready, 300)
 
 
-def _cut(store: str, scene: Scene, dice: random.Random) -> bool:
-    return scene.rig.proxies[store].cut()
+def _cut(link: str, scene: Scene, dice: random.Random) -> bool:
+    return scene.rig.proxies[link].cut()
 
 
-def _stall(store: str, scene: Scene, dice: random.Random) -> bool:
+def _stall(link: str, scene: Scene, dice: random.Random) -> bool:
     """Some stalls outlast every timeout, and some end with the loss of what was held up."""
-    proxy = scene.rig.proxies[store]
+    proxy = scene.rig.proxies[link]
     proxy.flowing.clear()
     time.sleep(scene.rig.lease * dice.choice((0.1, 0.3, 0.3, 0.8, 1.5)))
     if dice.random() < 0.5:
         proxy.cut()
     proxy.flowing.set()
     return True
+
+
+def _on_a_host(
+    strike: Callable[[str, Scene, random.Random], bool],
+    in_a_heal: bool,
+    scene: Scene,
+    dice: random.Random,
+) -> bool:
+    name = dice.choice(list(HOSTS))
+    pids = {process.pid for process in scene.rig.parts(name)}
+    if in_a_heal and not pids & scene.rig.targets.workers_healing():
+        return False
+    if not (pids and scene.locks[name].acquire(blocking=False)):
+        return False
+    try:
+        return strike(name, scene, dice)
+    finally:
+        scene.locks[name].release()
 
 
 def _for_a_while(
@@ -254,6 +273,12 @@ KINDS = [
     Kind("stall connections to MongoDB", 2.5, partial(_stall, "MongoDB"), needs="MongoDB"),
     Kind("fill the disk", 1, partial(_for_a_while, full_disk), needs="stores"),
     Kind("Redis at its memory limit", 2, partial(_for_a_while, memory_limit), needs="stores"),
+    _Quick("kill -9 a host", 2, partial(_on_a_host, _kill, False)),
+    _Quick("kill -9 a host in a heal", 1, partial(_on_a_host, _kill, True)),
+    _Quick("cut a host's connections", 4, partial(_on_a_host, _cut, False)),
+    _Quick("cut a host's connections in a heal", 1.5, partial(_on_a_host, _cut, True)),
+    _Quick("stall a host's link", 1.5, partial(_on_a_host, _stall, False)),
+    _Quick("stall a host's link in a heal", 1, partial(_on_a_host, _stall, True)),
     _Quick("a sender's clock hours off", 5, _wrong_clock, needs="clock"),
     _Quick("junk on the queue", 12, _junk),
     *(

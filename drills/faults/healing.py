@@ -9,7 +9,7 @@ from drills.faults import junk
 from drills.faults.load import Load
 from drills.faults.programs import until
 from drills.faults.rig import Rig
-from drills.faults.targets import APPROVED, HALTED, ORDINARY, REJECTED, UNAPPROVED
+from drills.faults.targets import APPROVED, HALTED, HOSTS, ORDINARY, REJECTED, UNAPPROVED
 from drills.faults.verdict import Verdict
 
 _LIVE = ("AWAITING_APPROVAL", "PENDING", "RUNNING")
@@ -69,6 +69,8 @@ class Heals:
         for name in targets.names:
             starts = Counter(line.attempt for line in targets.starts(name))
             self._verdict.figures["restarts in the ledgers"] += starts.total()
+            if any(name in its for its in HOSTS.values()):
+                self._verdict.figures["restarts in the ledgers, on hosts"] += starts.total()
             for attempt, times in starts.items():
                 if times > 1:
                     self._verdict.broken(2, f"attempt {attempt} ran {times} times on {name}")

@@ -120,12 +120,12 @@ class Load:
 
     def _outage(self) -> None:
         target = self._random.choice([*targets.ORDINARY, targets.REJECTED])
-        if target == targets.WATCHED and self._random.random() < 0.7:
+        if target in (targets.WATCHED, targets.REMOTE_WATCHED) and self._random.random() < 0.7:
             return self._rig.targets.knock_over(target)
         for _ in range(self._random.choice((1, 1, 2))):
             self.report_outage(target)
         # One outage has one remedy, so it takes an operator's trial to contend for the lease.
-        if target in targets.AUTOMATIC and self._random.random() < 0.4:
+        if target in (*targets.AUTOMATIC, *targets.REMOTE) and self._random.random() < 0.4:
             with suppress(httpx.TransportError):
                 self.operate("trials", target=target)
         return None

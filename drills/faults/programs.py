@@ -33,12 +33,13 @@ class Program:
         folder: Path,
         env: Mapping[str, str],
         *args: str,
+        name: str = "",
         machine: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
         self._folder, self._env, self._args, self._machine = folder, env, args, machine
         # The pid and the exit status of each earlier run.
         self.ends: list[tuple[int, int]] = []
-        self.log = folder / f"{args[0]}.log"
+        self.log = folder / f"{name or args[0]}.log"
         self._start()
 
     def _start(self) -> None:

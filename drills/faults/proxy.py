@@ -7,12 +7,14 @@ from urllib.parse import urlsplit
 
 
 class Proxy:
-    """Stands before the loopback server at `url`, which `self.url` reaches through it."""
+    """Stands before the server at `url`, which `self.url` reaches through it."""
 
     def __init__(self, url: str) -> None:
-        self._port = urlsplit(url).port or 0
+        self._far = (urlsplit(url).hostname, urlsplit(url).port or 0)
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self.url = url.replace(f":{self._port}/", f":{self._listener.getsockname()[1]}/")
+        self.url = url.replace(
+            "{}:{}".format(*self._far), "{}:{}".format(*self._listener.getsockname())
+        )
         self._sockets: set[socket.socket] = set()
         self.flowing = threading.Event()
         self.flowing.set()
@@ -38,7 +40,7 @@ class Proxy:
                 threading.Thread(target=self._serve, args=[client], daemon=True).start()
 
     def _serve(self, client: socket.socket) -> None:
-        with suppress(OSError), client, socket.create_connection(("127.0.0.1", self._port)) as far:
+        with suppress(OSError), client, socket.create_connection(self._far) as far:
             self._sockets |= {client, far}
             back = threading.Thread(target=self._pump, args=[far, client], daemon=True)
             back.start()

@@ -1,7 +1,7 @@
 """What the drill breaks: `lazarus up`, and a second server, scheduler and set of workers.
 
 The second set reaches Redis and MongoDB through proxies. Like a service manager, the rig starts
-again whichever of the four programs has ended.
+again whichever program has ended. Two `lazarus host` reach a server each, through proxies too.
 """
 
 import json
@@ -24,7 +24,7 @@ import lazarus_tasks
 from drills.faults.pager import Pager
 from drills.faults.programs import STORE_ERRORS, Program, is_alive, send, until
 from drills.faults.proxy import Proxy
-from drills.faults.targets import Targets, configuration
+from drills.faults.targets import HOSTS, Targets, configuration
 from lazarus_tasks.launch.servers import keep_port
 
 ROLES = ("intake", "pipeline", "heal")
@@ -41,6 +41,7 @@ class Rig:
         self.struck: set[int] = set()
         self.data = folder / ".lazarus"
         self.programs: dict[str, Program] = {}
+        self.proxies: dict[str, Proxy] = {}
         self._seen: set[psutil.Process] = set()
         self._closing = threading.Event()
         self._exits = ExitStack()
@@ -80,6 +81,7 @@ class Rig:
         if not self.up.is_ready():
             raise RuntimeError(f"`lazarus up` did not start:\n{self.up.log.read_text()[-2000:]}")
         self._join(json.loads((self.data / "state.json").read_text()))
+        self._start_hosts(config["hosts"])
         keeper = threading.Thread(target=self._keep, daemon=True)
         keeper.start()
         self._exits.callback(keeper.join)
@@ -99,7 +101,7 @@ class Rig:
         self.db = mongo.lazarus
         self.sender: Any = Celery(broker=broker, set_as_current=False)
         self.plain_sender: Any = self.sender
-        self.proxies = {"Redis": Proxy(broker), "MongoDB": Proxy(mongo_url)}
+        self.proxies |= {"Redis": Proxy(broker), "MongoDB": Proxy(mongo_url)}
         for closeable in (self.redis, mongo, *self.proxies.values()):
             self._exits.callback(closeable.close)
         return {
@@ -120,6 +122,14 @@ class Rig:
         for args in (serve, ["worker"], ["scheduler"]):
             self.programs[args[0]] = Program(self.folder, env, *args, machine=self._second_machine)
 
+    def _start_hosts(self, hosts: dict[str, Any]) -> None:
+        for (name, host), server in zip(hosts.items(), self.servers, strict=True):
+            self.proxies[name] = link = Proxy(server)
+            self._exits.callback(link.close)
+            env = self._env | {"LAZARUS_HOST_TOKEN": host["token"]}
+            args = ("host", name, "--url", link.url, "--data-dir", str(self.folder / name))
+            self.programs[name] = Program(self.folder, env, *args, name=name)
+
     def end(self, processes: list[psutil.Process], how: signal.Signals) -> bool:
         self.struck |= {process.pid for process in processes}
         return send(processes, how)
@@ -134,7 +144,8 @@ class Rig:
         """Two of everything have reported in."""
         status = self.http.get(f"{self.servers[1]}/api/status").json()
         roles = [role for worker in status.get("workers", ()) for role in worker["roles"]]
-        return all(roles.count(role) >= 2 for role in (*ROLES, "scheduler"))
+        hosts = {worker.get("host") for worker in status.get("workers", ())}
+        return hosts >= set(HOSTS) and all(roles.count(it) >= 2 for it in (*ROLES, "scheduler"))
 
     def is_back(self) -> bool:
         """A fault is over once the stores answer and `up` runs, whatever Lazarus makes of it."""
@@ -148,7 +159,7 @@ class Rig:
         return (state["brokerUrl"], state["mongoUrl"]) == self._addresses
 
     def parts(self, name: str) -> list[psutil.Process]:
-        """The live processes of `redis`, `mongo`, `server`, `scheduler` or a worker's role."""
+        """The live processes of `redis`, `mongo`, `server`, `scheduler`, a host or a role."""
         found: list[psutil.Process] = []
         with suppress(OSError, psutil.Error):
             if self.up.is_ready():

@@ -1,5 +1,6 @@
 """The drill's targets, their configuration, and the ledgers that they write."""
 
+import secrets
 import time
 from dataclasses import dataclass
 from itertools import groupby
@@ -8,7 +9,10 @@ from typing import Any
 
 AUTOMATIC = ["web-1", "web-2", "web-3", "web-4"]
 WATCHED, GUARDED, APPROVED = "watched", "guarded", "approved"
-ORDINARY = [*AUTOMATIC, WATCHED, GUARDED, APPROVED]
+REMOTE, REMOTE_WATCHED = ["remote-1", "remote-2"], "remote-watched"
+ORDINARY = [*AUTOMATIC, WATCHED, GUARDED, APPROVED, *REMOTE, REMOTE_WATCHED]
+# Each is a `lazarus host`.
+HOSTS = {"host-1": [REMOTE[0], APPROVED], "host-2": [REMOTE[1], REMOTE_WATCHED]}
 # Bait: their remedies must not run.
 REJECTED, HALTED, UNAPPROVED = "rejected", "halted", "unapproved"
 _SAFETY = {GUARDED: "GUARDED", REJECTED: "GUARDED", APPROVED: "MANUAL", UNAPPROVED: "MANUAL"}
@@ -17,7 +21,7 @@ _SCRIPT = ["sh", str(Path(__file__).with_name("target.sh"))]
 
 def configuration(names: list[str], webhook: str, lease: float) -> dict[str, Any]:
     """The defaults, but for short waits and bounds that let a target be healed again and again."""
-    targets = {
+    targets: dict[str, dict[str, Any]] = {
         name: {
             "kind": "service",
             "restart": [*_SCRIPT, "restart", name],
@@ -30,7 +34,11 @@ def configuration(names: list[str], webhook: str, lease: float) -> dict[str, Any
         }
         for name in names
     }
-    targets[WATCHED] |= {"watch": "1s", "failAfter": 1}  # type: ignore[dict-item]
+    for name in (WATCHED, REMOTE_WATCHED):
+        targets[name] |= {"watch": "1s", "failAfter": 1}
+    for host, its in HOSTS.items():
+        for name in its:
+            targets[name]["host"] = host
     return {
         "decision": {"autoApproveTimeout": "2s", "wideAfter": 100},
         "detection": {"relapseWindow": "500ms"},
@@ -43,6 +51,7 @@ def configuration(names: list[str], webhook: str, lease: float) -> dict[str, Any
         "circuitBreaker": {"resetTimeoutMs": "2s"},
         "safetyRules": {"DATA_LOSS": {"default": "EMERGENCY"}},
         "notifications": {"channels": [{"type": "webhook", "url": webhook}]},
+        "hosts": {host: {"token": secrets.token_hex(16)} for host in HOSTS},
         "targets": targets,
     }
 
