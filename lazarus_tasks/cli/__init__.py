@@ -31,7 +31,8 @@ def main() -> None:
     # Imports leave no garbage, and searching them for it took a third of a command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    for name in COMMAND_MODULES:
+    # A host stays, on every machine, and the other commands would cost it a megabyte.
+    for name in COMMAND_MODULES[:2] if sys.argv[1:2] == ["host"] else COMMAND_MODULES:
         import_module(f"lazarus_tasks.cli.{name}")
     try:
         app(prog_name="lazarus")

@@ -48,7 +48,9 @@ class Link:
 
     def ask(self, path: str, body: Record | None = None) -> dict[str, Any]:
         """Raises LinkError. Each request of a host is safe to repeat."""
-        sent = body.model_dump_json(by_alias=True).encode() if body else None
+        # A file's name need not be valid Unicode.
+        text = json.dumps(body.as_json(), ensure_ascii=False) if body else None
+        sent = text.encode(errors="replace") if text else None
         try:
             status, data = self._exchange(path, sent)
         except ssl.SSLCertVerificationError as error:

@@ -1,6 +1,7 @@
 """Carry out one order, with nothing but what this host's own configuration declares."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,6 @@ from lazarus_tasks.healers.executors import executor_of
 from lazarus_tasks.host.changes import Changes, OnCommand
 from lazarus_tasks.host.uplink import Uplink
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.model.enums import ActionType
 from lazarus_tasks.model.hosts import Order, Reply, Terms
 from lazarus_tasks.outage import ladders
 from lazarus_tasks.recognition.redaction import redact
@@ -78,11 +78,10 @@ class _Errand:
         return [said for said in self._uplink.mismatches() if said.split()[0] == self._healer.name]
 
     def _job(self, terms: Terms) -> Job:
-        if (found := _find(self._settings, self._healer, terms)) is None:
+        if (step := _find(self._settings, self._healer, terms)) is None:
             differs = "".join(f". {said.rstrip('.')}" for said in self._mismatches())
             raise Refused(f"its configuration does not have the plan that was approved{differs}")
-        rung, step = found
-        self._check_parameters(rung, terms.parameters)
+        self._check_parameters(terms.parameters)
         return Job(
             step=step,
             event=terms.event,
@@ -98,12 +97,15 @@ class _Errand:
             answer=terms.answer,
         )
 
-    def _check_parameters(self, rung: Rung, given: dict[str, str]) -> None:
-        allowed = rung.parameters
-        if any(step.action == ActionType.ROLL_BACK_RELEASE for step in rung.do):
-            allowed |= dict.fromkeys(("release", "from"), self._uplink.releases(self._healer.name))
+    def _check_parameters(self, given: dict[str, str]) -> None:
+        allowed: dict[str, list[str]] = defaultdict(list)
+        for rung in _rungs(self._settings, self._healer, None):
+            for name, values in rung.parameters.items():
+                allowed[name] += values
+        for name in ("release", "from"):
+            allowed[name] += self._uplink.releases(self._healer.name)
         for name, value in given.items():
-            if value not in allowed.get(name, ()):
+            if value not in allowed[name]:
                 raise Refused(f"it has not declared, or seen live, {name}={value[:100]}")
 
     def _change(self, change: Callable[[Job], Any], job: Job) -> Reply:
@@ -158,7 +160,7 @@ def _rungs(settings: Settings, healer: Healer, terms: Terms | None) -> list[Rung
     return [*first, *(rung for rungs in own.values() for rung in rungs), *by_name]
 
 
-def _find(settings: Settings, healer: Healer, terms: Terms) -> tuple[Rung, Step] | None:
+def _find(settings: Settings, healer: Healer, terms: Terms) -> Step | None:
     possible = ladders.actions_of(healer)
     for rung in _rungs(settings, healer, terms):
         steps = rung.steps[terms.number : terms.number + 1] if terms.plan else rung.steps
@@ -166,5 +168,5 @@ def _find(settings: Settings, healer: Healer, terms: Terms) -> tuple[Rung, Step]
             able = step.is_own or step.action in possible
             same = able and ladders.planned(healer, step).digest == terms.step
             if same and terms.plan in (None, ladders.digest_of(healer, rung)):
-                return rung, step
+                return step
     return None

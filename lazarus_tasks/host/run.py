@@ -9,6 +9,7 @@ import signal
 import socket
 import threading
 import time
+from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import IO
@@ -33,7 +34,7 @@ _TIDY_EVERY = timedelta(days=1)
 
 
 def run(link: Link, config: Path, home: Home) -> None:
-    live = LiveSettings(config, home)
+    live = LiveSettings(config, home, signatures=False)
     # One for each server, so that staging's reports are never sent to production.
     server = hashlib.sha256(link.url.encode()).hexdigest()[:16]
     folder = home.path / "hosts" / link.name
@@ -44,10 +45,10 @@ def run(link: Link, config: Path, home: Home) -> None:
         sender = Sender(uplink, folder / server, stopping)
         session = Session(uplink, _identity(folder), lambda: sender.is_behind)
         session.begin()
-        for number in process.STOP_SIGNALS:
+        for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())
         for work in (session.keep_polling, lambda: asyncio.run(Watcher(uplink).run())):
-            threading.Thread(target=work, daemon=True).start()
+            threading.Thread(target=_vital, args=[work], daemon=True).start()
         sender.start()
         Discovery(uplink).start()
         tidied = float("-inf")
@@ -60,6 +61,15 @@ def run(link: Link, config: Path, home: Home) -> None:
         sender.join(_SENDING_ENDS_WITHIN)
         # A probe in flight must not hold up the exit.
         os._exit(0)
+
+
+def _vital(work: Callable[[], None]) -> None:
+    """A host that says it is alive, and no longer probes, would be missed by nobody."""
+    try:
+        work()
+    except Exception:
+        log.exception("The host ends, since a part of it has failed")
+        os._exit(1)
 
 
 def _lock(home: Home, folder: Path) -> IO[str]:

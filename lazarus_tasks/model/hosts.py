@@ -9,7 +9,7 @@ from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.remedy import HealingResult
 
 # For how many seconds the server keeps a poll open. A host that misses two is taken to be away.
-POLL_SECONDS = 3.0
+POLL_SECONDS = 3
 
 # These name files on the host.
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]

@@ -9,6 +9,9 @@ from lazarus_tasks.model.base import Record
 from lazarus_tasks.model.enums import ErrorType, NoticeKind, Severity
 from lazarus_tasks.model.event import Match
 
+# The fingerprint hint of a failed probe.
+PROBE_HINT = "lazarus:probe"
+
 
 class Reason(StrEnum):
     """Why an incident has its status. `outage.states` says where each one leads."""

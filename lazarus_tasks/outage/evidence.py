@@ -7,6 +7,7 @@ from enum import Enum, auto
 from lazarus_tasks.model.batch import Group
 from lazarus_tasks.model.enums import ErrorType
 from lazarus_tasks.model.incident import Incident
+from lazarus_tasks.model.outage import PROBE_HINT as PROBE_HINT
 from lazarus_tasks.model.outage import Lateness, Symptom
 from lazarus_tasks.model.target import LatestProbe
 from lazarus_tasks.outage import heartbeats
@@ -17,7 +18,6 @@ from lazarus_tasks.settings.target import Target
 
 # Marks Lazarus's own findings. Senders' hints are hashed, so none can pass for one.
 OWN = "lazarus:"
-PROBE_HINT = "lazarus:probe"
 # Reports can be in flight for this long.
 IN_FLIGHT = timedelta(seconds=10)
 # A sender whose clock is further off than this is treated as having given no time.

@@ -28,7 +28,8 @@ def _of_target(settings: Settings, target: Target) -> dict[str, Any]:
     rungs = (
         r for kind in settings.types for r in ladders.usable_rungs(settings, target, kind, None)
     )
-    by_digest = {ladders.digest_of(target, rung): rung for rung in rungs}
+    by_name = map(ladders.off_ladder, sorted(ladders.actions_of(target)))
+    by_digest = {ladders.digest_of(target, rung): rung for rung in (*rungs, *by_name)}
     return {
         "kind": target.kind,
         "watched": target.watch is not None,

@@ -44,6 +44,8 @@ class Section(BaseModel):
         frozen=True,
         coerce_numbers_to_str=True,
         defer_build=True,
+        # The default engine takes megabytes for `\w`. Here `$` allows a line break, so write `\Z`.
+        regex_engine="python-re",
     )
 
     @model_validator(mode="before")

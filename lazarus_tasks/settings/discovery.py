@@ -40,7 +40,7 @@ class Rule(Section):
     annotations count too."""
     exclude: Names = Field(default_factory=list)
     """Patterns of names to leave out."""
-    prefix: Annotated[str, Field(pattern=r"^[\w.\-]*$")] = ""
+    prefix: Annotated[str, Field(pattern=r"^[\w.\-]*\Z")] = ""
     """Goes before each target's name, which is otherwise that of the container, unit, program or
     workload."""
     every: Interval = timedelta(seconds=10)

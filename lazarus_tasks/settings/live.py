@@ -10,6 +10,7 @@ import logging
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -41,7 +42,10 @@ class Stores(Protocol):
 class LiveSettings:
     """A file with a mistake leaves the last good settings in force."""
 
-    def __init__(self, config: Path | None, home: Home | None = None) -> None:
+    def __init__(
+        self, config: Path | None, home: Home | None = None, *, signatures: bool = True
+    ) -> None:
+        self._load = partial(load, config, signatures=signatures)
         self.stores: Stores | None = None
         # Why the files are not in force: they are refused, or they wait.
         self.problem: str | None = None
@@ -53,7 +57,7 @@ class LiveSettings:
         self._looking, self._next_look = threading.Lock(), 0.0
         self._stamps, self._noticed = _stamp(files_of(config)), time.monotonic()
         self._texts = read_texts(config)
-        self._settings = written = load(config, self._texts)
+        self._settings = written = self._load(self._texts)
         self._proposed: tuple[Texts, Settings] | None = (self._texts, written)
         self._follow_record()
         self._judge()
@@ -91,7 +95,7 @@ class LiveSettings:
         self._proposed = self.problem = self.waiting = None
         try:
             texts = read_texts(self._config)
-            self._proposed = texts, load(self._config, texts)
+            self._proposed = texts, self._load(texts)
         except ConfigError as error:
             self.problem = f"The configuration has a mistake, so the last good one holds: {error}"
 
@@ -157,7 +161,7 @@ class LiveSettings:
         if (texts := self._recorded()) and texts != self._texts:
             with suppress(ConfigError):
                 known = self._proposed if self._proposed and self._proposed[0] == texts else None
-                self._texts, self._settings = known or (texts, load(self._config, texts))
+                self._texts, self._settings = known or (texts, self._load(texts))
 
     def _recorded(self) -> Texts | None:
         with suppress(OSError, ValueError):

@@ -53,12 +53,19 @@ def read_texts(config: Path | None) -> Texts:
     return {str(path): _read(path) for path in files_of(config)}
 
 
-def load(config: Path | None, texts: Texts | None = None) -> Settings:
-    """With no file, the shipped defaults. `texts` stand in for what the files hold now."""
+def load(config: Path | None, texts: Texts | None = None, *, signatures: bool = True) -> Settings:
+    """With no file, the shipped defaults. `texts` stand in for what the files hold now.
+
+    Without `signatures`, it leaves them out unless a target is repaired as a script, which is all
+    that a host needs them for.
+    """
     merged = _Layer()
     own = [_parse(text, name) for name, text in (texts or read_texts(config)).items()]
-    for layer in (*_shipped(), *own):
+    signatures = signatures or any(map(_has_scripts, own))
+    for layer in (*_shipped(signatures), *own):
         merged = _lay(merged, layer)
+    if not signatures:
+        merged.values["signatures"] = []
     folder = config.absolute().parent if config else Path.cwd()
     context = {"folder": folder, "types": declared_types(merged.values)}
     try:
@@ -68,6 +75,10 @@ def load(config: Path | None, texts: Texts | None = None) -> Settings:
         raise ConfigError("\n".join(dict.fromkeys(mistakes))) from None
     settings._file, settings._places = config and config.absolute(), merged.places
     return settings
+
+
+def _has_scripts(layer: _Layer) -> bool:
+    return re.search("script|decision", repr(layer.values.get("targets")), re.I) is not None
 
 
 def unset_variables(config: Path | None) -> list[str]:
@@ -83,8 +94,10 @@ def _shipped_text() -> list[tuple[Path, str]]:
     return [(path, path.read_text(encoding="utf-8")) for path in paths]
 
 
-def _shipped() -> Iterator[_Layer]:
+def _shipped(signatures: bool) -> Iterator[_Layer]:
     for path, text in _shipped_text():
+        if not signatures and "signatures" in (path.stem, path.parent.name):
+            continue
         layer = _parse(text, f"config/{path.relative_to(SHIPPED).as_posix()}")
         if written := layer.values.get("signatures"):
             kind = ShippedSignature if path.parent == SHIPPED else NewerSignature

@@ -15,7 +15,7 @@ FingerprintField = Annotated[
     str,
     Field(
         pattern=r"^(type|component|message|stackTrace|instance|environment|source|severity"
-        r"|context\.\w+)$"
+        r"|context\.\w+)\Z"
     ),
 ]
 

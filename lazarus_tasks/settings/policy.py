@@ -113,8 +113,7 @@ class Step(Section):
     """A command of your own."""
     http: HttpCall | None = None
     """An HTTP call of your own. An address alone is short for `{url: ADDRESS}`."""
-    # As a count in the pattern, the length would cost every process 6 MB.
-    name: Annotated[str, Field(pattern=r"^[\w.\- ]+$", max_length=60)] | None = None
+    name: Annotated[str, Field(pattern=r"^[\w.\- ]{1,60}\Z")] | None = None
     """What timelines and its circuit breaker call your own step."""
     check: Argv | None = None
     """For your own step, a command that exits 0 when the fault is not there. It runs before the

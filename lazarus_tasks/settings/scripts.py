@@ -172,7 +172,7 @@ class ScriptEntry(Section):
 class Git(Section):
     create_pr: bool = True
     """With `false`, the fix's branch stays local."""
-    remote: Annotated[str, Field(pattern=r"^\w[\w./-]*$")] = "origin"
+    remote: Annotated[str, Field(pattern=r"^\w[\w./-]*\Z")] = "origin"
     """The remote to push to."""
     branch_prefix: Annotated[str, AfterValidator(_branch_prefix)] = "lazarus/fix"
     """The start of each fix's branch name."""

@@ -22,7 +22,7 @@ from lazarus_tasks.settings.policy import Ladders, Step
 from lazarus_tasks.settings.probe import Probe as Probe
 
 Mode = Literal["act", "observe"]
-Label = Annotated[str, Field(pattern=r"^[\w.\-]+$")]
+Label = Annotated[str, Field(pattern=r"^[\w.\-]+\Z")]
 
 
 def _cron(schedule: str) -> str:
@@ -117,7 +117,7 @@ class Target(Section):
     name: Label
     match: Selector = Field(default_factory=Selector)
     """Which events select the target. Each key takes names or `*` patterns, in any letter case."""
-    each: Annotated[str, Field(pattern=r"^(instance|context\.\w+)$")] | None = None
+    each: Annotated[str, Field(pattern=r"^(instance|context\.\w+)\Z")] | None = None
     """`instance` or `context.KEY`. Each value becomes a target `NAME/VALUE`, with its own lease,
     budget and circuit breakers."""
     host: Label | None = None

@@ -19,7 +19,7 @@ from lazarus_tasks.healers.celery import CeleryWorker
 from lazarus_tasks.healers.managers.listings import share_listings
 from lazarus_tasks.healers.restartable import Restartable
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.outage.evidence import PROBE_HINT
+from lazarus_tasks.model.outage import PROBE_HINT
 from lazarus_tasks.watch import celery_workers, releases
 from lazarus_tasks.watch.doubts import Doubts
 from lazarus_tasks.watch.exits import sleep_unless_it_ends

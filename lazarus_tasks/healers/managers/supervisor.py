@@ -143,7 +143,7 @@ class Supervisord(Connection):
     subject = "program"
     config: LocalPath | None = None
     """supervisord's configuration file. By default it is found as `supervisorctl` finds it."""
-    url: Annotated[str, Field(pattern=r"^(https?|unix)://\S+$")] | None = None
+    url: Annotated[str, Field(pattern=r"^(https?|unix)://\S+\Z")] | None = None
     """supervisord's address, in place of `config`."""
     username: str | None = None
     """The user to log in as."""
@@ -170,7 +170,7 @@ class Supervisord(Connection):
 
 class Supervisor(Supervisord, Manager):
     # `web`, or `group:web`. A star would make supervisord act on the whole group.
-    program: Annotated[str, Field(pattern=r"^[^\s:*]+(:[^\s:*]+)?$")]
+    program: Annotated[str, Field(pattern=r"^[^\s:*]+(:[^\s:*]+)?\Z")]
     """The name that `supervisorctl status` prints, such as `web` or `group:web`."""
 
     def identity(self, thing: str | None = None) -> tuple[object, ...]:

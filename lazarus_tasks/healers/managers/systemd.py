@@ -97,7 +97,7 @@ class Systemd(Connection):
 
 class Unit(Systemd, Manager):
     # No pattern, which `systemctl` would apply to every unit that it fits.
-    unit: Annotated[str, Field(pattern=r"^\w[\w:.@\\-]*$"), AfterValidator(_service)]
+    unit: Annotated[str, Field(pattern=r"^\w[\w:.@\\-]*\Z"), AfterValidator(_service)]
     """The unit's name."""
 
     def describe(self) -> str:

@@ -83,7 +83,8 @@ class Work:
     def _remote(self, step: Step, follows: bool, last: bool) -> RemoteStep:
         planned = self.planned
         rung = outcomes.rung_of(self.incident, planned, self.services.settings)
-        whole = rung and step in rung.steps and not (self.action.cleanup or self.action.undoes)
+        is_planned = rung and rung.steps[planned.step : planned.step + 1] == [step]
+        whole = is_planned and not (self.action.cleanup or self.action.undoes)
         place = {
             "plan": planned.plan_digest if whole else None,
             "step": ladders.planned(self.healer, step).digest,

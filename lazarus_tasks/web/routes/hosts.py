@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ValidationError
 
 from lazarus_tasks.model.hosts import POLL_SECONDS, Claim, Poll, Question, Reply, Reports
-from lazarus_tasks.operate import host_requests as hosts
+from lazarus_tasks.operate import host_requests
 from lazarus_tasks.sources.events import BadEvent
 from lazarus_tasks.web import heavy
 from lazarus_tasks.web.answers import Json, read_body
@@ -37,7 +37,7 @@ async def _read(shape: type[M], request: Request, context: Context) -> M:
 @router.get("")
 def describe(name: str, context: Ctx) -> Json:
     """What the server's configuration says about the host, for `lazarus check`."""
-    return Json({"outline": hosts.outline(context.services, name)[1]})
+    return Json({"outline": host_requests.outline(context.services, name)[1]})
 
 
 @router.post("/poll")
@@ -51,13 +51,16 @@ async def poll(name: str, request: Request, context: Ctx) -> Json:
         return [orjson.Fragment(order) for key, order in waiting.items() if key not in said.has]
 
     def arrive() -> tuple[dict[str, Any], list[Any]]:
-        return hosts.attend(services, name, said, context.publish), new_orders()
+        return host_requests.attend(services, name, said, context.publish), new_orders()
 
     with services.store.orders.new_order.heard(name, partial(loop.call_soon_threadsafe, rung.set)):
         news, orders = await run_in_threadpool(arrive)
-        if said.waits and not (orders or news or context.is_stopping()):
+        for _ in range(POLL_SECONDS if said.waits and not news else 0):
+            if orders or context.is_stopping():
+                break
             with suppress(TimeoutError):
-                await asyncio.wait_for(rung.wait(), POLL_SECONDS)
+                await asyncio.wait_for(rung.wait(), 1)
+                rung.clear()
                 orders = await run_in_threadpool(new_orders)
     return Json({**news, "orders": orders, "now": time.time()})
 
@@ -66,14 +69,16 @@ async def poll(name: str, request: Request, context: Ctx) -> Json:
 async def claim(name: str, request: Request, context: Ctx) -> Json:
     """Ask for leave to make a change, which is given once."""
     asked = await _read(Claim, request, context)
-    return Json({"granted": await run_in_threadpool(hosts.claim, context.services, name, asked)})
+    return Json(
+        {"granted": await run_in_threadpool(host_requests.claim, context.services, name, asked)}
+    )
 
 
 @router.post("/replies/{order_id}")
 async def reply(name: str, order_id: str, request: Request, context: Ctx) -> Json:
     """Answer an order."""
     said = await _read(Reply, request, context)
-    await run_in_threadpool(hosts.reply, context.services, name, order_id, said)
+    await run_in_threadpool(host_requests.reply, context.services, name, order_id, said)
     return Json({})
 
 
@@ -81,7 +86,9 @@ async def reply(name: str, order_id: str, request: Request, context: Ctx) -> Jso
 async def reports(name: str, request: Request, context: Ctx) -> Json:
     """Report what probes, limits and logs have found."""
     said = await _read(Reports, request, context)
-    rejected = await run_in_threadpool(hosts.take_in, context.services, name, said, context.publish)
+    rejected = await run_in_threadpool(
+        host_requests.take_in, context.services, name, said, context.publish
+    )
     return Json({"rejected": rejected}, 202)
 
 
@@ -89,4 +96,6 @@ async def reports(name: str, request: Request, context: Ctx) -> Json:
 async def question(name: str, request: Request, context: Ctx) -> Json:
     """Whatever else the host's watcher needs of the stores."""
     asked = await _read(Question, request, context)
-    return Json({"answer": await run_in_threadpool(hosts.answer, context.services, name, asked)})
+    return Json(
+        {"answer": await run_in_threadpool(host_requests.answer, context.services, name, asked)}
+    )

@@ -31,7 +31,7 @@ _SLACK = timedelta(seconds=5)
 
 
 class Container(Engine, Manager):
-    container: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*(/[A-Za-z0-9][\w.-]*)?$")]
+    container: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*(/[A-Za-z0-9][\w.-]*)?\Z")]
     """A container's name, or `PROJECT/SERVICE` for all the containers of a Compose service."""
 
     def identity(self, thing: str | None = None) -> tuple[object, ...]:

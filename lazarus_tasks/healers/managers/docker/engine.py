@@ -24,7 +24,7 @@ class NotThere(ManagerError):
 
 class Engine(Connection):
     subject = "container"
-    host: Annotated[str, Field(pattern=r"^(unix|tcp)://\S+$")] | None = None
+    host: Annotated[str, Field(pattern=r"^(unix|tcp)://\S+\Z")] | None = None
     """The engine's `unix://` or `tcp://` address. By default it is found as the `docker` command
     finds it."""
 

@@ -43,7 +43,7 @@ class _Session:
 
 class Cluster(Connection):
     subject = "workload"
-    namespace: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")] | None = None
+    namespace: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*\Z")] | None = None
     """The workload's namespace. The default is that of the context, or of Lazarus's own pod."""
     context: str | None = None
     """The kubeconfig's context. The default is its current one."""
