@@ -149,6 +149,7 @@ def requests(db):
         f"{rows}?q=heap+nowhere&status=RESOLVED&component=app-9",
         f"/api/incidents/{middle['_id']}",
         f"/api/console/actions/{waiting}/choices",
+        *("/api/console/outages", "/api/console/unwell", f"/api/console/outages/{middle['_id']}"),
         *(f"{trend}&step={step}&count={n}" for step, n in ((3600, 24), (21600, 28), (86400, 30))),
         *("/api/dead-letters?limit=20", "/api/audit?limit=20", "/api/incidents", "/api/history"),
         *("/api/actions", "/api/actions?status=AWAITING_APPROVAL", "/api/actions?status=RUNNING"),

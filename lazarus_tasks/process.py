@@ -53,12 +53,12 @@ class Finished:
     def ok(self) -> bool:
         return self.code == 0
 
-    def summary(self) -> str:
+    def summary(self, between: str = " ") -> str:
         """With the output's last lines. A secret that is cut in two would not be recognised."""
         lines = redact(self.stderr.strip() or self.stdout.strip()).splitlines()[-5:]
         while len(lines) > 1 and sum(map(len, lines)) > 300:
             del lines[0]
-        output = " ".join(" ".join(lines).split())[:1000]
+        output = between.join(" ".join(line.split()) for line in lines if line.strip())[:1000]
         ending = self.problem or f"exited {self.code}"
         return f"{ending}: {output}" if output else ending
 

@@ -40,6 +40,9 @@ def _section(heading: str, lines: list[str]) -> None:
 def _print_incident(story: Any) -> None:
     where, how = short(story["target"] or story["component"]), story["resolution"]
     how = "rolled back" if story["reason"] == "rolled_back" else how
+    outage, remedies = story["story"], story["remedies"]
+    standing = outage["standing"]["label"].lower()
+    how = how or (standing if standing != story["status"].lower() else None)
     state = f"{story['status']}{f' ({how})' if how else ''}"
     say(f"Incident {story['id']} on {where} is {state}", f"bold {STYLES.get(story['status'], '')}")
     say(f"  {short(story['message'], 500)}")
@@ -47,14 +50,16 @@ def _print_incident(story: Any) -> None:
         f"  {story['type']}, {story['severity']}, from {short(story['component'])}. Reports: "
         f"{story['count']:,}, first {when(story['firstSeen'])}, last {when(story['lastSeen'])}."
     )
+    _section("Culprit", _culprit(outage))
     _section("Recognition", _recognition(story))
-    if story["actions"]:
-        ladder = [f"Ladder: {' > '.join(story['ladder'])}"] if story["ladder"] else []
-        _section("Decisions", ladder + [s for a in story["actions"] for s in _action(a, story)])
+    if remedies["actions"]:
+        rungs = " > ".join([*outage["ladder"], "ESCALATE"])
+        lines = [line for action in remedies["actions"] for line in _action(action, remedies)]
+        _section("Decisions", [f"Ladder: {rungs}", *lines])
     _section("Timeline (local time)", [_entry(entry) for entry in story["timeline"]])
     _section("Notices", [_notice(notice) for notice in story["notices"]])
     _section("In the same outage", [_other(other, story) for other in story["outage"]])
-    for attempt in story["attempts"]:
+    for attempt in remedies["attempts"]:
         for name, text in attempt["kept"].items():
             _section(f"Kept before the remedy: {short(name)}", [text])
     related = story["related"]
@@ -65,7 +70,20 @@ def _print_incident(story: Any) -> None:
         matched = f"It would have matched {offer['reports']:,} reports, from {where}."
         _section("To have this restart planned next time, add this to lazarus.yaml", [matched])
         say(offer["yaml"])
-    _section("Next", _next(story))
+    _section("Next", _next(outage))
+
+
+def _culprit(outage: Any) -> list[str]:
+    lines = [short(f"{outage['culprit'] or 'Cannot tell'}. {' '.join(outage['grounds'])}", 1000)]
+    if release := outage["release"]:
+        how = "is blamed" if release["blamed"] else "was live when it began"
+        text = f"The release {release['name']} {how}."
+        if release["before"]:
+            text += f" It followed {release['before']} {when(release['since'])}."
+        if release["now"]:
+            text += f" {release['now']} is live now."
+        lines.append(short(text, 500))
+    return lines
 
 
 def _other(other: Any, story: Any) -> str:
@@ -90,7 +108,7 @@ def _recognition(story: Any) -> list[str]:
     ]
 
 
-def _action(action: Any, story: Any) -> list[str]:
+def _action(action: Any, remedies: Any) -> list[str]:
     lines = [f"{action['type']} ({action['safety']}) is {action['status']}: {action['id']}"]
     lines += [f"  because {reason}" for reason in action["reasons"]]
     lines += [f"  plan: {step}" for step in action["plan"]]
@@ -98,7 +116,7 @@ def _action(action: Any, story: Any) -> list[str]:
     lines += [f"    {line}" for line in (action["diff"] or "").splitlines()]
     lines += [f"  approved by {action['approvedBy']}"] if action["approvedBy"] else []
     lines += [f"  held back: {action['waitingFor']}"] if action["waitingFor"] else []
-    for attempt in story["attempts"]:
+    for attempt in remedies["attempts"]:
         if attempt["actionId"] == action["id"]:
             marks = [attempt["outcome"] or "running"]
             marks += ["relapsed"] * attempt["relapsed"] + ["rolled back"] * attempt["rolledBack"]
@@ -124,14 +142,13 @@ def _notice(notice: Any) -> str:
     return f"{notice['kind']} to {notice['channel']}: {fate}"
 
 
-def _next(story: Any) -> list[str]:
-    waiting = [a["id"] for a in story["actions"] if a["status"] == "AWAITING_APPROVAL"]
-    if waiting:
-        return [f"lazarus {act} {waiting[-1]}" for act in ("approve", "reject")]
-    if story["status"] != "ESCALATED":
-        return []
-    acts = ["ack"] * (not story["acknowledgedBy"]) + ["retry"] * (len(story["ladder"]) > 1)
-    return [f"lazarus {act} {story['id']}" for act in (*acts, "resolve")]
+def _next(outage: Any) -> list[str]:
+    for action in outage["live"]:
+        if action["approval"]:
+            return [f"lazarus {act} {action['id']}" for act in ("approve", "reject")]
+    commands = {"acknowledge": "ack", "retry": "retry", "resolve": "resolve"}
+    acts = outage["acts"] if outage["status"] == "ESCALATED" else []
+    return [f"lazarus {commands[act]} {outage['id']}" for act in acts if act in commands]
 
 
 def _print_name(story: Any) -> None:

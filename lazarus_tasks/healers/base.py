@@ -294,9 +294,11 @@ class Healer(Target):
             on_start=job.on_command,
         )
         if job.on_output and done.stdout:
-            job.on_output(logs.whole_lines(done.stdout))
+            kept = logs.whole_lines(done.stdout)
+            cut = f"(What it printed earlier is in {job.log}.)\n" if kept != done.stdout else ""
+            job.on_output(cut + kept)
         if not done.ok:
-            raise HealError(f"`{shlex.join(argv)}` {done.summary()}")
+            raise HealError(f"`{shlex.join(argv)}` {done.summary(' | ')}")
         return f"ran `{shlex.join(argv)}`"
 
     def prove(self, look: Callable[[], Reading]) -> Reading:

@@ -1,6 +1,6 @@
 """What operators do. Each act goes into the audit trail under their name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -10,13 +10,15 @@ from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.outage import Obstacle, Reason
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.target import Stop, TargetState
+from lazarus_tasks.operate import stops
+from lazarus_tasks.operate.previews import Change, Outdated, Preview, Previewed
 from lazarus_tasks.outage import approvals, endings, judge, rollbacks
 from lazarus_tasks.outage.inputs import Inputs, NotFound
 from lazarus_tasks.settings.base import nearest
 from lazarus_tasks.settings.schema import Settings
 from lazarus_tasks.settings.target import Target
 from lazarus_tasks.stages.base import Services, Wakeup
-from lazarus_tasks.stages.changes import change, decide, wake_waiting
+from lazarus_tasks.stages.changes import Changed, change, decide, wake_waiting
 
 T = TypeVar("T")
 
@@ -39,11 +41,41 @@ def owner_of(services: Services, action_id: str) -> Incident:
     )
 
 
+def with_instances(services: Services, name: str) -> list[str]:
+    declared(services.settings, name)
+    return [name, *services.store.targets.instances_of(name)]
+
+
 @dataclass
 class Operator:
     services: Services
     name: str
     wakeups: list[Wakeup] = field(default_factory=list)
+    # Only say what the act would do; or do it only if its preview still has this digest.
+    previewing: bool = False
+    expected: str | None = None
+
+    def confirm(self, describe: Callable[[], Preview]) -> None:
+        """An act that can be previewed calls this before it writes anything."""
+        if self.previewing:
+            raise Previewed(describe())
+        if self.expected is not None and describe().digest != self.expected:
+            raise Outdated
+
+    def _change(
+        self, act: str, lead: Incident | str, rule: Callable[[Incident, Inputs], T]
+    ) -> Changed[T]:
+        """What is confirmed is the very result that is saved, under the revision that was read."""
+
+        def confirmed(incident: Incident, inputs: Inputs) -> T:
+            result, before = rule(incident, inputs), inputs.incidents.edits[incident.id].before
+            assert before
+            self.confirm(lambda: Change(before, incident, inputs, self.services).describe(act))
+            return result
+
+        changed = change(self.services, lead, confirmed)
+        self.wakeups += changed.wakeups
+        return changed
 
     def on_action(
         self,
@@ -55,10 +87,7 @@ class Operator:
         known = owner_of(self.services, action_id)
         lead, action = approvals.current(known, known.action(action_id), self.services.inputs())
         action_id = action.id
-        changed = change(
-            self.services, lead, lambda i, inputs: rule(i, i.action(action_id), inputs)
-        )
-        self.wakeups += changed.wakeups
+        changed = self._change(act, lead, lambda i, inputs: rule(i, i.action(action_id), inputs))
         self.audit(act, action_id, detail)
         return changed.result
 
@@ -71,8 +100,7 @@ class Operator:
     ) -> Incident:
         """What is done to a member is done to its outage."""
         known = self.services.store.incidents.get(incident_id)
-        changed = change(self.services, (known and known.lead_id) or incident_id, rule)
-        self.wakeups += changed.wakeups
+        changed = self._change(act, (known and known.lead_id) or incident_id, rule)
         self.audit(act, incident_id, detail)
         return changed.incident
 
@@ -96,6 +124,7 @@ class Operator:
         return incident.actions[-1]
 
     def pause(self, reason: str) -> Stop:
+        self.confirm(lambda: stops.pausing(self.services))
         stop = Stop(id=ulid(), reason=reason, by=self.name, since=utcnow())
         self.services.store.targets.set_pause(stop)
         self.audit("pause", "all healing", reason)
@@ -105,6 +134,7 @@ class Operator:
         declared(self.services.settings, name)
         now = utcnow()
         since = start or now
+        self.confirm(lambda: stops.holding(self.services, self._states_of(name), since, length))
         stop = Stop(id=ulid(), reason=reason, by=self.name, since=since, until=since + length)
 
         def add(state: TargetState) -> None:
@@ -126,20 +156,27 @@ class Operator:
         self._send_held_pages(name)
         self.wakeups += wake_waiting(self.services, None)
 
-    def resume(self, name: str | None) -> list[str]:
-        """What was lifted: without a target the pause, and with one whatever stops it."""
+    def resume(self, name: str | None, only: Collection[str] | None = None) -> list[str]:
+        """What was lifted: without a target the pause, and with one its stops, or `only` these."""
         targets = self.services.store.targets
         if name is None:
+            self.confirm(lambda: stops.unpausing(self.services))
             lifted = ["the pause"] if targets.pause() else []
             targets.set_pause(None)
         else:
-            stops = [stop for each in self._states_of(name) for stop in targets.change(each, _lift)]
-            lifted, kinds = [what for _, what in stops], {kind for kind, _ in stops}
-            if Obstacle.HOLD in kinds:
+            names, now = self._states_of(name), utcnow()
+            self.confirm(lambda: stops.resuming(self.services, names, only))
+            gone = [
+                stop
+                for each in names
+                for stop in targets.change(each, lambda state: stops.lift(state, only, now))
+            ]
+            lifted = list(dict.fromkeys(stop.name for stop in gone))
+            if any(stop.obstacle is Obstacle.HOLD for stop in gone):
                 self._send_held_pages(name)
-            if Obstacle.HALT in kinds:
+            if halted := [stop.target for stop in gone if stop.obstacle is Obstacle.HALT]:
                 self.services.store.breakers.reset(name)
-                self._end_emergencies(self._states_of(name))
+                self._end_emergencies(names if only is None else halted)
         self.audit("resume", name or "all healing", ", ".join(lifted))
         self.wakeups += wake_waiting(self.services, None)
         return lifted
@@ -152,6 +189,7 @@ class Operator:
             for run in state.runs:
                 run.charged = False
 
+        self.confirm(lambda: stops.resetting(self.services, self._states_of(name)))
         for each in self._states_of(name):
             self.services.store.targets.change(each, forgive)
         self.services.store.breakers.reset(name)
@@ -185,23 +223,8 @@ class Operator:
             self.wakeups += change(self.services, incident, lift).wakeups
 
     def _states_of(self, name: str) -> list[str]:
-        declared(self.services.settings, name)
-        return [name, *self.services.store.targets.instances_of(name)]
+        return with_instances(self.services, name)
 
     def audit(self, act: str, subject: str, detail: str) -> None:
         keep = self.services.settings.retention.history
         self.services.store.audit.add(utcnow(), self.name, act, subject, detail.strip(), keep)
-
-
-def _lift(state: TargetState) -> list[tuple[Obstacle, str]]:
-    """Holds that lie in the future stay."""
-    now, lifted = utcnow(), []
-    if state.halt:
-        lifted.append((Obstacle.HALT, f"the halt of {state.id}"))
-    if any(hold.covers(now) for hold in state.holds):
-        lifted.append((Obstacle.HOLD, f"the hold on {state.id}"))
-    if state.lease and state.lease.phase == "orphaned":
-        lifted.append((Obstacle.ORPHAN, f"the interrupted heal's lease on {state.id}"))
-        state.lease = None
-    state.halt, state.holds = None, [hold for hold in state.holds if hold.since > now]
-    return lifted

@@ -11,7 +11,7 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.text import short
-from lazarus_tasks.operate import overview, teaching
+from lazarus_tasks.operate import outages, overview, teaching
 from lazarus_tasks.outage import ladders
 from lazarus_tasks.outage.inputs import NotFound
 from lazarus_tasks.sources.matching import Matcher
@@ -19,7 +19,7 @@ from lazarus_tasks.stages.base import Services
 
 Json = dict[str, Any]
 _ID = re2.compile(r"(heal-)?[0-9A-HJKMNP-TV-Z]{26}")
-_INCIDENTS, _DEAD_LETTERS = 5, 500
+_INCIDENTS, _DEAD_LETTERS, _ATTEMPTS = 5, 500, 200
 
 
 def incident_of(services: Services, subject: str) -> Incident | None:
@@ -48,7 +48,20 @@ def of_incident(services: Services, incident: Incident) -> Json:
         if letter.reaches_person
     ]
     stops = list(_stops(services, {incident.target})) if incident.is_open else []
-    return {"notices": notices, "obstacles": stops, "signature": teaching.offer(services, incident)}
+    inputs = services.inputs()
+    lead = inputs.incidents.lead_of(incident)
+    attempts = services.store.history.page({"incidentId": lead.id}, _ATTEMPTS, None).items
+    return {
+        "notices": notices,
+        "obstacles": stops,
+        "signature": teaching.offer(services, incident),
+        "story": outages.story(services, lead, inputs),
+        # The remedies of a symptom are those of the incident that leads its outage.
+        "remedies": {
+            "actions": [action.as_json() for action in lead.actions],
+            "attempts": [attempt.as_json() for attempt in reversed(attempts)],
+        },
+    }
 
 
 def of_name(services: Services, name: str) -> Json:

@@ -6,4 +6,5 @@ judge      picks the symptom and the rung      planning   says who must approve 
 admission  may it run now?                     rungs      its steps, undos and `finally`
 outcomes   what an attempt's result means      rechecks   recoveries and relapses
 paging     who must know?                      states     the only writer of a status
+standing   how it stands, in a word            grounds    who is blamed, and why
 """

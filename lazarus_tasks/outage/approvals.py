@@ -42,9 +42,12 @@ def current(incident: Incident, action: Action, inputs: Inputs) -> tuple[Inciden
     return incident, action
 
 
-def approve(incident: Incident, action: Action, by: str, inputs: Inputs) -> Action:
+def approve(
+    incident: Incident, action: Action, by: str, inputs: Inputs, reason: str = ""
+) -> Action:
     _require_waiting(action)
-    incident.note(inputs.now, "approved", f"{action.type} is approved", actor=by, action=action)
+    text = _because(f"{action.type} is approved", reason)
+    incident.note(inputs.now, "approved", text, actor=by, action=action)
     if incident.decision:
         incident.decision.not_before = None
     planning.release(incident, action, by, inputs)
@@ -57,20 +60,24 @@ def reject(incident: Incident, action: Action, by: str, reason: str, inputs: Inp
     decision = _decision(incident, by)
     decision.refused.append(action.plan_digest)
     decision.took_over = Reason.REJECTED
-    text = f"{action.type} is rejected{': ' if reason else ''}{reason}"
+    text = _because(f"{action.type} is rejected", reason)
     incident.note(inputs.now, "rejected", text, actor=by, action=action)
     why = f"{by} rejected {action.type}, so a person must take over"
     endings.escalate(incident, Reason.REJECTED, why, inputs)
     return action
 
 
-def delay(incident: Incident, action: Action, by: str, until: datetime, inputs: Inputs) -> Action:
+def delay(
+    incident: Incident, action: Action, by: str, until: datetime, inputs: Inputs, reason: str = ""
+) -> Action:
     """It approves nothing: a countdown ends later, and a MANUAL action is asked about later."""
     _require_waiting(action)
+    too_short = action.auto_approve_at is not None and until <= action.auto_approve_at
     if action.auto_approve_at:
         until = action.auto_approve_at = max(until, action.auto_approve_at)
     action.due_at = _decision(incident, by).not_before = until
-    text = f"{action.type} is delayed for {spell(until - inputs.now)}"
+    how = "is not delayed further, as it already waits" if too_short else "is delayed"
+    text = _because(f"{action.type} {how} for {spell(until - inputs.now)}", reason)
     incident.note(inputs.now, "delayed", text, actor=by, action=action)
     return action
 
@@ -238,8 +245,12 @@ def resolve(incident: Incident, by: str, reason: str, inputs: Inputs) -> None:
     _require_open(incident)
     if rungs.has_begun(incident):
         raise Conflict("A remedy is running. Wait for its result, then resolve the incident.")
-    text = f"Resolved by hand{': ' if reason else ''}{reason}"
+    text = _because("Resolved by hand", reason)
     endings.resolve(incident, Reason.BY_OPERATOR, text, inputs, actor=by)
+
+
+def _because(text: str, reason: str) -> str:
+    return f"{text}: {reason}" if reason else text
 
 
 def _decision(incident: Incident, by: str) -> Decision:

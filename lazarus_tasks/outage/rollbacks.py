@@ -13,17 +13,24 @@ from lazarus_tasks.outage.inputs import Conflict, Inputs
 AUTOMATIC = "cool-down"
 
 
+def refusal(incident: Incident, action: Action, last: Attempt | None) -> str | None:
+    if action.live or any(a.live and a.run_id == action.run_id != "" for a in incident.actions):
+        return f"{action.id} or its rung is still under way; wait for it, or reject it."
+    if last is None or last.applied_at is None:
+        return f"{action.id} changed nothing, so there is nothing to roll back."
+    if last.rolled_back:
+        return f"{action.id} has already been rolled back."
+    if last.snapshot is None or action.type == ActionType.ROLLBACK:
+        return f"{action.type} cannot be undone: it keeps no snapshot."
+    return None
+
+
 def request(
     incident: Incident, action: Action, last: Attempt | None, by: str, inputs: Inputs
 ) -> Action:
-    if action.live or any(a.live and a.run_id == action.run_id != "" for a in incident.actions):
-        raise Conflict(f"{action.id} or its rung is still under way; wait for it, or reject it.")
-    if last is None or last.applied_at is None:
-        raise Conflict(f"{action.id} changed nothing, so there is nothing to roll back.")
-    if last.rolled_back:
-        raise Conflict(f"{action.id} has already been rolled back.")
-    if last.snapshot is None or action.type == ActionType.ROLLBACK:
-        raise Conflict(f"{action.type} cannot be undone: it keeps no snapshot.")
+    if why := refusal(incident, action, last):
+        raise Conflict(why)
+    assert last
     planned = next((a for a in incident.actions if a.undoes == last.id and a.live), None)
     if planned is None:
         # From now on, so that nothing repairs the target again just behind the rollback.

@@ -28,6 +28,7 @@ from lazarus_tasks.store.incidents import Incidents
 from lazarus_tasks.store.journals import AuditTrail, DeadLetters
 from lazarus_tasks.store.neighbours import Neighbours
 from lazarus_tasks.store.orders import Orders
+from lazarus_tasks.store.outages import Outages
 from lazarus_tasks.store.outbox import Outbox
 from lazarus_tasks.store.paged import PagedIncidents
 from lazarus_tasks.store.parcels import Parcels
@@ -136,6 +137,7 @@ class Store:
         self._settings = settings
         self.incidents = Incidents(self.db)
         self.search = Search(self.db)
+        self.outages = Outages(self.db)
         budgets = [target.budget or settings.healing.budget for target in settings.targets.values()]
         # Forgetting an instance sooner would hand it a fresh budget.
         self.targets = Targets(

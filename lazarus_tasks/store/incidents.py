@@ -164,10 +164,6 @@ class Incidents:
         within = {"target": re.compile(f"^{re.escape(declaration)}(/|$)")} if declaration else {}
         return self.collection.count_documents({"live": True, **within})
 
-    def count_escalated_outages(self, most: int = 10_000) -> int:
-        leads = {"status": IncidentStatus.ESCALATED, "leadId": None}
-        return self.collection.count_documents(leads, limit=most)
-
     def count_with_status(self, status: IncidentStatus, most: int = 10_000) -> int:
         return self.collection.count_documents({"status": status}, limit=most)
 

@@ -23,8 +23,6 @@ _TERM = re.compile(r'["“„]([^"“”]*)(?:["“”]|$)|(\S+)')
 # MongoDB merges this many runs of an index in order, and would sort more.
 _FEW_INSTANCES = 40
 _NEWEST = ("_id", -1)
-_ESCALATIONS_RANKED = 500
-ESCALATED_OUTAGES: Document = {"status": IncidentStatus.ESCALATED, "leadId": None}
 
 
 @dataclass(frozen=True)
@@ -89,25 +87,6 @@ class Search:
 
     def newest(self, limit: int) -> list[Document]:
         return list(self._incidents.find({}, _ROW).sort([_NEWEST]).limit(limit))
-
-    def awaiting_approval(self) -> list[str]:
-        """Incident ids: the countdown that ends soonest first, then the longest wait."""
-        waits = {"actions": {"$elemMatch": {"status": ActionStatus.AWAITING_APPROVAL}}}
-        index = [("live", 1), ("target", 1)]
-
-        def urgency(document: Document) -> tuple[bool, datetime]:
-            action = document["actions"][0]
-            return not action["autoApproveAt"], action["autoApproveAt"] or action["createdAt"]
-
-        found = self._incidents.find({"live": True, **waits}, waits, hint=index)
-        return [document["_id"] for document in sorted(found, key=urgency)]
-
-    def escalated(self) -> list[Document]:
-        """The newest, with what is needed to rank them."""
-        fields = {"acknowledgedBy": 1, "severity": 1, "halts": 1}
-        index = [("status", 1), _NEWEST]
-        found = self._incidents.find(ESCALATED_OUTAGES, fields, hint=index)
-        return [_row(document) for document in found.sort([_NEWEST]).limit(_ESCALATIONS_RANKED)]
 
     def open_on_targets(self) -> dict[str, dict[str, int]]:
         """By target: how many of its incidents are open for each reason."""

@@ -10,6 +10,7 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lazarus_tasks.operate import overview
+from lazarus_tasks.operate.previews import Previewed
 from lazarus_tasks.tasks.app import make_app
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.publish import publish
@@ -68,6 +69,7 @@ def make_server(
         own_folders |= {route.path.split("/")[1] for route in module.router.routes}
     for kind in EXPECTED:
         api.add_exception_handler(kind, _on_error)
+    api.add_exception_handler(Previewed, _on_preview)
 
     memory = BodyMemory()
 
@@ -105,6 +107,11 @@ async def _on_error(request: Request, error: Exception) -> Json:
     if isinstance(error, HTTPException):
         answer.headers.update(error.headers or {})
     return answer
+
+
+async def _on_preview(request: Request, ended: Exception) -> Json:
+    assert isinstance(ended, Previewed)
+    return Json(ended.preview.as_json())
 
 
 async def _as_small_json(scope: Scope, receive: Receive) -> tuple[Scope, Receive]:

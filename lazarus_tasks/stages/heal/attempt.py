@@ -174,6 +174,8 @@ class AttemptRunner:
         if self.undone is None or self.undone.rolled_back:
             return Reading.gone("it has been rolled back already, or its record has expired")
         if self.executor.digest(self.job) == self.undone.digest:
+            if self.undone.digest is None:
+                return Reading.cannot_tell("nothing shows whether it has been changed since")
             return Reading.cannot_tell("nobody has changed it since")
         if self.work.action.approved_by == rollbacks.AUTOMATIC or self.work.action.cleanup:
             return Reading.gone("it has been changed since, so it is left as it is")

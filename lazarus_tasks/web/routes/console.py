@@ -12,7 +12,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import IncidentStatus, Severity
 from lazarus_tasks.model.outage import Reason
-from lazarus_tasks.operate import audit, overview
+from lazarus_tasks.operate import audit, outages, overview
 from lazarus_tasks.store import search
 from lazarus_tasks.store.connection import Store
 from lazarus_tasks.store.incidents import OPEN
@@ -107,9 +107,8 @@ def incidents(
         "component": (component or "").strip() or None,
     }
     found = context.services.store.search.incidents(q, filters, limit, after)
-    return Json(
-        {"items": found.items, "next": found.next, "searchedBackTo": found.searched_back_to}
-    )
+    items = outages.mark_rows(context.services, found.items)
+    return Json({"items": items, "next": found.next, "searchedBackTo": found.searched_back_to})
 
 
 @router.get("/api/console/trend")

@@ -19,7 +19,7 @@ from lazarus_tasks.outage.inputs import Conflict, Inputs, Invalid
 from lazarus_tasks.settings.policy import action_name
 from lazarus_tasks.stages.base import queue_of
 from lazarus_tasks.web.answers import Json, refusal
-from lazarus_tasks.web.context import Acting, Ctx
+from lazarus_tasks.web.context import Acting, Confirming, Ctx
 from lazarus_tasks.web.shapes import ERRORS, Body, Length, LengthOrZero, Name, Note
 
 router = APIRouter(prefix="/api", tags=["operating"], responses=ERRORS)
@@ -52,6 +52,7 @@ class Hold(Why):
 
 class AnyTarget(Body):
     target: Name | None = None
+    lift: list[Name] | None = Field(None, description="The ids of the stops to lift, if not all.")
 
 
 class OneTarget(Body):
@@ -82,13 +83,13 @@ def _reason(operator: control.Operator, body: Why | None) -> str:
 
 
 @router.post("/actions/{action_id}/approve")
-def approve(action_id: Name, by: Acting) -> Json:
+def approve(action_id: Name, by: Confirming) -> Json:
     """Let a waiting action run."""
     return decided(by, "approve", action_id, lambda i, a, w: approvals.approve(i, a, by.name, w))
 
 
 @router.post("/actions/{action_id}/reject")
-def reject(action_id: Name, by: Acting, body: Why | None = None) -> Json:
+def reject(action_id: Name, by: Confirming, body: Why | None = None) -> Json:
     """Stop a waiting action for good, and escalate its incident."""
     why = _reason(by, body)
     return decided(
@@ -97,7 +98,7 @@ def reject(action_id: Name, by: Acting, body: Why | None = None) -> Json:
 
 
 @router.post("/actions/{action_id}/modify")
-def modify(action_id: Name, by: Acting, body: Modification) -> Json:
+def modify(action_id: Name, by: Confirming, body: Modification) -> Json:
     """Replace a waiting action. It answers with the new one, which needs its own approval."""
     rung = None if body.rung is None else action_name(str(body.rung))
 
@@ -108,7 +109,7 @@ def modify(action_id: Name, by: Acting, body: Modification) -> Json:
 
 
 @router.post("/actions/{action_id}/delay")
-def delay(action_id: Name, by: Acting, body: Delay | None = None) -> Json:
+def delay(action_id: Name, by: Confirming, body: Delay | None = None) -> Json:
     """Put off a waiting action without approving it."""
     length = (body or Delay.model_validate({})).length
 
@@ -119,13 +120,13 @@ def delay(action_id: Name, by: Acting, body: Delay | None = None) -> Json:
 
 
 @router.post("/actions/{action_id}/rollback")
-def rollback(action_id: Name, by: Acting) -> Json:
+def rollback(action_id: Name, by: Confirming) -> Json:
     """Undo an action. It answers with the ROLLBACK action, which a worker then runs."""
     return Json(by.roll_back(action_id).as_json())
 
 
 @router.post("/incidents/{incident_id}/acknowledge")
-def acknowledge(incident_id: Name, by: Acting) -> Json:
+def acknowledge(incident_id: Name, by: Confirming) -> Json:
     """Stop the reminders of an incident's outage."""
     done = by.on_incident(
         "acknowledge", incident_id, lambda i, w: approvals.acknowledge(i, by.name, w)
@@ -134,7 +135,7 @@ def acknowledge(incident_id: Name, by: Acting) -> Json:
 
 
 @router.post("/incidents/{incident_id}/mute")
-def mute(incident_id: Name, by: Acting, body: Mute | None = None) -> Json:
+def mute(incident_id: Name, by: Confirming, body: Mute | None = None) -> Json:
     """Stop the notices about an incident's outage for a time."""
     length = (body or Mute.model_validate({})).length
 
@@ -145,7 +146,7 @@ def mute(incident_id: Name, by: Acting, body: Mute | None = None) -> Json:
 
 
 @router.post("/incidents/{incident_id}/resolve")
-def resolve(incident_id: Name, by: Acting, body: Why | None = None) -> Json:
+def resolve(incident_id: Name, by: Confirming, body: Why | None = None) -> Json:
     """Close an incident's outage by hand."""
     why = _reason(by, body)
     done = by.on_incident(
@@ -155,7 +156,7 @@ def resolve(incident_id: Name, by: Acting, body: Why | None = None) -> Json:
 
 
 @router.post("/incidents/{incident_id}/retry")
-def retry(incident_id: Name, by: Acting) -> Json:
+def retry(incident_id: Name, by: Confirming) -> Json:
     """Start an escalated incident's ladder again."""
     return Json(
         by.on_incident("retry", incident_id, lambda i, w: approvals.retry(i, by.name, w)).as_json()
@@ -163,15 +164,18 @@ def retry(incident_id: Name, by: Acting) -> Json:
 
 
 @router.post("/pause")
-def pause(by: Acting, body: Why | None = None) -> Json:
+def pause(by: Confirming, body: Why | None = None) -> Json:
     """Stop all healing."""
     return Json(by.pause(_reason(by, body)).as_json())
 
 
 @router.post("/resume")
-def resume(by: Acting, body: AnyTarget | None = None) -> Json:
+def resume(by: Confirming, body: AnyTarget | None = None) -> Json:
     """End the pause, or lift what stops one target."""
-    return Json({"lifted": by.resume(body.target if body else None)})
+    body = body or AnyTarget.model_validate({})
+    if body.lift is not None and body.target is None:
+        raise Invalid("lift: name the target whose stops these are")
+    return Json({"lifted": by.resume(body.target, body.lift)})
 
 
 @router.post("/reload")
@@ -193,14 +197,14 @@ def reload(by: Acting) -> Json:
 
 
 @router.post("/reset")
-def reset(by: Acting, body: OneTarget) -> Json:
+def reset(by: Confirming, body: OneTarget) -> Json:
     """Close a target's circuit breakers, restore its budget, and trust its remedies again."""
     by.reset(body.target)
     return Json({"target": body.target})
 
 
 @router.post("/holds")
-def hold(by: Acting, body: Hold) -> Json:
+def hold(by: Confirming, body: Hold) -> Json:
     """Keep Lazarus off a target for a time."""
     if body.start and not -body.length < body.start - utcnow() < timedelta(days=366):
         raise Invalid("from: the hold must end in the future, and start within a year")

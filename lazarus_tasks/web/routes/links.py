@@ -13,11 +13,12 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from lazarus_tasks.model.base import spell, utcnow
+from lazarus_tasks.model.enums import ActionStatus
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.text import plain, short
-from lazarus_tasks.operate import control
-from lazarus_tasks.outage import approvals
+from lazarus_tasks.operate import control, outages
+from lazarus_tasks.outage import approvals, rungs
 from lazarus_tasks.outage.inputs import Conflict, Inputs, Invalid
 from lazarus_tasks.stages.notify import links
 from lazarus_tasks.web.answers import EXPECTED, explain, read_body
@@ -67,13 +68,16 @@ def _decide(context: Context, action_id: str, ticket: str, form: dict[str, str])
     # The link proves only that its holder was sent it, so the trail says how the name was given.
     by = f"{name or 'someone'} (by link)"
     acts: dict[str, Callable[[Incident, Action, Inputs], Action]] = {
-        "approve": lambda i, a, inputs: approvals.approve(i, a, by, inputs),
+        "approve": lambda i, a, inputs: approvals.approve(i, a, by, inputs, reason),
         "reject": lambda i, a, inputs: approvals.reject(i, a, by, reason, inputs),
-        "delay": lambda i, a, inputs: approvals.delay(i, a, by, inputs.now + _DELAY, inputs),
+        "delay": lambda i, a, inputs: approvals.delay(
+            i, a, by, inputs.now + _DELAY, inputs, reason
+        ),
     }
     if (act := form.get("decision", "")) not in acts:
         raise Invalid(f"decision: must be one of {', '.join(acts)}.")
-    operator = control.Operator(context.services, by)
+    expected = form.get("expect") if act == "approve" else None
+    operator = control.Operator(context.services, by, expected=expected)
     try:
         operator.on_action(act, action_id, acts[act], reason)
     except Conflict as conflict:
@@ -85,9 +89,43 @@ def _decide(context: Context, action_id: str, ticket: str, form: dict[str, str])
 
 
 def _page_of(context: Context, action_id: str, status: int = 200, problem: str = "") -> Response:
-    incident = control.owner_of(context.services, action_id)
-    action = incident.action(action_id)
-    return _page(status, problem=problem, incident=incident, action=action, delay=_DELAY)
+    services, inputs = context.services, context.services.inputs()
+    known = control.owner_of(services, action_id)
+    incident, action = approvals.current(known, known.action(action_id), inputs)
+    outage = outages.story(services, inputs.incidents.lead_of(incident), inputs)
+    asking = next((live for live in outage["live"] if live["approval"]), None)
+    is_ours = asking is not None and asking["id"] == action.id
+    return _page(
+        status,
+        problem=problem,
+        incident=incident,
+        action=action,
+        outage=outage,
+        fate=_fate(incident, action),
+        approval=asking["approval"] if asking and is_ours else None,
+        # A link decides one plan. Whoever holds it is shown the next, but must sign in for that.
+        successor=None if is_ours else asking,
+        delay=_DELAY,
+        can_delay=(action.due_at or action.auto_approve_at or inputs.now) < inputs.now + _DELAY,
+    )
+
+
+def _fate(incident: Incident, action: Action) -> str:
+    """Of the whole rung, since the link's own action is only its first step."""
+    steps = rungs.steps_of(incident, action)
+    by = f"It was approved by {action.approved_by}" if action.approved_by else ""
+    if failed := next((step for step in steps if step.status is ActionStatus.FAILED), None):
+        return f"{by}, and {failed.title} failed: {failed.result.message if failed.result else ''}"
+    if any(step.live for step in steps):
+        return by and f"{by}, and has not ended yet."
+    if by and rungs.is_complete(incident, action):
+        ran = any(step.touched for step in steps)
+        return f"{by}, and {'has run to its end' if ran else 'turned out not to be needed'}."
+    last = [step for step in steps if not step.cleanup][-1]
+    if last.status is ActionStatus.COMPLETED:
+        return f"{by}, and was stopped before its last step."
+    why = f" ({last.result.message.removeprefix('withdrawn: ')})" if last.result else ""
+    return f"{by}{'. ' if by else ''}It is {last.status.lower()}{why}."
 
 
 def _refusal(error: Exception) -> Response:
@@ -99,6 +137,7 @@ def _page(status: int, **facts: Any) -> Response:
     nonce = secrets.token_urlsafe(16)
     headers = {
         "Content-Security-Policy": f"default-src 'none'; style-src 'nonce-{nonce}'; "
+        f"script-src 'nonce-{nonce}'; connect-src 'self'; "
         "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
         # With no-referrer, a browser would send the form with `Origin: null`, which is refused.
         "Referrer-Policy": "same-origin",

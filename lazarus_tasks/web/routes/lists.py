@@ -55,10 +55,14 @@ def incidents(
 def incident(incident_id: Name, context: Ctx) -> Json:
     """Get an incident, with its attempts and the incidents that share its correlation id."""
     store = context.services.store
+    return Json(in_full(store, named(store, incident_id)))
+
+
+def named(store: Store, incident_id: str) -> Incident:
     found = store.incidents.get(incident_id) or store.incidents.with_action(incident_id)
     if found is None:
         raise NotFound(f"There is no incident {incident_id!r}. `lazarus incidents` lists them.")
-    return Json(in_full(store, found))
+    return found
 
 
 def in_full(store: Store, found: Incident) -> dict[str, Any]:

@@ -1,88 +1,98 @@
-"""What the console shows of outages, and its previews of acts."""
+"""What the console shows of outages, and the choices that its dialogs offer."""
 
+import json
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 
-from lazarus_tasks.model.enums import ActionStatus, IncidentStatus, Severity
-from lazarus_tasks.model.incident import Incident
-from lazarus_tasks.operate import control
-from lazarus_tasks.outage import ladders, planning
-from lazarus_tasks.store.connection import Store
+from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.outage import Obstacle
+from lazarus_tasks.model.remedy import Attempt
+from lazarus_tasks.operate import control, outages, stops
+from lazarus_tasks.outage import ladders, planning, rollbacks
+from lazarus_tasks.outage.inputs import NotFound
 from lazarus_tasks.web.answers import Json
 from lazarus_tasks.web.context import Ctx
+from lazarus_tasks.web.routes import lists
 from lazarus_tasks.web.shapes import Name
 
 # Left out of /openapi.json: these routes change with the pages that use them.
-router = APIRouter(include_in_schema=False)
-
-_CARDS = 20
-_ON_A_CARD = {
-    *("id", "component", "instance", "environment", "target", "type", "severity", "status"),
-    *("message", "count", "first_seen", "last_seen", "activity", "ladder", "acknowledged_by"),
-    *("muted_until", "halts"),
-}
+router = APIRouter(prefix="/api/console", include_in_schema=False)
 
 
-@router.get("/api/console/attention")
+@router.get("/attention")
 def attention(context: Ctx) -> Json:
-    """What needs a person, most urgent first."""
-    store = context.services.store
-    waiting, escalated = store.search.awaiting_approval(), store.search.escalated()
-    escalated.sort(
-        key=lambda i: (bool(i["acknowledgedBy"]), not i["halts"], -Severity(i["severity"]).rank)
-    )
-    # Each may have moved on since its id was read.
-    approvals = [card for card in _cards(store, waiting) if card["action"]]
-    escalations = [
-        card
-        for card in _cards(store, [incident["id"] for incident in escalated])
-        if card["status"] == IncidentStatus.ESCALATED and not card["action"]
-    ]
-    total = store.incidents.count_escalated_outages()
-    return Json(
-        {
-            "approvals": approvals,
-            "moreApprovals": max(0, len(waiting) - _CARDS),
-            "escalations": escalations,
-            "moreEscalations": max(0, total - _CARDS),
-            "acknowledged": sum(bool(incident["acknowledgedBy"]) for incident in escalated),
-        }
-    )
+    """How much needs a person, which every page shows."""
+    return Json(outages.attention(context.services, with_cards=False))
 
 
-@router.get("/api/console/actions/{action_id}/choices")
+@router.get("/outages")
+def open_outages(context: Ctx) -> Json:
+    return Json(outages.attention(context.services, with_cards=True))
+
+
+@router.get("/unwell")
+def unwell(context: Ctx) -> Json:
+    return Json(outages.unwell(context.services))
+
+
+@router.get("/outages/{incident_id}")
+def outage(incident_id: Name, context: Ctx) -> Json:
+    """One incident, with the story of its outage."""
+    services, store = context.services, context.services.store
+    found, inputs = lists.named(store, incident_id), services.inputs()
+    shown = lists.in_full(store, found)
+    shown["context"] = _as_text(found.event.context) if found.event.context else None
+    for attempt in shown["attempts"]:
+        action = next((a for a in found.actions if a.attempt_id == attempt["id"]), None)
+        known = Attempt.model_validate(attempt)
+        attempt["canRollBack"] = bool(action and not rollbacks.refusal(found, action, known))
+        attempt["title"] = outages.title_of(found, attempt)
+        _with_texts(attempt)
+    story = outages.story(services, inputs.incidents.lead_of(found), inputs)
+    [own] = outages.mark_rows(services, [{"id": found.id}])
+    return Json(shown | own | {"story": story})
+
+
+@router.get("/attempts/{attempt_id}")
+def attempt(attempt_id: Name, context: Ctx) -> Json:
+    if (found := context.services.store.history.get(attempt_id)) is None:
+        raise NotFound("This attempt is no longer on record.")
+    return Json(_with_texts(found.as_json()))
+
+
+@router.get("/actions/{action_id}/choices")
 def choices(action_id: Name, context: Ctx) -> Json:
     """The rungs and parameters that `modify` accepts."""
     settings, incident = context.services.settings, control.owner_of(context.services, action_id)
-    target = settings.target(incident.target)
     items = [
-        {
-            "rung": number,
-            "name": ladders.name_of(rung),
-            "plan": ladders.plan_of(settings, target, rung),
-            "parameters": rung.parameters,
-        }
+        {"rung": number, "name": ladders.name_of(rung), "parameters": rung.parameters}
         for number, rung in enumerate(planning.rungs_of(incident, settings), 1)
-        if target
     ]
     return Json({"items": items})
 
 
-def _cards(store: Store, ids: list[str]) -> list[dict[str, Any]]:
-    found = store.incidents.find({"_id": {"$in": ids[:_CARDS]}}, _CARDS)
-    return [_card(incident) for incident in sorted(found, key=lambda i: ids.index(i.id))]
+@router.get("/stops")
+def stops_of(target: Name, request: Request, context: Ctx) -> Json:
+    """What `resume` can lift. Another person's hold is lifted only on purpose."""
+    services, actor = context.services, request.scope["actor"]
+    items = [
+        {
+            "id": stop.id,
+            "text": stop.text,
+            "suggested": stop.obstacle is not Obstacle.HOLD or stop.by == actor,
+        }
+        for stop in stops.on(services, control.with_instances(services, target), utcnow())
+    ]
+    return Json({"items": items})
 
 
-def _card(incident: Incident) -> dict[str, Any]:
-    def texts(*kinds: str) -> list[str]:
-        return [entry.text for entry in incident.timeline if entry.kind in kinds]
+def _with_texts(attempt: dict[str, Any]) -> dict[str, Any]:
+    metadata = (attempt["result"] or {}).get("metadata", {})
+    attempt["metadata"] = {name: _as_text(value) for name, value in metadata.items()}
+    return attempt
 
-    waiting = (a for a in incident.actions if a.status is ActionStatus.AWAITING_APPROVAL)
-    tried = texts("attempt", "relapsed")
-    return incident.model_dump(mode="json", by_alias=True, include=_ON_A_CARD) | {
-        "action": next((action.as_json() for action in waiting), None),
-        "attempts": len(texts("attempt")),
-        "lastTried": tried[-1] if tried else None,
-        "why": next(reversed(texts("escalated", "halted")), None),
-    }
+
+def _as_text(value: object) -> str:
+    """Written out here, because a browser rounds the numbers that it parses to 53 bits."""
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)

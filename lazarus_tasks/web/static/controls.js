@@ -1,9 +1,12 @@
 // Buttons and dialogs that change something.
 
-import { session } from "./api.js";
-import { tick } from "./clock.js";
+import { post, session, withQuery } from "./api.js";
+import { countdown, tick } from "./clock.js";
 import { h } from "./dom.js";
+import { plan, prose } from "./parts.js";
 import { release, say } from "./screen.js";
+
+const TYPING = 200;
 
 export const refresh = (ownDataOnly = false) => dispatchEvent(new CustomEvent("refresh", { detail: ownDataOnly }));
 
@@ -38,7 +41,20 @@ export function act(label, request, done, style) {
   return button(label, run, style);
 }
 
-/** A dialog stands outside the page, so no update touches what is typed in it. */
+/** A dialog stands outside the page, so no update touches what is typed in it. Only one is ever open. */
+function show(title, form) {
+  if (document.querySelector("dialog[open]")) return null;
+  const dialog = h("dialog", { "aria-label": title }, form);
+  dialog.addEventListener("close", () => dialog.remove());
+  document.body.append(dialog);
+  dialog.showModal();
+  tick();
+  return dialog;
+}
+
+const cancelButton = () =>
+  h("button", { type: "button", onclick: ({ target }) => target.closest("dialog").close() }, "Cancel");
+
 export function ask({ title, body, confirm, request, done }) {
   if (document.querySelector("dialog[open]")) return;
   const problem = h("p.problem", { role: "alert" });
@@ -56,13 +72,86 @@ export function ask({ title, body, confirm, request, done }) {
       submit.focus();
     }
   }
-  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const form = h("form", { onsubmit }, h("h2", title), body, problem, h("div.buttons", submit, cancel));
-  const dialog = h("dialog", { "aria-label": title }, form);
-  dialog.addEventListener("close", () => dialog.remove());
-  document.body.append(dialog);
-  dialog.showModal();
-  tick();
+  const buttons = h("div.buttons", submit, cancelButton());
+  const dialog = show(title, h("form", { onsubmit }, h("h2", title), body, problem, buttons));
+}
+
+/** The server's description of an act. */
+export function foretold({ lines, plan: steps, parameters, diff }) {
+  const chosen = Object.entries(parameters).map(([name, value]) => `${name}=${value}`);
+  return [
+    steps.length > 0 && plan(steps),
+    diff && plan([diff]),
+    chosen.length > 0 && h("p", "With ", h("code", chosen.join(", "))),
+    h("p", lines.map(({ text, at }) => [prose(text), at && [" ", countdown(at)], ". "])),
+  ];
+}
+
+/**
+ * A dialog that shows the server's preview of posting `body(form)` to `path`, anew at each input.
+ * It sends the digest of the preview on the screen, so the server does that or nothing.
+ */
+export async function confirming({ title, fields, confirm, path, body = Object.fromEntries, done }) {
+  const problem = h("p.problem", { role: "alert" });
+  const outlook = h("div.outlook", { "aria-live": "polite" }, h("p.quiet", "Asking Lazarus what this would do…"));
+  const submit = h("button.primary", { disabled: true }, confirm);
+  const send = (query) => post(withQuery(path, query), body(new FormData(form)));
+  let shown, typing, turn = 0;
+
+  async function preview(note = "") {
+    clearTimeout(typing);
+    const mine = ++turn;
+    const answer = await send({ preview: true }).catch((error) => error);
+    if (mine !== turn) return;
+    const failed = answer instanceof Error;
+    problem.textContent = failed ? answer.message : note;
+    outlook.replaceChildren(...(failed ? [] : h("div", foretold(answer)).childNodes));
+    submit.disabled = failed ? answer.status !== 0 : answer.idle;
+    shown = failed ? shown : answer;
+    tick();
+  }
+  function oninput({ target }) {
+    if (target.name === "reason") return;
+    // Enter may follow the last key at once, and does nothing while the button is off.
+    submit.disabled = target.type !== "text";
+    turn += 1;
+    clearTimeout(typing);
+    typing = setTimeout(preview, target.type === "text" ? TYPING : 0);
+  }
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (!shown || shown.idle) return preview();
+    clearTimeout(typing);
+    turn += 1;
+    submit.disabled = true;
+    try {
+      await send({ expect: shown.digest });
+      dialog.close();
+      finished(done);
+    } catch (error) {
+      await preview(explained(error));
+      if (error.status === 0) problem.textContent = explained(error);
+      submit.focus();
+    }
+  }
+  const buttons = h("div.buttons", submit, cancelButton());
+  const form = h("form", { onsubmit, oninput }, h("h2", title), fields, outlook, problem, buttons);
+  const dialog = show(title, form);
+  if (dialog) await preview();
+}
+
+/** A button for such a dialog. `fields` makes its inputs, and may ask the server for them. */
+export function previewing(label, { fields = () => [], ...dialog }, style) {
+  async function open() {
+    const from = location.hash;
+    try {
+      const made = await fields();
+      if (location.hash === from) await confirming({ confirm: label, ...dialog, fields: made });
+    } catch (error) {
+      say(error.message, true);
+    }
+  }
+  return button(label, open, style);
 }
 
 /** A button that asks first. `text` explains, and `fields` makes the inputs. */

@@ -14,24 +14,7 @@ export const section = (title, ...content) => h("section", { key: title }, h("h2
 export const facts = (...pairs) =>
   h("dl", pairs.map(([name, value]) => (value ? h("div", { key: name }, h("dt", name), h("dd", value)) : null)));
 
-const STATES = {
-  NEW: ["plain", "Open"],
-  ACK: ["warn", "Waiting"],
-  HEALING: ["busy", "Healing"],
-  ESCALATED: ["bad", "Escalated"],
-  verified: ["good", "Healed"],
-  unverified: ["warn", "Not proven"],
-  not_needed: ["plain", "Not needed"],
-  recovered: ["good", "Recovered"],
-  quiet: ["plain", "Went quiet"],
-  by_operator: ["plain", "Resolved"],
-};
-
-export function state({ status, resolution, reason, acknowledgedBy }) {
-  if (reason === "rolled_back") return badge("warn", "Rolled back");
-  if (status === "ACK" && acknowledgedBy) return badge("plain", "Acknowledged");
-  return badge(...(STATES[resolution ?? status] ?? ["plain", sentence(status)]));
-}
+export const state = ({ standing }) => standing && badge(standing.tone, standing.label);
 
 export function where({ target, component, instance, environment }) {
   const name = target ?? (instance ? `${component}/${instance}` : component);

@@ -35,6 +35,33 @@ def service(name, safety="AUTO", restart="touch"):
     }
 
 
+def with_steps(name, *steps, safety="AUTO"):
+    rung = {"do": list(steps), "safety": safety, "attempts": 1}
+    return service(name) | {"ladders": {"service_down": [rung]}}
+
+
+def outage_targets():
+    talk = {"name": "talk", "command": ["seq", "-f", "line %g", "30"]}
+    fail = {"name": "stumble", "command": ["sh", "-c", "echo first; echo second >&2; exit 3"]}
+    release = {"current": ["cat", "release.txt"]}
+    return {
+        "store": service("store", "MANUAL"),
+        "front": service("front") | {"dependsOn": ["store"]},
+        "talkative": with_steps("talkative", talk, fail) | {"logs": ["talkative.log"]},
+        "released": service("released", "MANUAL") | {"release": release, "watch": "1s"},
+        "halfway": with_steps("halfway", talk, fail, safety="MANUAL"),
+        "rewritten": service("rewritten", restart="false"),
+        "spent": service("spent", restart="false") | {"budget": {"max": 1, "per": "1h"}},
+        "unproven": {key: value for key, value in service("unproven").items() if key != "probe"},
+        **{name: service(name) for name in ("stopped", "shared")},
+        **{
+            name: service(name, "MANUAL")
+            for name in ("undone", "tuned", "raced", "relinked", "previewed")
+        },
+        **{name: service(name, "GUARDED") for name in ("hasty", "ticking")},
+    }
+
+
 @pytest.fixture(scope="package")
 def stack(tmp_path_factory):
     manual = ("changed", "steady", "guarded-by-token", "phone")
@@ -45,9 +72,13 @@ def stack(tmp_path_factory):
         | {name: service(name, "GUARDED") for name in ("counted", "urgent")}
         | {"hopeless": service("hopeless", restart="false")}
         | {name: service(name) for name in ("held", "charted")}
+        | outage_targets()
         | {"settings": {"kind": "file", "path": "settings.json"}},
     }
-    with Stack(tmp_path_factory.mktemp("console"), config) as running:
+    folder = tmp_path_factory.mktemp("console")
+    (folder / "released").touch()
+    (folder / "release.txt").write_text("v1")
+    with Stack(folder, config) as running:
         yield running
 
 

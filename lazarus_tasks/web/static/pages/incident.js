@@ -1,37 +1,35 @@
 // One incident, from its first report to its verification.
 
-import { get, post } from "../api.js";
-import { ago, clockTime, countdown, fullTime } from "../clock.js";
-import { asking } from "../controls.js";
-import { approvalButtons, deadline, incidentButtons, isMuted, proposal } from "../decisions.js";
+import { get } from "../api.js";
+import { ago, clockTime, fullTime } from "../clock.js";
+import { rollBackButton, stepName } from "../decisions.js";
 import { h } from "../dom.js";
+import { outageCard, targetLink } from "../outage-card.js";
 import * as parts from "../parts.js";
 
 const { facts, folded, section, sentence, verbatim } = parts;
-const LIVE = ["AWAITING_APPROVAL", "PENDING", "RUNNING"];
+const SHORT_OUTPUT = 12;
 const TONES = {
   escalated: "bad", halted: "bad", relapsed: "bad", refused: "bad", rejected: "bad", failed: "bad", unknown: "bad",
-  waiting: "warn", demoted: "warn", storm: "warn", surge: "warn", unverified: "warn",
+  waiting: "warn", demoted: "warn", storm: "warn", surge: "warn", unverified: "warn", rolled_back: "warn",
   resolved: "good", verified: "good", planned: "busy", approved: "busy",
 };
 
 export function incidentPage(id) {
   return {
     title: "Incident",
-    load: () => get(`incidents/${id}`),
+    load: () => get(`console/outages/${encodeURIComponent(id)}`),
     render(incident) {
       if (!incident) return h("h1", "This incident cannot be read now");
-      const live = incident.actions.filter((action) => LIVE.includes(action.status));
+      const { story } = incident;
       return [
         h("div.title", h("h1", parts.where(incident), " · ", parts.fault(incident)), parts.state(incident)),
-        h("p.message", { tabindex: 0 }, incident.event.message),
+        h("p.message", { tabindex: 0, dir: "auto" }, incident.event.message),
         partOf(incident),
-        h("div.cards", { key: "live" }, live.map(underWay)),
-        incident.status === "ESCALATED" && !incident.leadId && handOver(incident),
-        incidentButtons(incident, live.some((action) => action.type !== "ROLLBACK")),
+        h("div.cards", { key: "outage" }, outageCard(story, { onItsPage: story.id === incident.id })),
         h("div.columns", { key: "story" },
-          h("div", section("Timeline", timeline(incident)), report(incident.event)),
-          h("div", section("Details", details(incident)), outage(incident), related(incident))),
+          h("div", section("Timeline", timeline(incident)), report(incident)),
+          h("div", section("Details", details(incident)), related(incident))),
       ];
     },
   };
@@ -43,23 +41,6 @@ function partOf({ id, leadId, outageId }) {
     "This is part of a larger outage. ",
     h("a", { href: parts.incidentLink(lead) }, "Open the incident that leads it."),
   ]);
-}
-
-function handOver({ timeline: entries, acknowledgedBy }) {
-  const why = entries.findLast(({ kind }) => ["escalated", "halted", "rolled_back"].includes(kind))?.text ?? "";
-  const who = acknowledgedBy ? `${acknowledgedBy} has taken over. ` : "Lazarus needs you to take over. ";
-  return parts.notice(acknowledgedBy ? "plain" : "bad", "hand-over", [h("b", who), parts.prose(why)]);
-}
-
-function underWay(action) {
-  const waits = action.status === "AWAITING_APPROVAL";
-  const progress = action.status === "RUNNING" ? "Running" : action.waitingFor ? "Held back" : ["Starts ", countdown(action.dueAt)];
-  return h(`article.card.panel.${waits ? "warn" : "busy"}`, { key: action.id },
-    h("div.head",
-      h("h2", `${sentence(action.type)} on ${action.target}`),
-      waits ? deadline(action) : h("span.deadline", progress)),
-    action.waitingFor && h("p", `It waits: ${action.waitingFor}`),
-    waits ? [proposal(action), approvalButtons(action)] : parts.plan(action.plan));
 }
 
 function timeline(incident) {
@@ -79,32 +60,26 @@ function timeline(incident) {
       h("div", h("p", parts.prose(text), actor && h("span.quiet", ` · by ${actor}`)), attempt && evidence(incident, attempt)))));
 }
 
-function evidence(incident, attempt) {
-  const more = Object.entries(attempt.result?.metadata ?? {}).map(([name, value]) =>
-    folded(name, verbatim(typeof value === "string" ? value : JSON.stringify(value, null, 2))));
-  const action = incident.actions.find((candidate) => candidate.attemptId === attempt.id);
-  const canUndo = attempt.snapshot && attempt.appliedAt && !attempt.rolledBack &&
-    action && action.type !== "ROLLBACK" && !LIVE.includes(action.status);
-  return [
-    attempt.evidence.length > 0 && verbatim(attempt.evidence.join("\n")),
-    attempt.output.trim() !== "" && folded("Output", verbatim(attempt.output)),
-    Object.entries(attempt.kept).map(([name, text]) => folded(`Kept before the remedy: ${name}`, verbatim(text))),
-    more,
-    attempt.rolledBack && h("p", parts.badge("plain", "Rolled back")),
-    canUndo && h("div.buttons", asking("Roll back", {
-      title: `Roll back ${sentence(action.type)} on ${action.target}`,
-      text: "Lazarus undoes this remedy, unless something else has changed the target since. The fault may come back.",
-      request: () => post(`actions/${action.id}/rollback`),
-      done: "The rollback is requested. Its result will be in the timeline.",
-    })),
-  ];
+function output(text) {
+  const lines = text.trimEnd().split("\n").length;
+  return lines > SHORT_OUTPUT
+    ? folded(`Output, ${parts.plural(lines, "line")}`, verbatim(text))
+    : h("div", h("p.quiet.small", "Output"), verbatim(text));
 }
 
-function report({ stackTrace, context }) {
-  const hasContext = Object.keys(context).length > 0;
-  return Boolean(stackTrace || hasContext) && section("The report", h("div.panel.padded",
+const evidence = ({ target }, attempt) => [
+  attempt.evidence.length > 0 && verbatim(attempt.evidence.join("\n")),
+  attempt.output.trim() !== "" && output(attempt.output),
+  Object.entries(attempt.kept).map(([name, text]) => folded(`Kept before the remedy: ${name}`, verbatim(text))),
+  Object.entries(attempt.metadata).map(([name, text]) => folded(name, verbatim(text))),
+  attempt.rolledBack && h("p", parts.badge("warn", "Rolled back")),
+  attempt.canRollBack && h("div.buttons", rollBackButton({ id: attempt.actionId, title: attempt.title, target })),
+];
+
+function report({ event: { stackTrace }, context }) {
+  return Boolean(stackTrace || context) && section("The report", h("div.panel.padded",
     stackTrace && folded("Stack trace", verbatim(stackTrace)),
-    hasContext && folded("Context", verbatim(JSON.stringify(context, null, 2)))));
+    context && folded("Context", verbatim(context))));
 }
 
 function details(incident) {
@@ -115,17 +90,13 @@ function details(incident) {
     ["Last seen", ago(incident.lastSeen)],
     ["Severity", sentence(incident.severity)],
     ["Component", incident.component],
-    ["Target", target ? h("a", { href: parts.listLink({ target }) }, target) : "None matches"],
+    ["Target", target ? targetLink(target) : "None matches"],
     ["Reported by", incident.reporters.join(", ")],
     ["Signature", match && `${match.signature}, on “${match.evidence}”`],
-    ["Ladder", incident.ladder.map((rung) => (rung === "ESCALATE" ? "a person" : sentence(rung))).join(" → ")],
-    ["Taken by", incident.acknowledgedBy],
-    ["Muted until", isMuted(incident) && fullTime(incident.mutedUntil)],
+    ["Ladder", incident.story.ladder.length > 0 && [...incident.story.ladder.map(stepName), "a person"].join(" → ")],
     ["Id", h("code", incident.id)]));
 }
 
-const linked = (title, others) =>
-  others.length > 0 && section(title, h("ul.panel.padded", others.map((other) =>
+const related = ({ related: others }) =>
+  others.length > 0 && section("Same correlation id", h("ul.panel.padded", others.map((other) =>
     h("li.clamped", { key: other.id }, h("a", { href: parts.incidentLink(other.id) }, other.component), ` ${other.message}`))));
-const outage = (incident) => linked("In the same outage", incident.outage);
-const related = (incident) => linked("Same correlation id", incident.related);

@@ -1,116 +1,118 @@
-// What broke, what Lazarus did, and what it wants from you.
+// The open outages, the most urgent first.
 
 import { get } from "../api.js";
-import { ago } from "../clock.js";
-import { approvalButtons, deadline, incidentButtons, proposal, resumeButton } from "../decisions.js";
+import { resumeButton } from "../decisions.js";
 import { h } from "../dom.js";
+import { briefRows, outageCard, targetLink } from "../outage-card.js";
 import * as parts from "../parts.js";
 
-const { notice, plural, section } = parts;
+const { notice, number, plural, section } = parts;
+const SECTIONS = [
+  [null, ["decide", "take_over", "unblock"]],
+  ["Held back", ["held"]],
+  ["Being healed", ["healing", "nobody"]],
+  ["Taken over, still open", ["taken"]],
+];
+const TURNS = {
+  decide: "to decide", take_over: "to take over", unblock: "blocked", held: "held back",
+  healing: "being healed", nobody: "waiting", taken: "taken over",
+};
 
 export function nowPage() {
   return {
     title: "Now",
-    load: () => get("console/incidents", { limit: 8 }),
-    render(latest, { status, attention }) {
+    load: () => Promise.all([get("console/outages"), get("console/unwell"), get("console/incidents", { limit: 8 })]),
+    render(own, { status }) {
       const problems = parts.problemsOf(status).map((text) => notice("bad", text, [h("b", "Lazarus itself: "), parts.prose(text)]));
-      if (!attention || !latest) return [h("h1", "Lazarus cannot read its incidents"), problems];
-      if (!latest.items.length) return [problems, welcome(status)];
-      const taken = attention.escalations.filter((card) => card.acknowledgedBy);
-      const untaken = attention.escalations.filter((card) => !card.acknowledgedBy);
+      if (!own) return [h("h1", "Lazarus cannot read its incidents"), problems];
+      const [outages, unwell, latest] = own;
+      const isNew = !latest.items.length && !outages.stoppedCount && !unwell.failing && !unwell.unknown;
+      if (isNew) return [problems, welcome(unwell.hasTargets)];
       return [
-        headline(status, attention),
+        headline(status, outages, unwell),
         problems,
-        stopped(status).map(stopNotice),
-        h("div.cards", { key: "cards" }, attention.approvals.map(approval), untaken.map(escalation)),
-        more(attention.moreApprovals, "waiting for approval", "ACK"),
-        more(attention.moreEscalations, "escalated", "ESCALATED"),
-        taken.length > 0 && section("Acknowledged, still open", parts.incidentRows(taken)),
-        section("Latest incidents", parts.incidentRows(latest.items)),
+        stopNotices(outages),
+        unwellNotice(unwell),
+        SECTIONS.map(([title, turns]) => outagesOf(title, turns, outages)),
+        latest.items.length > 0 && section("Latest incidents", parts.incidentRows(latest.items)),
       ];
     },
   };
 }
 
-const stopped = (status) => (status.targets ?? []).filter((t) => t.halt || t.lease?.phase === "orphaned");
+export const needs = (status, attention) => ({
+  outages: attention?.needing ?? 0,
+  stopped: attention?.stoppedCount ?? 0,
+  problems: parts.problemsOf(status).length,
+});
 
-export function needs(status, attention) {
-  const escalated = attention ? attention.escalations.length + attention.moreEscalations : 0;
-  return {
-    approvals: attention ? attention.approvals.length + attention.moreApprovals : 0,
-    escalations: Math.max(0, escalated - (attention?.acknowledged ?? 0)),
-    stopped: stopped(status).length,
-    problems: parts.problemsOf(status).length,
-  };
-}
+const sum = (counts) => Object.values(counts).reduce((total, n) => total + n, 0);
+const counted = (count, noun, one, many) => `${plural(count, noun)} ${count === 1 ? one : many}`;
 
-function headline(status, attention) {
-  const count = needs(status, attention);
-  const total = Object.values(count).reduce((sum, n) => sum + n);
-  const open = Object.values(status.openIncidents ?? {}).reduce((sum, n) => sum + n, 0);
-  const failing = (status.targets ?? []).filter((target) => target.probe?.fault === "present").length;
+function headline(status, outages, { failing, unknown }) {
+  const count = needs(status, outages);
+  const [total, open] = [sum(count), sum(outages.turns)];
+  const listed = status.openIncidents?.NEW;
+  const [tone, title] =
+    total ? ["warn", counted(total, "thing", "needs you", "need you")]
+    : open ? ["warn", counted(open, "outage", "is open", "are open")]
+    : failing ? ["bad", counted(failing, "target", "is failing", "are failing")]
+    : unknown ? ["warn", `The state of ${plural(unknown, "target")} is not known`]
+    : ["good", "Nothing needs you"];
+  const turns = Object.entries(TURNS).filter(([turn]) => outages.turns[turn]);
   const summary = [
-    count.approvals && `${plural(count.approvals, "action")} to decide`,
-    count.escalations && `${plural(count.escalations, "incident")} to take over`,
+    open ? `${plural(open, "outage")}: ${turns.map(([turn, words]) => `${number(outages.turns[turn])} ${words}`).join(", ")}` : "No outage is open",
     count.stopped && `${plural(count.stopped, "target")} to resume`,
     count.problems && `${plural(count.problems, "problem")} in Lazarus`,
-    status.openIncidents?.HEALING && `${status.openIncidents.HEALING} being healed`,
-    failing && `${plural(failing, "probe")} failing`,
-    !total && (open ? plural(open, "open incident") : "No incident is open"),
+    !open && listed && counted(listed, "incident", "is only listed", "are only listed"),
   ];
-  return h(`div.headline.${total ? "warn" : open || failing ? "plain" : "good"}`, { key: "headline" },
-    h("h1", total ? `${plural(total, "thing")} ${total === 1 ? "needs" : "need"} you` : "Nothing needs you"),
-    h("p.quiet", summary.filter(Boolean).join(" · ")));
+  return h(`div.headline.${tone}`, { key: "headline" },
+    h("h1", outages.countsAll ? title : `At least ${title}`), h("p.quiet", summary.filter(Boolean).join(" · ")));
 }
 
-function stopNotice({ name, halt }) {
-  const why = halt ? ` is halted by ${halt.reason}.` : " is blocked by a heal that was interrupted.";
-  return notice("bad", name, [h("b", name), why, " Nothing touches it until you resume it."], resumeButton(name));
+function outagesOf(title, turns, { cards, rows, turns: counts }) {
+  const belongs = ({ standing }) => turns.includes(standing.turn);
+  const [full, brief] = [cards.filter(belongs), rows.filter(belongs)];
+  const unshown = sum(turns.map((turn) => counts[turn] ?? 0)) - full.length - brief.length;
+  const content = [
+    h("div.cards", full.map((outage) => outageCard(outage))),
+    brief.length > 0 && h("div.panel", briefRows(brief)),
+    unshown > 0 && h("p", h("a", { href: parts.listLink({ status: "OPEN" }) }, `${number(unshown)} more`)),
+  ];
+  if (!full.length && !brief.length && unshown <= 0) return null;
+  return title ? section(title, content) : h("div.cards", { key: "needing" }, content);
 }
 
-function card(tone, incident, aside, did, wants) {
-  const title = [h("b", parts.where(incident)), " · ", parts.fault(incident)];
-  const reports = [plural(incident.count, "report"), ", the first ", ago(incident.firstSeen)];
-  return h(`article.card.panel.${tone}`, { key: incident.id },
-    h("div.head", h("h2", h("a", { href: parts.incidentLink(incident.id) }, title)), aside),
-    parts.facts(
-      ["What broke", [h("p.clamped", incident.message), h("p.quiet.small", reports)]],
-      ["Lazarus did", did],
-      ["Your part", wants]));
+const troubleLink = (text) => h("a", { href: "#/targets?state=trouble" }, text);
+
+const stopNotices = ({ stopped, stoppedCount }) => [
+  stopped.map(({ target, text }) =>
+    notice("bad", text, ["Nothing touches ", targetLink(target), ` until you lift ${text}.`], resumeButton(target))),
+  stoppedCount > stopped.length && h("p", { key: "stopped" }, troubleLink(`${number(stoppedCount - stopped.length)} more to resume`)),
+];
+
+function unwellNotice({ items, failing, unknown }) {
+  const rest = failing + unknown - items.length;
+  return items.length > 0 && h(`div.notice.${failing ? "bad" : "warn"}`, { key: "unwell" }, h("ul.unwell",
+    items.map(({ target, label, tone, text }) =>
+      h("li", { key: target }, parts.badge(tone, label), " ", targetLink(target), " ", h("span.quiet", parts.prose(text)))),
+    rest > 0 && h("li", troubleLink(`${number(rest)} more`))));
 }
 
-const tried = ({ attempts, lastTried }) =>
-  lastTried && h("p.clamped", parts.prose(lastTried), attempts > 1 && h("span.quiet", ` (${attempts} attempts in all)`));
-
-function approval(incident) {
-  const { action } = incident;
-  return card("warn", incident, deadline(action), tried(incident) ?? "Nothing has been touched yet.",
-    [h("p", h("b", "Decide. "), `It proposes ${action.type}:`), proposal(action), approvalButtons(action)]);
-}
-
-function escalation(incident) {
-  const label = h("span.deadline", incident.halts.length ? "Emergency" : "Handed over to you");
-  return card("bad", incident, label, tried(incident) ?? "No remedy was applied.",
-    [h("p.clamped", h("b", "Take over. "), parts.prose(incident.why ?? "")), incidentButtons(incident, false)]);
-}
-
-const more = (count, what, status) =>
-  count > 0 && h("p", { key: what }, h("a", { href: parts.listLink({ status }) }, `${parts.number(count)} more ${what}`));
-
-function welcome(status) {
+function welcome(hasTargets) {
   const address = new URL("ingest", location.href).href;
-  const target = status.targets?.[0]?.name;
+  const base = new URL(".", location.href).href.replace(/\/$/, "");
   const event = `{"message": "Hello, Lazarus", "component": "my-app"}`;
   return h("div.welcome.panel", { key: "welcome" },
     h("h1", "No errors yet"),
     h("p.quiet", "Send the first one, and it appears here within seconds."),
     h("h2", "From the command line"),
-    h("pre", `lazarus send "Hello, Lazarus" --component my-app`),
+    h("pre", `lazarus send "Hello, Lazarus" --component my-app --url ${base}`),
     h("h2", "From anything that speaks HTTP"),
     h("pre", `curl ${address} -H 'Content-Type: application/json' \\\n  -d '${event}'`),
     h("p.quiet.small", "If LAZARUS_INGEST_TOKEN is set, send it as ", h("code", "Authorization: Bearer"), "."),
     h("h2", "Then let it heal something"),
-    target
+    hasTargets
       ? h("p", "An error is healed when its component matches one of ", h("a", { href: "#/targets" }, "your targets"), ".")
       : h("p", "Lazarus touches only the targets that you declare in ", h("code", "lazarus.yaml"), ". There is none yet."));
 }
