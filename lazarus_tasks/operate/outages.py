@@ -105,7 +105,7 @@ def story(services: Services, lead: Incident, inputs: Inputs) -> Json:
         "standing": asdict(how),
         "culprit": verdict.culprit,
         "grounds": verdict.grounds,
-        "wide": bool(lead.wave and lead.wave.wide),
+        "wide": verdict.wide,
         "release": grounds.release_of(cause, inputs),
         "symptoms": symptoms,
         "symptomCount": len(others),

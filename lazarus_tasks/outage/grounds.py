@@ -18,14 +18,18 @@ class Verdict:
     # None when Lazarus cannot tell.
     culprit: str | None
     grounds: list[str]
+    # Many targets failed together.
+    wide: bool = False
 
 
 def verdict(lead: Incident, others: Sequence[str], inputs: Inputs) -> Verdict:
     """`others` are the targets and components whose errors belong to the outage."""
-    if lead.wave and lead.wave.wide and not lead.waits_for:
-        many = f"{waves.size(lead.wave, inputs):,} targets failed together with no declared cause"
+    # The first of a wave was planned for before it was wide, and is not marked so.
+    size = waves.size(lead.wave, inputs) if lead.wave and not lead.waits_for else 0
+    if lead.wave and size > 1 and (lead.wave.wide or size >= inputs.settings.decision.wide_after):
+        many = f"{size:,} targets failed together with no declared cause"
         policy = "Lazarus heals one by itself, and goes on only while that cures."
-        return Verdict(None, [f"{many}, so probably none of them is at fault.", policy])
+        return Verdict(None, [f"{many}, so probably none of them is at fault.", policy], True)
     if lead.target is None:
         return Verdict(None, [f"No target matches the component {lead.component}."])
     unplaced = is_handed_over(lead) or not lead.symptoms

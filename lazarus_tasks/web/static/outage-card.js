@@ -7,6 +7,7 @@ import { deadline, outageButtons, proposal, stepName } from "./decisions.js";
 import { h } from "./dom.js";
 import * as parts from "./parts.js";
 import { say } from "./screen.js";
+import { targetLink } from "./target-parts.js";
 
 const { badge, number, plural, prose, verbatim } = parts;
 const OUTCOMES = {
@@ -14,7 +15,7 @@ const OUTCOMES = {
   failed: ["bad", "Failed"], unknown: ["bad", "Outcome unknown"],
 };
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
-export const targetLink = (name) => h("a", { href: `#/targets/${encodeURIComponent(name)}` }, name);
+export const linkedTarget = (name) => h("a", { href: targetLink(name) }, name);
 
 /** On the page of the incident that leads it, the title and the timeline say the rest. */
 export function outageCard(outage, { onItsPage = false } = {}) {
@@ -40,7 +41,7 @@ const whatBroke = ({ message, count, firstSeen }) => [
 ];
 
 const culprit = ({ culprit: name, grounds }) =>
-  h("p", name ? [targetLink(name), ". "] : "Cannot tell. ", h("span.quiet", grounds.join(" ")));
+  h("p", name ? [linkedTarget(name), ". "] : "Cannot tell. ", h("span.quiet", grounds.join(" ")));
 
 function symptoms({ symptoms: rows, symptomCount, countsAllSymptoms, alsoNeeding }) {
   const total = `${plural(symptomCount, "more symptom")}${countsAllSymptoms ? "" : " or more"}`;

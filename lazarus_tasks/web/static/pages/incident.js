@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { ago, clockTime, fullTime } from "../clock.js";
 import { rollBackButton, stepName } from "../decisions.js";
 import { h } from "../dom.js";
-import { outageCard, targetLink } from "../outage-card.js";
+import { outageCard, linkedTarget } from "../outage-card.js";
 import * as parts from "../parts.js";
 
 const { facts, folded, section, sentence, verbatim } = parts;
@@ -90,7 +90,7 @@ function details(incident) {
     ["Last seen", ago(incident.lastSeen)],
     ["Severity", sentence(incident.severity)],
     ["Component", incident.component],
-    ["Target", target ? targetLink(target) : "None matches"],
+    ["Target", target ? linkedTarget(target) : "None matches"],
     ["Reported by", incident.reporters.join(", ")],
     ["Signature", match && `${match.signature}, on “${match.evidence}”`],
     ["Ladder", incident.story.ladder.length > 0 && [...incident.story.ladder.map(stepName), "a person"].join(" → ")],

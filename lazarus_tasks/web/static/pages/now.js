@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { resumeButton } from "../decisions.js";
 import { h } from "../dom.js";
-import { briefRows, outageCard, targetLink } from "../outage-card.js";
+import { briefRows, outageCard, linkedTarget } from "../outage-card.js";
 import * as parts from "../parts.js";
 
 const { notice, number, plural, section } = parts;
@@ -87,7 +87,7 @@ const troubleLink = (text) => h("a", { href: "#/targets?state=trouble" }, text);
 
 const stopNotices = ({ stopped, stoppedCount }) => [
   stopped.map(({ target, text }) =>
-    notice("bad", text, ["Nothing touches ", targetLink(target), ` until you lift ${text}.`], resumeButton(target))),
+    notice("bad", text, ["Nothing touches ", linkedTarget(target), ` until you lift ${text}.`], resumeButton(target))),
   stoppedCount > stopped.length && h("p", { key: "stopped" }, troubleLink(`${number(stoppedCount - stopped.length)} more to resume`)),
 ];
 
@@ -95,7 +95,7 @@ function unwellNotice({ items, failing, unknown }) {
   const rest = failing + unknown - items.length;
   return items.length > 0 && h(`div.notice.${failing ? "bad" : "warn"}`, { key: "unwell" }, h("ul.unwell",
     items.map(({ target, label, tone, text }) =>
-      h("li", { key: target }, parts.badge(tone, label), " ", targetLink(target), " ", h("span.quiet", parts.prose(text)))),
+      h("li", { key: target }, parts.badge(tone, label), " ", linkedTarget(target), " ", h("span.quiet", parts.prose(text)))),
     rest > 0 && h("li", troubleLink(`${number(rest)} more`))));
 }
 

@@ -2,7 +2,7 @@
 
 import { get, withQuery } from "../api.js";
 import { refresh } from "../controls.js";
-import { pauseButton } from "../target-buttons.js";
+import { pauseButton } from "../decisions.js";
 import { h } from "../dom.js";
 import { choiceField, filterForm, refusedFilter, searchField } from "../filters.js";
 import { number, plural } from "../parts.js";
