@@ -11,7 +11,7 @@ from pymongo.errors import OperationFailure, PyMongoError
 _UNAUTHORIZED, _ALREADY_INITIATED = 13, 23
 _PATIENCE = 120
 # With the defaults, a primary that goes silent holds up writes for 30 s. docs/failover.md says why.
-_QUICK = {"electionTimeoutMillis": 5000, "heartbeatTimeoutSecs": 2, "heartbeatIntervalMillis": 200}
+_QUICK = {"electionTimeoutMillis": 5000, "heartbeatTimeoutSecs": 2, "heartbeatIntervalMillis": 100}
 
 
 def initiate(admin: Any) -> None:

@@ -1,5 +1,6 @@
 """What a drill found."""
 
+import statistics
 import sys
 import traceback
 from collections import Counter
@@ -38,7 +39,7 @@ class Verdict:
         lines += ["Counted:", *(f"{n:7,}  {what}" for what, n in sorted(self.figures.items()))]
         lines += ["Seconds, median and worst:"]
         for what, times in self.seconds.items():
-            middle = sorted(times)[len(times) // 2]
+            middle = statistics.median(times)
             lines.append(f"{middle:7.1f} {max(times):5.1f}  {what} ({len(times)} times)")
         lines += self.remarks
         for promise, how in self.breaches:

@@ -9,6 +9,11 @@ _AsynPool: Any = _TaskPool.Pool
 
 
 class _Children(_AsynPool):  # type: ignore[misc]
+    def maintain_pool(self) -> None:
+        """Until the first connection to Redis, a dead child's pipes cannot go to a new one."""
+        if self._registered_with_event_loop:
+            super().maintain_pool()
+
     def _track_child_process(self, proc: Any, hub: Any) -> None:
         """A child's pipe closes just before it can be reaped, and it then stays listed for 5 s.
 

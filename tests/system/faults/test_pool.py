@@ -5,12 +5,13 @@ import sys
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from drills.faults.faults import frozen
 from drills.faults.programs import is_alive
 from tests.support import wait_for
 
-RECONNECTS = """
+PROGRAM = """
 from celery import Celery
 from kombu.asynchronous import Hub
 from lazarus_tasks.tasks.pool import Pool
@@ -18,15 +19,23 @@ from lazarus_tasks.tasks.pool import Pool
 app, hub = Celery(), Hub()
 pool = Pool(1, threads=False, app=app, initargs=(app, "name"))
 pool.start()
+[child] = children = pool._pool._pool
 try:
+    {}
     pool.register_with_event_loop(hub)
-    # As when the child's pipe has closed, and the kernel has not yet ended the child.
-    pool._pool._event_process_exit(hub, pool._pool._pool[0])
-    hub.reset()
-    pool.register_with_event_loop(hub)
+    assert pool.did_start_ok() and children[0].is_alive()
 finally:
-    pool._pool._pool[0].terminate()
+    for each in children:
+        each.terminate()
 """
+DEATHS = {
+    # Its pipe has closed, but the kernel has not yet ended it.
+    "just before a reconnection": (
+        "pool.register_with_event_loop(hub); "
+        "pool._pool._event_process_exit(hub, child); hub.reset()"
+    ),
+    "before Redis refuses the first connection": "child.terminate(); child.join(); pool.flush()",
+}
 
 
 def test_a_child_dies_before_its_worker_has_reached_redis(stack):
@@ -50,5 +59,6 @@ def test_a_child_dies_before_its_worker_has_reached_redis(stack):
     assert is_alive(worker)
 
 
-def test_a_child_dies_just_before_its_worker_reconnects():
-    subprocess.run([sys.executable, "-c", RECONNECTS], check=True, timeout=120)
+@pytest.mark.parametrize("when", DEATHS)
+def test_the_pool_outlives_a_child_that_dies(when):
+    subprocess.run([sys.executable, "-c", PROGRAM.format(DEATHS[when])], check=True, timeout=120)
