@@ -12,6 +12,7 @@ from drills.faults.programs import is_alive
 from tests.support import wait_for
 
 PROGRAM = """
+import os
 from celery import Celery
 from kombu.asynchronous import Hub
 from lazarus_tasks.tasks.pool import Pool
@@ -34,7 +35,10 @@ DEATHS = {
         "pool.register_with_event_loop(hub); "
         "pool._pool._event_process_exit(hub, child); hub.reset()"
     ),
-    "before Redis refuses the first connection": "child.terminate(); child.join(); pool.flush()",
+    "before Redis refuses the first connection": (
+        "os.kill(child.pid, 9); os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT); "
+        "pool.flush()"
+    ),
 }
 
 
