@@ -36,6 +36,7 @@ _OPEN_FILES = 4 * _MOST_AT_ONCE
 _GROUP, _BETWEEN_GROUPS, _FEWEST_GROUPS = 50, 0.25, 4
 # When this many fail, their repeats must leave the pipeline free for other faults.
 _MANY, _REPEAT_AMONG_MANY = 5, 10.0
+_COMPLAIN_EVERY = 60.0
 
 
 @dataclass
@@ -62,6 +63,7 @@ class Watcher:
         self._failing: dict[str, datetime] = {}
         self._unnoted: dict[str, dict[str, Any]] = {}
         self._noting = threading.Lock()
+        self._next_complaint = 0.0
 
     async def run(self) -> None:
         _allow_open_files()
@@ -156,7 +158,9 @@ class Watcher:
         try:
             await asyncio.get_running_loop().run_in_executor(threads or self._threads, work)
         except self._outlet.errors as error:
-            log.debug("The watcher could not report: %s", error)
+            if time.monotonic() >= self._next_complaint:
+                self._next_complaint = time.monotonic() + _COMPLAIN_EVERY
+                log.warning("The watcher cannot report what it finds: %s", error)
         except Exception:
             log.exception("The watcher met an unexpected error")
 
