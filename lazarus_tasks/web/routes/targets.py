@@ -32,14 +32,14 @@ def _is_in(state: str | None, row: dict[str, Any]) -> bool:
 
 @router.get("/targets")
 def list_targets(context: Ctx, state: State = None) -> Json:
-    """Every target. Its `marks` are the states that it is in, and `state` is the gravest."""
+    """List every target. Its `marks` are the states that it is in, and `state` is the gravest."""
     rows = [row for row in targets.listing(context.services) if _is_in(state, row)]
     return Json({"items": rows, "next": None})
 
 
 @router.get("/hosts")
 def list_hosts(context: Ctx) -> Json:
-    """Every host, with its `state`: `up`, `down` or `never seen`."""
+    """List every host, with its `state`: `up`, `down` or `never seen`."""
     return Json({"items": hosts.listing(context.services), "next": None})
 
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+import tomllib
 
 import pytest
 import yaml
@@ -95,3 +96,11 @@ def test_every_page_that_the_code_names_exists():
 def test_the_readme_links_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_layout_lists_the_packages_in_the_order_of_their_imports():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
+    layout = (ROOT / "docs" / "architecture.md").read_text().partition("## Layout")[2]
+    cells = re.findall(r"^\| (`.*?) \|", layout.partition("\n## ")[0], re.M)
+    listed = re.findall(r"`(\w+)(?:/|\.py)`", " ".join(cells))
+    assert listed == [*contracts["contracts"][0]["layers"], "client"]
