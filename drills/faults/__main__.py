@@ -42,19 +42,21 @@ def main() -> int:
         print(f"{(time.monotonic() - began) / 60:4.1f} min  {text}", flush=True)
 
     say(f"Drilling {Path(lazarus_tasks.__file__).parent} in {folder}, seed {options.seed}")
-    verdict = Verdict()
-    for name, kind, rounds in (("replicated", ReplicatedRig, replicated), ("single", Rig, single)):
-        if not rounds:
-            continue
-        rig = kind(
-            folder / name, _DEFAULT_LEASE, not options.no_mount, spares=2 * options.failovers
-        )
-        with verdict.noting_errors(), rig:
-            disk = "a tmpfs" if rig.mounted else "the real disk"
-            say(f"{sum(map(len, rounds))} faults on {name} stores, with their data on {disk}")
-            Drill(rig, options.seed, options.slack, verdict=verdict).run(rounds, say)
-            rig.dump()
-        shutil.rmtree(rig.data, ignore_errors=True)
+    verdict, spares = Verdict(), 2 * options.failovers
+    phases = (("replicated", ReplicatedRig, replicated), ("single", Rig, single))
+    try:
+        for name, kind, rounds in (phase for phase in phases if phase[2]):
+            rig = kind(folder / name, _DEFAULT_LEASE, not options.no_mount, spares=spares)
+            with verdict.noting_errors(), rig:
+                disk = "a tmpfs" if rig.mounted else "the real disk"
+                say(f"{sum(map(len, rounds))} faults on {name} stores, with their data on {disk}")
+                try:
+                    Drill(rig, options.seed, options.slack, verdict=verdict).run(rounds, say)
+                finally:
+                    rig.dump()
+            shutil.rmtree(rig.data, ignore_errors=True)
+    except KeyboardInterrupt:
+        verdict.broken(0, "It was interrupted before its last checks.")
     print(verdict)
     say(f"The logs, the ledgers and the stored records are in {folder}")
     return 1 if verdict.breaches else 0

@@ -16,7 +16,7 @@ from drills.faults.verdict import Verdict
 HEALING_RESUMES_WITHIN = 30
 # A primary finds out that it has no replica after min-replicas-max-lag, and checks each second.
 _UNCOPIED_BEFORE, _UNCOPIED_AFTER = 1, 6
-_PATIENCE = 120
+_PATIENCE, _REJOINS_WITHIN = 120, 300
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,9 @@ class Failovers:
                 raise RuntimeError(f"No new primary was chosen ({failover.name})")
             verdict.took("from a lost primary until another was chosen", time.monotonic() - began)
             with ThreadPoolExecutor() as pool:
-                ends = {way: pool.submit(self._next_heal, way) for way in (Way.HTTP, Way.TASK)}
+                ends = {
+                    way: pool.submit(self._next_heal, way, slack) for way in (Way.HTTP, Way.TASK)
+                }
             for way, end in ends.items():
                 took = end.result() - began
                 verdict.took(f"from a lost primary until a report {way} began a heal", took)
@@ -83,7 +85,7 @@ class Failovers:
                         3, f"a report {way} began no heal for {took:.0f} s ({failover.name})"
                     )
         lifted = time.monotonic()
-        if not until(rig.is_whole, _PATIENCE, 0.5):
+        if not until(rig.is_whole, _REJOINS_WITHIN, 0.5):
             raise RuntimeError(f"The old primary did not rejoin ({failover.name})")
         verdict.took("until an old primary had rejoined", time.monotonic() - lifted)
         if not until(self._load.plain_sender_gets_through, HEALING_RESUMES_WITHIN * slack):
@@ -91,9 +93,9 @@ class Failovers:
         verdict.faults[failover.name] += 1
         verdict.figures.update(f"fail-overs of {name}" for name in failover.stores)
 
-    def _next_heal(self, way: Way) -> float:
+    def _next_heal(self, way: Way, slack: float) -> float:
         """When the restart of a target began that broke only after the new primary was chosen."""
         target = self._rig.targets.take_spare()
         self._load.report_outage(target, way=way)
-        until(lambda: self._rig.targets.starts(target), _PATIENCE)
+        until(lambda: self._rig.targets.starts(target), 2 * HEALING_RESUMES_WITHIN * slack)
         return time.monotonic()

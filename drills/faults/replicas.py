@@ -69,7 +69,9 @@ class Members:
             command = ["sh", str(_DEPLOY / "start-store.sh"), server]
             log = self._logs / f"{server}-{machine[-1]}.out"
             with self._network.inside(machine), log.open("ab") as out:
-                started = psutil.Popen(command, cwd=folder, env=env, stdout=out, stderr=out)
+                started = psutil.Popen(
+                    command, cwd=folder, env=env, stdout=out, stderr=out, start_new_session=True
+                )
             self._running[machine].append(started)
 
     @contextmanager

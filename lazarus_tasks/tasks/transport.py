@@ -4,12 +4,14 @@ import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from queue import Empty
 from typing import Any
 
 from kombu.transport import redis as kombu_redis
 from kombu.utils.imports import symbol_by_name
 from kombu.utils.json import dumps, loads
+from redis.client import PubSub
 from redis.exceptions import OutOfMemoryError, RedisError
 
 from lazarus_tasks.client._sentinel import FollowingChannel
@@ -146,6 +148,8 @@ class Channel(FollowingChannel):
 
     def _receive_one(self, client: Any) -> Any:
         """A broadcast that cannot be read is dropped. kombu would end the worker over it."""
+        # kombu's own read would wait for ever if the connection was replaced since it was readable.
+        client.parse_response = partial(PubSub.parse_response, client, block=False, timeout=0.05)
         try:
             return super()._receive_one(client)
         except OutOfMemoryError:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import psutil
+import pytest
 from kombu import Connection
 
 from drills.faults import junk
@@ -157,6 +158,15 @@ def test_a_record_or_an_acknowledgement_that_redis_misses_costs_nothing(stack):
     channel.qos.ack(message.delivery_tag)
     assert channel.qos.can_consume()
     connection.collect()
+
+
+@pytest.mark.timeout(120, func_only=True)
+def test_a_worker_that_is_woken_for_a_broadcast_which_is_not_there_goes_on(stack):
+    with Connection(stack.broker_url, transport=Transport) as connection:
+        channel = connection.default_channel
+        channel.subclient.subscribe("quiet")
+        wait_for(channel.subclient.get_message)
+        assert not channel._receive()
 
 
 def test_the_scheduler_keeps_no_file_that_a_kill_could_tear(stack):
