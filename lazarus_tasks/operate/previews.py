@@ -16,7 +16,8 @@ from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.outage import admission, breaker, culprit, guards, ladders, planning, standing
 from lazarus_tasks.outage.inputs import Conflict, Inputs
-from lazarus_tasks.stages.base import Services
+from lazarus_tasks.stages.base import Services, queue_of
+from lazarus_tasks.store.connection import STORE_ERRORS
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def _delay(change: Change) -> Preview:
     then = "It then approves itself, unless it is rejected"
     if not new.auto_approve_at:
         then = "You are then asked again, and it still needs an approval"
-    wait = Line(f"{new.title} is put off for", span=new.due_at - change.inputs.now)
+    wait = Line("It is put off for", span=new.due_at - change.inputs.now)
     sooner = (
         [Line("This replaces a longer delay")] if old.due_at and old.due_at > new.due_at else []
     )
@@ -170,8 +171,12 @@ def _mute(change: Change) -> Preview:
 
 def _resolve(change: Change) -> Preview:
     lead, live = change.after, change.before.live_remedy
-    whole = "The outage, with all its symptoms," if lead.has_members else "The incident"
-    lines = [f"{whole} is closed, and nothing proves that it is over"]
+    whole = ", with the symptoms that follow it" if lead.has_members else ""
+    lines = [f"This closes the incident{whole}, although nothing proves that it is over"]
+    read = change.services.store.outages
+    rest = read.briefs([lead.outage_id, *read.parts_of(lead.outage_id)]).values()
+    if any(b.id != lead.id and not (b.lead_id or b.resolution) for b in rest):
+        lines.append("Others that failed with it stay open, and may now get remedies of their own")
     lines += [f"{live.title} is withdrawn"] if live else []
     lines += [f"Still halted: {', '.join(lead.halts[:20])}"] if lead.halts else []
     probe = change.inputs.latest_probe(lead.target) if lead.target else None
@@ -218,8 +223,9 @@ def _next_step(change: Change, *first: Line) -> Preview:
     if obstacle and lead.status is not IncidentStatus.HEALING:
         lines.append(Line(f"Once approved, {obstacle}"))
     later = planning.rungs_of(lead, change.inputs.settings)[action.rung + 1 :]
-    rest = ", then ".join([*map(ladders.name_of, later), "a person"])
-    return _with_plan(action, [*lines, Line(f"Next on the ladder: {rest}")])
+    rest = ", then ".join(map(ladders.name_of, later))
+    then = f"the ladder goes on with {rest}" if rest else "a person must take over"
+    return _with_plan(action, [*lines, Line(f"If it fails, {then}")])
 
 
 def _with_plan(action: Action, lines: list[Line]) -> Preview:
@@ -246,7 +252,13 @@ def _obstacle(lead: Incident, action: Action, inputs: Inputs, services: Services
         return "it waits, because an interrupted heal may still be running"
     if over := guards.over_budget(state, admission.unit_of(lead, action), budget, now):
         return f"it is refused: {over}"
-    known = services.store.breakers.get(action.label, action.target)
+    try:
+        known = services.store.breakers.get(action.label, action.target)
+        served = services.store.presence.served_queues()
+    except STORE_ERRORS:
+        return "it waits, because Redis is away"
+    if queue_of(target) not in served:
+        return f"it cannot start, because no worker for {action.target} is alive"
     if breaker.admit(known, settings.circuit_breaker, now)[1]:
         return "it waits until its circuit breaker closes, or the target is reset"
     return None

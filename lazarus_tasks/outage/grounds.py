@@ -40,6 +40,8 @@ def verdict(lead: Incident, others: Sequence[str], inputs: Inputs) -> Verdict:
         return Verdict(None, [f"{lead.target} reports an error that no signature recognises."])
     diagnosed = [entry.text for entry in lead.timeline if entry.kind == "diagnosed"]
     grounds = [f"{diagnosed[-1]}."] if diagnosed else [_first_sign(lead)]
+    if lead.hint != evidence.PROBE_HINT and evidence.PROBE_HINT in {s.hint for s in lead.symptoms}:
+        grounds.append("Its probe failed too.")
     return Verdict(lead.target, [*grounds, *_company(lead.target, others, inputs)])
 
 

@@ -69,6 +69,7 @@ class Standing:
     turn: Turn
     # What is in the way, if anything is.
     why: str = ""
+    until: datetime | None = None
 
 
 _ENDED = {
@@ -128,13 +129,16 @@ def stop_on(target: str | None, inputs: Inputs) -> Standing | None:
 
 
 def _held(target: str | None, inputs: Inputs) -> Standing | None:
-    if not target or not (hold := guards.on_hold(inputs.states_of(target), inputs.now)):
+    states, now = inputs.states_of(target) if target else [], inputs.now
+    if not (target and (first := guards.on_hold(states, now))):
         return None
+    ends = [hold.until for state in states for hold in state.holds if hold.covers(now)]
+    until = max(filter(None, ends), default=None)
     for silence in inputs.silences_on(target):
         reason = f": {silence.reason}" if silence.reason else ""
         why = f"{target} is silenced (by {silence.by}{reason})"
-        return Standing("Silenced", "muted", Turn.HELD, why)
-    return Standing("On hold", "muted", Turn.HELD, hold.reason)
+        return Standing("Silenced", "muted", Turn.HELD, why, until)
+    return Standing("On hold", "muted", Turn.HELD, first.reason, until)
 
 
 def _with_a_remedy_to_come(incident: Brief, inputs: Inputs) -> Standing:

@@ -68,7 +68,7 @@ class Outages:
         return [by_id[each] for each in ids if each in by_id]
 
     def parts_of(self, outage_id: str) -> list[str]:
-        """The ids of its incidents but the first, oldest first. Only the index is read."""
+        """The ids of its incidents but the first, oldest first."""
         part = {"partOf": {**IS_TEXT, "$eq": outage_id}}
         found = self._incidents.find(part, {"_id": 1}, hint=[("partOf", 1), _NEWEST])
         return [each["_id"] for each in found.sort("_id").limit(MOST_SYMPTOMS)]

@@ -74,15 +74,18 @@ def choices(action_id: Name, context: Ctx) -> Json:
 
 @router.get("/stops")
 def stops_of(target: Name, request: Request, context: Ctx) -> Json:
-    """What `resume` can lift. Another person's hold is lifted only on purpose."""
+    """What `resume` can lift. A hold is suggested only if it can be nobody else's."""
     services, actor = context.services, request.scope["actor"]
+    found = stops.on(services, control.with_instances(services, target), utcnow())
+    # People who share a token share a name.
+    own = [stop for stop in found if stop.obstacle is Obstacle.HOLD and stop.by == actor]
     items = [
         {
             "id": stop.id,
             "text": stop.text,
-            "suggested": stop.obstacle is not Obstacle.HOLD or stop.by == actor,
+            "suggested": stop.obstacle is not Obstacle.HOLD or own == [stop],
         }
-        for stop in stops.on(services, control.with_instances(services, target), utcnow())
+        for stop in found
     ]
     return Json({"items": items})
 

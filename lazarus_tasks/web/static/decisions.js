@@ -4,7 +4,7 @@ import { get, post, withQuery } from "./api.js";
 import { countdown } from "./clock.js";
 import { act, field, foretold, lengthField, previewing, reasonField } from "./controls.js";
 import { h } from "./dom.js";
-import { sentence } from "./parts.js";
+import { sentence, where } from "./parts.js";
 
 /** A type of action is in capitals, and a name that the operator gave stays as it is. */
 export const stepName = (name) => name.replace(/\b[A-Z]+(_[A-Z]+)*\b/g, (type) => (type.length > 3 ? sentence(type) : type));
@@ -73,18 +73,20 @@ function modifyButton(action) {
   });
 }
 
-export function outageButtons({ id, target, acts, standing }) {
+export function outageButtons(outage) {
+  const { id, target, acts, standing } = outage;
+  const name = where(outage);
   const path = `incidents/${id}`;
   const isUrgent = standing.turn === "take_over";
   const buttons = {
     acknowledge: () => act("Acknowledge", () => post(`${path}/acknowledge`), "Acknowledged. Reminders stop.", isUrgent ? ".primary" : ""),
-    retry: () => previewing("Retry", { title: "Start the ladder again", path: `${path}/retry`, done: "The ladder starts again." }),
-    resolve: () => previewing("Resolve", { title: "Resolve by hand", fields: reasonField, path: `${path}/resolve`, done: "Resolved." }),
-    mute: () => previewing("Mute", { title: "Mute this fault", fields: () => lengthField("1h"), path: `${path}/mute`, done: "Muted." }),
+    retry: () => previewing("Retry", { title: `Start the ladder again for ${name}`, path: `${path}/retry`, done: "The ladder starts again." }),
+    resolve: () => previewing("Resolve", { title: `Resolve ${name} by hand`, fields: reasonField, path: `${path}/resolve`, done: "Resolved." }),
+    mute: () => previewing("Mute", { title: `Mute this fault of ${name}`, fields: () => lengthField("1h"), path: `${path}/mute`, done: "Muted." }),
     unmute: () => act("Unmute", () => post(`${path}/mute`, { for: 0 }), "No longer muted."),
     resume: () => resumeButton(target),
   };
-  return h("div.buttons", { key: id }, acts.map((name) => buttons[name]()));
+  return h("div.buttons", { key: id }, acts.map((offered) => buttons[offered]()));
 }
 
 export const rollBackButton = (action) =>

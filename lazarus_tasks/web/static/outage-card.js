@@ -104,12 +104,12 @@ function onDemand({ id, outcome }, title, draw) {
 function nextPart(outage, asking, onItsPage) {
   const { standing, live, latest, acknowledgedBy, retryAt, mutedUntil, acts } = outage;
   const running = live.filter((action) => action !== asking);
-  const explained = live.some((action) => action.approval || action.waitingFor);
   const offered = onItsPage || (!asking && standing.turn !== "healing");
   return [
-    standing.why && !explained && h("p", h("b", `${capital(standing.why)}.`)),
+    standing.why && !live.some((action) => action.waitingFor) && h("p", h("b", `${capital(standing.why)}.`)),
     latest && h(onItsPage ? "p" : "p.clamped", standing.turn === "take_over" && h("b", "Take over. "), prose(latest)),
     running.map(underWay),
+    standing.until && h("p.quiet.small", "That ends ", countdown(standing.until), "."),
     asking && proposal(asking),
     acknowledgedBy && outage.status !== "RESOLVED" && h("p.quiet.small", `${acknowledgedBy} has taken it over.`),
     retryAt && !acknowledgedBy && h("p.quiet.small", "Unless someone acknowledges it, Lazarus tries again ", countdown(retryAt), "."),

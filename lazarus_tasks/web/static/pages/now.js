@@ -5,10 +5,11 @@ import { resumeButton } from "../decisions.js";
 import { h } from "../dom.js";
 import { briefRows, outageCard, linkedTarget } from "../outage-card.js";
 import * as parts from "../parts.js";
+import { targetLink } from "../target-parts.js";
 
 const { notice, number, plural, section } = parts;
+const NEEDING = ["decide", "take_over", "unblock"];
 const SECTIONS = [
-  [null, ["decide", "take_over", "unblock"]],
   ["Held back", ["held"]],
   ["Being healed", ["healing", "nobody"]],
   ["Taken over, still open", ["taken"]],
@@ -18,12 +19,16 @@ const TURNS = {
   healing: "being healed", nobody: "waiting", taken: "taken over",
 };
 
+// The checks are in Redis. While that is away it is listed as a problem, and the outages can still be read.
+const loadUnwell = () => get("console/unwell").catch((error) =>
+  (error.status === 503 ? { items: [], failing: 0, unknown: 0, hasTargets: true } : Promise.reject(error)));
+
 export function nowPage() {
   return {
     title: "Now",
-    load: () => Promise.all([get("console/outages"), get("console/unwell"), get("console/incidents", { limit: 8 })]),
+    load: () => Promise.all([get("console/outages"), loadUnwell(), get("console/incidents", { limit: 8 })]),
     render(own, { status }) {
-      const problems = parts.problemsOf(status).map((text) => notice("bad", text, [h("b", "Lazarus itself: "), parts.prose(text)]));
+      const problems = problemNotice(parts.problemsOf(status));
       if (!own) return [h("h1", "Lazarus cannot read its incidents"), problems];
       const [outages, unwell, latest] = own;
       const isNew = !latest.items.length && !outages.stoppedCount && !unwell.failing && !unwell.unknown;
@@ -32,7 +37,8 @@ export function nowPage() {
         headline(status, outages, unwell),
         problems,
         stopNotices(outages),
-        unwellNotice(unwell),
+        outagesOf(null, NEEDING, outages),
+        unwellList(unwell),
         SECTIONS.map(([title, turns]) => outagesOf(title, turns, outages)),
         latest.items.length > 0 && section("Latest incidents", parts.incidentRows(latest.items)),
       ];
@@ -63,6 +69,8 @@ function headline(status, outages, { failing, unknown }) {
   const summary = [
     open ? `${plural(open, "outage")}: ${turns.map(([turn, words]) => `${number(outages.turns[turn])} ${words}`).join(", ")}` : "No outage is open",
     count.stopped && `${plural(count.stopped, "target")} to resume`,
+    (total || open) && failing && `${plural(failing, "more target")} failing`,
+    (total || open || failing) && unknown && `${plural(unknown, "target")} of unknown state`,
     count.problems && `${plural(count.problems, "problem")} in Lazarus`,
     !open && listed && counted(listed, "incident", "is only listed", "are only listed"),
   ];
@@ -91,12 +99,18 @@ const stopNotices = ({ stopped, stoppedCount }) => [
   stoppedCount > stopped.length && h("p", { key: "stopped" }, troubleLink(`${number(stoppedCount - stopped.length)} more to resume`)),
 ];
 
-function unwellNotice({ items, failing, unknown }) {
+const problemNotice = (problems) =>
+  problems.length > 0 && h("div.notice.bad", { key: "problems" }, h("div.problems",
+    problems.map((text, n) => h("p", n === 0 && h("b", "Lazarus itself: "), parts.prose(text)))));
+
+function unwellList({ items, failing, unknown }) {
   const rest = failing + unknown - items.length;
-  return items.length > 0 && h(`div.notice.${failing ? "bad" : "warn"}`, { key: "unwell" }, h("ul.unwell",
-    items.map(({ target, label, tone, text }) =>
-      h("li", { key: target }, parts.badge(tone, label), " ", linkedTarget(target), " ", h("span.quiet", parts.prose(text)))),
-    rest > 0 && h("li", troubleLink(`${number(rest)} more`))));
+  const row = ({ target, label, tone, text }) =>
+    h("li", { key: target }, h("a", { href: targetLink(target) },
+      h("span", parts.badge(tone, label)), h("b", target), h("span.said", parts.prose(text))));
+  return items.length > 0 && section("Not known to be well, and in no outage",
+    h("ul.briefs.panel", items.map(row)),
+    rest > 0 && h("p", troubleLink(`${number(rest)} more`)));
 }
 
 function welcome(hasTargets) {
