@@ -134,8 +134,9 @@ def _urgency(pair: tuple[Brief, Standing]) -> tuple[object, ...]:
     due = next((s.auto_approve_at for s in lead.live_steps if not s.due_at), None)
     is_emergency = lead.reason is Reason.EMERGENCY and how.turn is Turn.TAKE_OVER
     counting = due.timestamp() if due and how.turn is Turn.DECIDE else float("inf")
-    place = _URGENCY[how.turn]
-    return not is_emergency, counting, place, how.label == "Delayed", -lead.severity.rank, lead.id
+    is_put_off = how.turn is Turn.DECIDE and any(step.due_at for step in lead.live_steps)
+    place = _URGENCY[Turn.UNBLOCK if is_put_off else how.turn]
+    return not is_emergency, counting, place, -lead.severity.rank, lead.id
 
 
 def _marked(services: Services, rows: list[Json], inputs: Inputs) -> list[Json]:
