@@ -123,7 +123,7 @@ def _modify(change: Change) -> Preview:
     old, new = change.asked, change.after.actions[-1]
     if (new.plan_digest, new.parameters) == (old.plan_digest, old.parameters):
         return idle("This is the plan that is already proposed")
-    return _next_step(change, Line(f"{old.title} is withdrawn"))
+    return _next_step(change, Line(f"This plan takes the place of {old.title}"))
 
 
 def _retry(change: Change) -> Preview:
@@ -215,7 +215,7 @@ def _next_step(change: Change, *first: Line) -> Preview:
             )
         )
     elif (due := action.auto_approve_at) is None:
-        lines.append(Line("It then waits for an approval of its own"))
+        lines.append(Line("It waits for an approval of its own"))
     elif decision and decision.not_before == due:
         lines.append(Line("Unless it is rejected, it approves itself when the delay ends,", due))
     else:

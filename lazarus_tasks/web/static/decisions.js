@@ -8,7 +8,7 @@ import { sentence, where } from "./parts.js";
 
 /** A type of action is in capitals, and a name that the operator gave stays as it is. */
 export const stepName = (name) => name.replace(/\b[A-Z]+(_[A-Z]+)*\b/g, (type) => (type.length > 3 ? sentence(type) : type));
-const nameOf = (action) => `${stepName(action.title)} on ${action.target}`;
+const nameOf = (action) => `${stepName(action.title)}${action.plan?.length > 1 ? " and more" : ""} on ${action.target}`;
 
 export function deadline({ autoApproveAt, dueAt }) {
   if (autoApproveAt) return h("span.deadline", "Approves itself ", countdown(autoApproveAt));

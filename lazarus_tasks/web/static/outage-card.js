@@ -79,7 +79,7 @@ function step(attempt) {
       attempt.rolledBack && badge("warn", "Rolled back")),
     result?.message && h("p.quiet.small.clamped", prose(result.message)),
     outputSize > 0 && onDemand(attempt, "Output", ({ output }) => verbatim(output)),
-    kept.length > 0 && onDemand(attempt, `Kept before the remedy: ${kept.join(", ")}`, (whole) =>
+    kept.length > 0 && onDemand(attempt, "Kept before the remedy", (whole) =>
       Object.entries(whole.kept).map(([name, text]) => [h("p.small", name), verbatim(text)])));
 }
 

@@ -24,7 +24,7 @@ def test_a_later_step_that_fails_is_told_and_the_reason_is_on_the_timeline(stack
     page.get_by_label("Reason").fill("the deploy is over")
     press(page, "Approve")
     expect(page.get_by_role("status")).to_contain_text(
-        re.compile("Escalated.*stumble failed", re.S)
+        re.compile("stumble failed.*Escalated", re.S)
     )
     timeline = stack.post(f"/api/incidents/{action['incidentId']}/resolve")["timeline"]
     [approved] = [entry for entry in timeline if entry["kind"] == "approved"]
