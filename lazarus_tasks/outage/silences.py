@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import lru_cache
 
 from lazarus_tasks.model.silence import Silence
 from lazarus_tasks.model.target import Stop
@@ -37,7 +38,13 @@ def covering(
 
 
 def scope_of(silence: Silence) -> Scope:
-    return Scope.model_validate(silence.match)
+    return _scope(tuple((key, tuple(patterns)) for key, patterns in silence.match.items()))
+
+
+@lru_cache(maxsize=256)
+def _scope(match: tuple[tuple[str, tuple[str, ...]], ...]) -> Scope:
+    """Each silence is asked about every target that has an open outage."""
+    return Scope.model_validate({key: list(patterns) for key, patterns in match})
 
 
 def as_hold(silence: Silence) -> Stop:

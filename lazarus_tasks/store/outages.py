@@ -8,9 +8,10 @@ from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.outage.standing import Brief, LiveStep
 from lazarus_tasks.store.documents import IS_TEXT, Db, Document, from_document
 
-MOST_LEADS, MOST_SYMPTOMS = 3000, 1000
+MOST_SYMPTOMS = 1000
 _NEWEST = ("_id", -1)
-_IN_AN_OUTAGE = [IncidentStatus.ACK, IncidentStatus.HEALING, IncidentStatus.ESCALATED]
+# Each status has a limit of its own, so that thousands that wait cannot hide one that is escalated.
+_MOST_LEADS = {IncidentStatus.ESCALATED: 1000, IncidentStatus.ACK: 500, IncidentStatus.HEALING: 100}
 _STEP = {str(field.alias): f"$$this.{field.alias}" for field in LiveStep.model_fields.values()}
 _IS_LIVE = {"$in": ["$$this.status", sorted(LIVE)]}
 _FLAT: Document = {str(field.alias): 1 for field in Brief.model_fields.values()}
@@ -49,13 +50,15 @@ class Outages:
 
     def open_leads(self) -> tuple[list[Brief], bool]:
         """All with a live action and the newest of the others, and whether that is all of them."""
-        leads: Document = {"status": {"$in": _IN_AN_OUTAGE}, "leadId": None}
-        live = self._incidents.find(leads | {"live": True}, _BRIEF, hint="live_1_target_1")
-        others = self._incidents.find(
-            leads | {"live": {"$ne": True}}, _FLAT, hint=[("status", 1), _NEWEST]
-        )
-        rest = list(others.sort([_NEWEST]).limit(MOST_LEADS).batch_size(MOST_LEADS))
-        return [from_document(Brief, each) for each in (*live, *rest)], len(rest) < MOST_LEADS
+        live: Document = {"live": True, "status": {"$in": list(_MOST_LEADS)}, "leadId": None}
+        found = list(self._incidents.find(live, _BRIEF, hint=[("live", 1), ("target", 1)]))
+        is_all = True
+        for status, most in _MOST_LEADS.items():
+            idle: Document = {"status": status, "leadId": None, "live": {"$ne": True}}
+            cursor = self._incidents.find(idle, _FLAT, hint=[("status", 1), _NEWEST])
+            some = list(cursor.sort([_NEWEST]).limit(most).batch_size(most))
+            found, is_all = found + some, is_all and len(some) < most
+        return [from_document(Brief, each) for each in found], is_all
 
     def briefs(self, ids: list[str]) -> dict[str, Brief]:
         found = self._incidents.find({"_id": {"$in": ids}}, _BRIEF) if ids else ()

@@ -43,18 +43,18 @@ const whatBroke = ({ message, count, firstSeen }) => [
 const culprit = ({ culprit: name, grounds }) =>
   h("p", name ? [linkedTarget(name), ". "] : "Cannot tell. ", h("span.quiet", grounds.join(" ")));
 
-function symptoms({ symptoms: rows, symptomCount, countsAllSymptoms, alsoNeeding }) {
+function symptoms({ symptoms: rows, symptomCount, countsAllSymptoms, alsoNeeding, standing }) {
   const total = `${plural(symptomCount, "more symptom")}${countsAllSymptoms ? "" : " or more"}`;
   const needing = alsoNeeding > 0 && `, of which ${number(alsoNeeding)} also ${alsoNeeding === 1 ? "needs" : "need"} you`;
   return symptomCount > 0 && h("details", { key: "symptoms" }, h("summary", total, needing),
-    briefRows(rows),
+    briefRows(rows, rows.some((row) => row.standing?.label !== standing.label)),
     symptomCount > rows.length && h("p.quiet.small", `These are the first ${rows.length}.`));
 }
 
-export const briefRows = (rows) =>
-  h("ul.briefs", rows.map((row) =>
+export const briefRows = (rows, withBadges = true) =>
+  h(withBadges ? "ul.briefs" : "ul.briefs.alike", rows.map((row) =>
     h("li", { key: row.id }, h("a", { href: parts.incidentLink(row.id) },
-      h("span", parts.state(row)), h("b", parts.where(row)), h("span.said", { dir: "auto" }, row.message)))));
+      withBadges && h("span", parts.state(row)), h("b", parts.where(row)), h("span.said", { dir: "auto" }, row.message)))));
 
 const release = ({ name, since, before, now, blamed }) =>
   h("p", h("code", name), blamed ? " is blamed." : " was live when it began.",

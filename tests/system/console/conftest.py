@@ -49,6 +49,7 @@ def outage_targets():
         "front": service("front") | {"dependsOn": ["store"]},
         "talkative": with_steps("talkative", talk, fail) | {"logs": ["talkative.log"]},
         "released": service("released", "MANUAL") | {"release": release, "watch": "1s"},
+        "ailing": service("ailing") | {"watch": "1h", "probe": {"command": ["true"]}},
         "halfway": with_steps("halfway", talk, fail, safety="MANUAL"),
         "rewritten": service("rewritten", restart="false"),
         "spent": service("spent", restart="false") | {"budget": {"max": 1, "per": "1h"}},

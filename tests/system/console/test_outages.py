@@ -1,10 +1,13 @@
 """What the console says of outages."""
 
 import re
+from datetime import timedelta
 
 import pytest
 from playwright.sync_api import expect
 
+from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.store.presence import Presence
 from tests.support import wait_for
 from tests.system.console.conftest import card, press, update
 
@@ -124,14 +127,20 @@ def test_nothing_needs_you_never_stands_over_a_broken_target(stack, visit):
     page = visit()
     stack.report("KeyError: 'only listed'", component="nobodys")
     expect(page.locator("h1")).to_have_text("Nothing needs you")
+    for fault, hours, title in (
+        ("present", 0, "1 target is failing"),
+        ("gone", 9, "The state of 1 target is not known"),
+        ("gone", 0, "Nothing needs you"),
+    ):
+        reading = {"at": utcnow() - timedelta(hours=hours), "fault": fault, "evidence": "so it is"}
+        Presence(stack.redis()).note_probes({"ailing": reading})
+        update(page)
+        expect(page.locator("h1")).to_have_text(title)
     held = stack.post("/api/holds", {"target": "released", "for": "1h"})
     try:
         (stack.folder / "released").unlink()
-        outage = stack.incident(target="released", status="ACK")
+        stack.incident(target="released", status="ACK")
         expect(page.locator("h1")).to_have_text("1 outage is open")
-        stack.post(f"/api/incidents/{outage['id']}/resolve")
-        update(page)
-        expect(page.locator("h1")).to_have_text(re.compile("1 target is failing|1 outage is open"))
     finally:
         (stack.folder / "released").touch()
         stack.http.delete(f"/api/holds/{held['id']}?target=released")
