@@ -8,7 +8,7 @@ function tick() {
     const left = Math.ceil((Date.parse(time.dateTime) - Date.now() - offset) / 1000);
     const parts = [[Math.floor(left / 3600), "h"], [Math.floor(left / 60) % 60, "m"], [left % 60, "s"]];
     const spelt = parts.filter(([count]) => count).map((part) => part.join("")).join(" ");
-    time.textContent = left > 0 ? `in ${spelt}` : "now";
+    time.textContent = left > 0 ? spelt : "0s";
   }
 }
 

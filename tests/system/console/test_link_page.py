@@ -43,7 +43,7 @@ def test_the_countdown_ticks_and_follows_a_colleagues_delay(stack, visit):
     expect(page.get_by_role("list")).to_contain_text("is delayed for 10m: after lunch")
     page.get_by_label("Reason").fill("half typed")
     stack.post(f"/api/actions/{action['id']}/delay", {"for": "150m"})
-    expect(left).to_contain_text("in 2h")
+    expect(left).to_contain_text("2h")
     expect(page.get_by_role("button", name="Delay")).to_have_count(0)
     expect(page.get_by_label("Reason")).to_have_value("half typed")
     press(page, "Reject")

@@ -121,7 +121,7 @@ def test_an_id_finds_its_incident_at_once(haystack, monkeypatch):
 def test_the_charts_agree_with_the_history(stack, visit):
     stack.report(component="charted", type="service_down")
     stack.incident(target="charted", status="RESOLVED")
-    remedies = [a for a in stack.history() if a["actionType"] != "ROLLBACK"]
+    remedies = [a for a in stack.history() if a["actionType"] != "ROLLBACK" and a["decisive"]]
     verified = sum(attempt["status"] == "SUCCESS" for attempt in remedies)
     page = visit("#/trends")
     expect(page.get_by_text(f"{verified} of {len(remedies)} attempt")).to_be_visible()
@@ -132,7 +132,7 @@ def test_the_charts_agree_with_the_history(stack, visit):
     times = [
         datetime.fromisoformat(i["resolvedAt"]) - datetime.fromisoformat(i["firstSeen"])
         for i in stack.incidents()
-        if i["resolution"] == "verified"
+        if i["resolution"] == "verified" and not i["leadId"]
     ]
     assert day["medianMs"] == pytest.approx(statistics.median(times).total_seconds() * 1000)
 
