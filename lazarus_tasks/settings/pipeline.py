@@ -184,22 +184,22 @@ class Retention(Section):
     """How long a message that could not be used is kept."""
 
 
-def _host_token(token: str) -> str:
+def _token(token: str) -> str:
     # Only the server needs the variable. Left as written, anyone could guess the token.
-    if "${" in token:
+    if re.search(r"\$\{\w+\}", token):
         return ""
-    if len(token) < 16 or not re.fullmatch(r"[!-~]+", token):
-        raise ValueError("needs at least 16 characters and no space; try `openssl rand -hex 24`")
+    if len(token) < 16:
+        raise ValueError("should have at least 16 characters; try `openssl rand -hex 24`")
     return token
 
 
 class Host(Section):
-    token: Annotated[str, AfterValidator(_host_token)]
+    token: Annotated[str, AfterValidator(_token)]
     """The host's `LAZARUS_HOST_TOKEN`, of at least 16 characters. Only the server reads it."""
 
 
 class Operator(Section):
-    token: Annotated[str, Field(min_length=16)]
+    token: Annotated[str, AfterValidator(_token)]
     """The operator's bearer token, of at least 16 characters."""
     read_only: bool = False
     """The operator may look, but not change anything."""

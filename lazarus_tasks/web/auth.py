@@ -59,7 +59,8 @@ def admit(context: Context, scope: Scope) -> None:
 
 
 def _same(given: str, token: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), token.encode())
+    """A token whose variable is not set is empty, and matches nothing."""
+    return bool(token) and hmac.compare_digest(given.encode(errors="replace"), token.encode())
 
 
 def _is_shared(context: Context, token: str) -> bool:

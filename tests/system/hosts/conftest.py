@@ -16,6 +16,7 @@ from tests.system.hosts.fleet import Fleet, service, token_of
 CUTS = ("before-order", "before-claim", "before-grant", "in-apply", "before-result")
 KILLS = ("killed-before", "killed-in-apply", "killed-after")
 SINGLE = (*CUTS, *KILLS, "twin", "orphan", "paused", "far", "elsewhere")
+_LOGIN = {"username": "ops", "password": "letmein"}
 INGEST_TOKEN = "the-ingest-token-0123456789"
 
 
@@ -58,13 +59,22 @@ def shared_fleet(tmp_path_factory):
     folder, pager, second = tmp_path_factory.mktemp("fleet"), Pager(), free_port()
     targets = _targets(folder)
     hosts = {t["host"]: {"token": token_of(t["host"])} for t in targets.values() if t["host"]}
+    hosts["finder"] = {"token": token_of("finder")}
     config = {
         "decision": QUICK["decision"],
         "healing": QUICK["healing"] | {"concurrency": 2, "workerWait": "5s"},
         "safetyRules": {"service_down": "AUTO"},
         "notifications": {"channels": [{"type": "webhook", "url": pager.url}]},
         "hosts": hosts | {"unset": {"token": "${A_VARIABLE_THAT_IS_NOT_SET}"}},
+        "operators": {"alice": {"token": "${A_VARIABLE_THAT_IS_NOT_SET}"}},
         "targets": targets,
+        "discover": [
+            {
+                "supervisor": {"program": "*", "url": f"unix://{folder}/s.sock", **_LOGIN},
+                "every": "1s",
+                "target": {"host": "finder", "watch": "300ms"},
+            }
+        ],
     }
     with ExitStack() as running:
         running.callback(pager.close)

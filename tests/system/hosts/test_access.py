@@ -42,6 +42,11 @@ def test_each_host_has_its_own_token(fleet, host, token, status):
     assert httpx.get(f"{fleet.stack.url}/hosts/{host}", trust_env=False).status_code == 401
 
 
+def test_an_operator_whose_variable_is_not_set_has_no_token(fleet):
+    assert ask(fleet, "GET", "/api/hosts", token="${A_VARIABLE_THAT_IS_NOT_SET}").status_code == 401
+    assert httpx.get(f"{fleet.stack.url}/api/hosts", trust_env=False).status_code == 401
+
+
 def test_the_token_reaches_only_the_targets_of_its_host(fleet):
     def post(path, body):
         return ask(fleet, "POST", f"/hosts/elsewhere/{path}", body)
