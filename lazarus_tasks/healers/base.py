@@ -104,7 +104,7 @@ class Healer(Target):
 
     logs: Annotated[list[LocalPath], BeforeValidator(listed)] = Field(default_factory=list)
     """Log files or patterns that are read as evidence, and to learn why a start failed. They are
-    never changed."""
+    never changed. `lazarus host` also follows them, and reports their errors."""
     stack_dump: Argv | None = None
     """A command that prints the stacks of the process in `LAZARUS_PID`, as evidence. By default
     `py-spy` or `jcmd` is used if it is installed."""

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -23,6 +24,8 @@ from lazarus_tasks.watch.outlet import Downtime
 
 _MOST_FINDINGS = 10_000
 _KEPT_RELEASES = 20
+# By then, each of the server's processes knows what discovery has selected.
+_SELECTION_SPREADS = 6.0
 
 
 class Uplink:
@@ -38,6 +41,9 @@ class Uplink:
         self.findings: queue.Queue[Finding] = queue.Queue(_MOST_FINDINGS)
         self._probes: dict[str, Any] = {}
         self._selections: dict[str, list[Selected]] = {}
+        # The rules whose selection the server has had from this process.
+        self._told: set[str] = set()
+        self._selected_at: dict[str, float] = {}
         self._lock = threading.Lock()
         self._known: tuple[tuple[object, ...], Settings, list[str]] | None = None
 
@@ -72,6 +78,10 @@ class Uplink:
         self._put(Finding(kind="recovery", target=name, event=event))
 
     def _put(self, finding: Finding) -> None:
+        since = self._selected_at.get(finding.target, float("-inf"))
+        if time.monotonic() - since < _SELECTION_SPREADS:
+            # The server would reject it, and a fault is reported again while it lasts.
+            return
         try:
             self.findings.put_nowait(finding)
         except queue.Full:
@@ -125,14 +135,22 @@ class Uplink:
         """From its own journal, or the server could name any unit or container."""
         if rule_key not in self._selections:
             kept = self.journal.get("selections", rule_key) or []
-            self.save_selection(rule_key, [Selected.model_validate(each) for each in kept])
+            self._selections = self._selections | {rule_key: [Selected(**each) for each in kept]}
+        if rule_key not in self._told and self.connected:
+            self.save_selection(rule_key, self._selections[rule_key])
         return self._selections[rule_key]
 
     def save_selection(self, rule_key: str, selected: list[Selected]) -> None:
         plain = [each.model_dump(mode="json") for each in selected]
         self.ask("selection", rule_key, facts=plain)
+        self._told.add(rule_key)
+        before, now = self.settings.targets, time.monotonic()
         self.journal.put("selections", rule_key, plain)
         self._selections = self._selections | {rule_key: selected}
+        self._selected_at = {
+            name: self._selected_at.get(name, float("-inf")) if name in before else now
+            for name in self.settings.targets
+        }
 
     def since_reload(self) -> float:
         with suppress(LinkError):

@@ -3,13 +3,16 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import psutil
 
-from tests.support import wait_for
+from tests.support import wait_for, write_config
+from tests.system.healers.programs import supervisorctl, supervisord
+from tests.system.healers.support import end, start
 from tests.system.hosts.fleet import service
 
 TRACE = "ERROR OSError: [Errno 28] No space left on device, password=hunter2hunter2\n"
@@ -104,6 +107,30 @@ def test_a_host_runs_nothing_but_its_own_copy_of_the_approved_plan(fleet):
         assert checked.returncode == 1
         assert "failed  changed differs between the server and odd" in checked.stdout
     assert "the token of unset is not set" in checked.stdout
+
+
+def test_with_the_servers_whole_file_a_host_discovers_and_heals_its_own(fleet):
+    hosts = {name: {"token": "${ONLY_THERE}"} for name in fleet.config["hosts"]}
+    write_config(fleet.machine("finder"), fleet.config | {"hosts": hosts})
+    started = []
+
+    def run(argv):
+        started.append(start(argv, cwd=fleet.folder))
+
+    try:
+        supervisord(fleet.folder, run, job="command=sleep 600\nautorestart=false")
+        fleet.start("finder")
+        wait_for(lambda: fleet.hosts()["finder"]["targets"] == 1, 90)
+        wait_for(lambda: "RUNNING" in (fleet.folder / "supervisord.log").read_text())
+        before = supervisorctl(fleet.folder, "pid", "job")
+        os.kill(int(before), signal.SIGKILL)
+        assert fleet.healed("job")["resolution"] == "verified"
+        assert supervisorctl(fleet.folder, "pid", "job") != before
+        assert not fleet.hosts()["finder"]["mismatches"]
+        assert "WARNING" not in fleet.log("finder")
+    finally:
+        fleet.kill("finder")
+        end(started)
 
 
 def test_a_slow_host_delays_no_other_target(fleet):
