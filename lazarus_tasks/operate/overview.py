@@ -1,4 +1,4 @@
-"""How things stand: health, targets, and what waits for a person."""
+"""How things stand: the health of Lazarus itself, and what waits for a person."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 
 from lazarus_tasks.model.base import spell, utcnow
 from lazarus_tasks.model.enums import ActionStatus, IncidentStatus
-from lazarus_tasks.operate import silences
-from lazarus_tasks.operate.targets import breakers as breakers
-from lazarus_tasks.operate.targets import listing
+from lazarus_tasks.operate import silences, targets
 from lazarus_tasks.outage import breaker
 from lazarus_tasks.stages.base import Services, heal_queue, queue_of
 from lazarus_tasks.stages.notify import delivery
@@ -79,11 +77,7 @@ def health(services: Services) -> Json:
     }
 
 
-def targets(services: Services) -> list[Json]:
-    return listing(services)
-
-
-def status(services: Services, with_targets: bool = True) -> Json:
+def status(services: Services, with_lists: bool = True) -> Json:
     """What can still be known while a store is away is still shown."""
     store = services.store
     shown: Json = health(services) | {
@@ -94,18 +88,21 @@ def status(services: Services, with_targets: bool = True) -> Json:
     if shown["components"]["storage"] != "healthy":
         return shown
     pause = store.targets.pause()
-    waiting = store.incidents.action_page({}, ActionStatus.AWAITING_APPROVAL, 50, None)
     open_ones = (status for status in IncidentStatus if status is not IncidentStatus.RESOLVED)
-    if with_targets:
-        shown |= {"targets": targets(services), "silences": silences.listing(services)}
+    if with_lists:
+        waiting = store.incidents.action_page({}, ActionStatus.AWAITING_APPROVAL, 50, None)
+        shown |= {
+            "awaitingApproval": [action.as_json() for action in waiting.items],
+            "moreAwaitingApproval": waiting.next is not None,
+            "targets": targets.listing(services),
+            "silences": silences.listing(services),
+        }
     return shown | {
         "paused": pause and pause.as_json(),
         "workers": store.presence.members(),
         "openIncidents": {
             status: store.incidents.count_with_status(status, _COUNTS_UP_TO) for status in open_ones
         },
-        "awaitingApproval": [action.as_json() for action in waiting.items],
-        "moreAwaitingApproval": waiting.next is not None,
         "countsUpTo": _COUNTS_UP_TO,
         "failingChannels": delivery.failing(services),
         "unmatchedComponents": store.incidents.unmatched_components(),
@@ -160,7 +157,7 @@ def _workers(services: Services) -> Iterator[_Trouble]:
 def _breakers(services: Services, worst: dict[str, str]) -> Iterator[_Trouble]:
     """It also notes each action's worst breaker in `worst`."""
     tripped = []
-    for (action, name), state in breakers(services).items():
+    for (action, name), state in targets.breakers(services).items():
         kind = action.partition(".")[0]
         worst[kind] = breaker.worse(worst.get(kind, state), state)
         if state == "OPEN":

@@ -115,7 +115,8 @@ class Search:
     def waiting_for_others(self) -> dict[str, str]:
         """By target: the dependency whose outage it waits for."""
         any_one = {"$gt": f"{By.DEPENDENCY}:", "$lt": f"{By.DEPENDENCY};"}
-        found = self._incidents.find({"lookups": {"$elemMatch": any_one}}, ["target", "waitsFor"])
+        query, index = {"lookups": {"$elemMatch": any_one}}, [("lookups", 1), _NEWEST]
+        found = self._incidents.find(query, ["target", "waitsFor"], hint=index)
         return {each["target"]: each["waitsFor"] for each in found}
 
     def reported_by(self, hint: str, targets: list[str]) -> set[str]:

@@ -112,7 +112,7 @@ def _breakers(services: Services) -> Metric:
     """Senders name instances, so each declared target shows only the worst of its own."""
     targets = services.settings.targets
     worst = {(a, name): "CLOSED" for name, target in targets.items() for a in target.actions()}
-    for (action, name), state in overview.breakers(services).items():
+    for (action, name), state in targets.breakers(services).items():
         if (key := (action, name.partition("/")[0]))[1] in targets:
             worst[key] = breaker.worse(worst.get(key, state), state)
     gauge = GaugeMetricFamily(

@@ -78,8 +78,8 @@ def me(request: Request, context: Ctx) -> Json:
 
 @router.get("/api/console/status")
 def status(context: Ctx) -> Json:
-    """Without the targets: every page asks for it every two seconds."""
-    return Json(overview.status(context.services, with_targets=False))
+    """Without its long lists: every page asks for it every two seconds."""
+    return Json(overview.status(context.services, with_lists=False))
 
 
 @router.get("/api/console/audit")

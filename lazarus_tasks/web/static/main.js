@@ -97,7 +97,7 @@ const orRefusal = (error) => ([400, 404].includes(error.status) ? error : unless
 async function loadShared() {
   const [me, status, attention] = await Promise.all([
     get("console/me").then((answer) => (setClock(answer.now), answer)),
-    get("status"),
+    get("console/status"),
     get("console/attention").catch(unlessAway),
   ]);
   return { me, status, attention, at: performance.now() };

@@ -4,6 +4,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import lazarus
 from tests.system.console.conftest import READER, card, press, update
 
 
@@ -49,14 +50,14 @@ def test_it_says_when_the_server_is_away_and_when_it_is_back(visit):
     expect(page.locator("#offline")).to_be_empty()
 
 
-def test_the_empty_state_gives_a_command_that_works(stack, visit):
+def test_the_empty_state_gives_a_command_that_works_in_any_folder(stack, visit, tmp_path):
     def hide_other_tests_incidents(page):
         page.route("**/api/console/incidents*", lambda r: r.fulfill(json={"items": []}))
 
     page = visit(before=hide_other_tests_incidents)
     expect(page.get_by_role("heading", name="No errors yet")).to_be_visible()
     program, *arguments = shlex.split(page.locator("pre").first.inner_text())
-    assert program == "lazarus" and stack.cli(*arguments).returncode == 0
+    assert program == "lazarus" and lazarus(*arguments, cwd=tmp_path, env=stack.env).returncode == 0
     assert stack.incident(component="my-app")["message"] == "Hello, Lazarus"
 
 
