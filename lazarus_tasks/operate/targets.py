@@ -9,7 +9,7 @@ from typing import Any
 from lazarus_tasks.model.base import spell, utcnow
 from lazarus_tasks.model.target import TargetState
 from lazarus_tasks.operate import marks
-from lazarus_tasks.outage import breaker, guards, heartbeats, planning, silences
+from lazarus_tasks.outage import breaker, guards, heartbeats, planning
 from lazarus_tasks.settings.target import Target
 from lazarus_tasks.stages.base import Services, queue_of
 from lazarus_tasks.watch import limits
@@ -18,6 +18,7 @@ Json = dict[str, Any]
 # Longer than a probe that hangs takes to give up.
 _STALE_AFTER = timedelta(seconds=15)
 _MOST_STATES = 5000
+_UNTOUCHED = TargetState(id="")
 _NUMBER = re.compile(r"\d+")
 
 
@@ -69,11 +70,8 @@ class Survey:
         self._breakers: dict[str, dict[str, str]] = defaultdict(dict)
         for (action, name), state in breakers(services).items():
             self._breakers[name][action] = state
-        self._silences = [
-            (silences.scope_of(each), each.as_json())
-            for each in inputs.silences
-            if each.covers(self.now)
-        ]
+        self._silences_on = inputs.silences_on
+        self._silences = {each.id: each.as_json() for each in inputs.silences}
         self._states = store.targets.all(_MOST_STATES)
         known = {*self.settings.targets, *self._states, *self._open, *self._beats}
         self.names = sorted(name for name in known if self.settings.target(name))
@@ -83,7 +81,7 @@ class Survey:
     def row(self, name: str) -> Json:
         target, now = self.settings.target(name), self.now
         assert target
-        state = self._states.get(name) or TargetState(id=name)
+        state = self._states.get(name, _UNTOUCHED)
         parent = self._states.get(target.name) if name != target.name else None
         budget = guards.budget_of(self.settings, target)
         row = {
@@ -117,7 +115,7 @@ class Survey:
                 for hold in owner.holds
                 if hold.until and hold.until > now
             ],
-            "silences": [shown for scope, shown in self._silences if scope.covers(name, target)],
+            "silences": [self._silences[each.id] for each in self._silences_on(name)],
             "lease": state.lease.as_json() if state.lease and guards.busy(state, now) else None,
             "demoted": list(guards.demoted(state).values()),
         }

@@ -1,7 +1,9 @@
 """Which targets a channel or a silence is for."""
 
+import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import lru_cache
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -12,12 +14,15 @@ from lazarus_tasks.settings.target import Target
 
 def fits(patterns: Sequence[str], *values: str | None) -> bool:
     """With no pattern, anything does. A value that is not known fits no pattern."""
-    return not patterns or any(
-        fnmatchcase(value.lower(), pattern.lower())
-        for value in values
-        if value
-        for pattern in patterns
-    )
+    if not patterns:
+        return True
+    matches = _any_of(tuple(patterns)).match
+    return any(value and matches(value.lower()) for value in values)
+
+
+@lru_cache(maxsize=1024)
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(translate(pattern.lower()) for pattern in patterns))
 
 
 class Scope(Section):

@@ -15,7 +15,7 @@ const PATH = "#/incidents";
 const STATUSES = [
   ["OPEN", "Not resolved"], ["ESCALATED", "Escalated"], ["ROLLED_BACK", "Rolled back"],
   ["ACK", "Waiting or acknowledged"], ["HEALING", "Remedy approved"], ["NEW", "Open, no remedy"],
-  ["RESOLVED", "Resolved"], ["HEALED", "Healed"], ["UNPROVEN", "Not proven"],
+  ["RESOLVED", "Resolved"], ["HEALED", "Healed"], ["UNPROVEN", "Unverified"],
 ];
 const SEVERITIES = ["CRITICAL", "ERROR", "WARN", "INFO", "DEBUG"].map((s) => [s, sentence(s)]);
 

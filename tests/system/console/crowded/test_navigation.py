@@ -64,7 +64,7 @@ def test_search_forgives_spaces_takes_phrases_and_finds_what_was_healed(stack, v
         page.get_by_label("Search").fill(words)
         expect(page.locator(".row")).to_have_count(count)
     page.goto(f"{stack.url}/#/incidents")
-    for status, count in {"Healed": 10, "Not proven": 4}.items():
+    for status, count in {"Healed": 10, "Unverified": 4}.items():
         page.get_by_label("Status").select_option(label=status)
         expect(page.locator(".row .badge")).to_have_text([status] * count)
 
