@@ -22,7 +22,7 @@ MARKS = {
     "breaker-open": ("bad", "Breaker open"),
     "budget-spent": ("bad", "Budget spent"),
     "rolled-back": ("warn", "Rolled back"),
-    "approval": ("warn", "Awaits approval"),
+    "approval": ("warn", "Needs approval"),
     "waiting": ("warn", "Remedy waits"),
     "healing": ("busy", "Healing"),
     "errors": ("warn", "Has errors"),
@@ -110,8 +110,8 @@ def _incidents(target: Json) -> Iterator[tuple[str, str]]:
 
 def _guards(target: Json, now: datetime) -> Iterator[tuple[str, str]]:
     budget, lease = target["budget"], target["lease"]
-    if halt := target["halt"] or target["parentHalt"]:
-        yield "halted", f"Nothing touches it until it is resumed, after {halt['reason']}"
+    if target["halt"] or target["parentHalt"]:
+        yield "halted", "After an emergency, nothing touches it until a person resumes it."
     if lease and lease["phase"] == "orphaned":
         yield "interrupted", f"A heal on {lease['machine']} was cut off, and may still be running."
     elif lease:

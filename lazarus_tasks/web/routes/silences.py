@@ -52,7 +52,13 @@ def silence(by: Acting, body: NewSilence) -> Json:
 def preview(context: Ctx, match: SilenceMatch) -> Json:
     """The targets that a silence would cover."""
     written, declared = match.model_dump(), context.services.settings.targets
-    covered = Scope.model_validate(written).among(declared) if any(written.values()) else []
+    covered = []
+    if any(written.values()):
+        scope = Scope.model_validate(written)
+        covered = [
+            name if scope.covers(name, declared[name]) else f"some instances of {name}"
+            for name in scope.among(declared)
+        ]
     return Json({"targets": covered, "total": len(declared)})
 
 

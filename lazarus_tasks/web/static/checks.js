@@ -24,7 +24,7 @@ export function checks(target, period) {
   return h("section", { key: "checks" },
     h("div.title.spread", h("h2", "Checks"), (target.probe || limits.length > 0) && tabs),
     cards.length ? cards : h("p.panel.padded.quiet",
-      target.each ? "Its instances are judged by their reports." : ["It has none. Give it a ", h("code", "probe"), " with ", h("code", "watch"), ", or a ", h("code", "heartbeat"), "."]));
+      target.each ? "Instances are not watched. Lazarus learns of their faults from reports." : ["It has none. Give it a ", h("code", "probe"), " with ", h("code", "watch"), ", or a ", h("code", "heartbeat"), "."]));
 }
 
 const card = (title, verdict, ...content) =>
@@ -50,7 +50,7 @@ function probe({ probe: reading, watchSeconds, lastProbe, probeHistory, period }
     reading && strip({
       name: "The probe over time",
       series: [...Object.values(SPANS), ["none", "No reading"]],
-      labels: [start, (start + end) / 2, end].map(minute),
+      labels: [minute(start), minute((start + end) / 2), "Now"],
       spans: probeHistory.map(({ fault, since, until }) => ({
         style: SPANS[fault][0], from: share(since), to: share(until),
         title: `${SPANS[fault][1]} from ${clockTime(since)} to ${clockTime(until)}`,

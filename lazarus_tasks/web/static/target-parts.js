@@ -10,7 +10,7 @@ export const markBadges = (marks) => h("span.badges", marks.map(({ tone, label }
 export const stoppedBy = ({ by, reason }) => `by ${by}${reason ? `: ${reason}` : ""}`;
 
 export const heading = (title, ...buttons) => [
-  h("div.title.spread", { key: "title" }, h("h1", title), h("div.buttons", buttons)),
+  h("div.title.spread.heading", { key: "title" }, h("h1", title), h("div.buttons", buttons)),
   h("nav.tabs", { "aria-label": "Lists" }, TABS.map((name) =>
     h("a", { href: `#/${name.toLowerCase()}`, "aria-current": name === title && "page" }, name))),
 ];

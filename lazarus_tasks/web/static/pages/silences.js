@@ -32,7 +32,7 @@ export const silenceButton = (target = "") =>
     text: "They get no remedy and page nobody, except in an emergency. What is still broken afterwards is handled then.",
     fields: () => [
       scopeFields(target),
-      field("From (leave it empty for now)", h("input", { name: "from", type: "datetime-local" })),
+      field("From when, if not at once", h("input", { name: "from", type: "datetime-local" })),
       lengthField("1h"),
       reasonField(),
     ],
@@ -62,7 +62,7 @@ function scopeFields(target) {
   }
   preview();
   const [first, ...narrower] = inputs.map((input) => field(KEYS[input.name], input));
-  return h("div.choice", { oninput }, first, h("div.narrower", narrower), covers);
+  return h("div.scope", { oninput }, first, h("div.narrower", narrower), covers);
 }
 
 const coverage = ({ targets, total }) =>

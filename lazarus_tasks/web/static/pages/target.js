@@ -6,7 +6,7 @@ import { ago, clockTime, countdown, now, spell } from "../clock.js";
 import { act } from "../controls.js";
 import { holdButton, resetButton, resumeButton } from "../decisions.js";
 import { h } from "../dom.js";
-import { badge, facts, folded, incidentRows, listLink, number, prose, section, sentence } from "../parts.js";
+import { badge, facts, folded, incidentLink, incidentRows, listLink, number, prose, section, sentence } from "../parts.js";
 import { stoppedBy, targetLink, targetRows } from "../target-parts.js";
 import { actRows } from "./audit.js";
 import { silenceButton } from "./silences.js";
@@ -67,7 +67,7 @@ function about({ kind, parent, host, team, group, breakers, budget, demoted }) {
 
 function stops({ name, parent, halt, parentHalt, holds, silences }) {
   const halted = (stop, owner) => stop && h("li", { key: `halt ${owner}` },
-    h("p", h("b", "Halt"), owner !== name && [" of ", link(owner)], ` ${stoppedBy(stop)}`),
+    h("p", h("b", "Halt"), owner !== name && [" of ", link(owner)], " by ", h("a", { href: incidentLink(stop.reason.replace("incident ", "")) }, "an emergency")),
     h("p.quiet.small", "Began ", ago(stop.since)));
   function hold(stop) {
     const planned = Date.parse(stop.since) > now();
@@ -94,6 +94,6 @@ function neighbours(title, targets) {
 function history(name, { items, next }) {
   return [
     items.length > 0 && incidentRows(items),
-    next ? h("p", h("a", { href: listLink({ target: name }) }, "All its incidents")) : !items.length && h("p.quiet", "It has had none."),
+    next ? h("p", h("a", { href: listLink({ target: name }) }, "All its incidents")) : !items.length && h("p.quiet", "None is on record."),
   ];
 }

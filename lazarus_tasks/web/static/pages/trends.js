@@ -64,7 +64,7 @@ function healRate(items) {
     : "No remedy was tried in this period";
   return figure("Heal rate", rate(successes, attempts), note, bars({
     name: "Heal rate over time",
-    series: [["missed", "Failed or not proven"], ["strong", "Verified"]],
+    series: [["missed", "Failed or unverified"], ["strong", "Verified"]],
     scale: (fraction) => `${fraction * 100}%`,
     columns: items.map((item) => ({
       label: item.label,
@@ -99,5 +99,5 @@ function table(items) {
     item.label, number(item.attempts), rate(item.successes, item.attempts), took(item.medianMs), took(item.p95Ms),
   ]));
   return rows.length > 0 &&
-    folded("As a table", h("div.sideways.panel", { tabindex: 0 }, h("table", row("th", ["From", "Tries", "Rate", "Median", "95th"]), rows)));
+    folded("As a table", h("div.sideways.panel", { tabindex: 0 }, h("table", row("th", ["From", "Attempts", "Rate", "Median", "95th"]), rows)));
 }

@@ -44,9 +44,9 @@ def test_each_state_looks_like_what_it_is(stack, visit):
         "batch-0": ["Down", "Remedy waits", "Silenced"],
         "scanner-0": ["Down", "Has errors", "Observed only"],
         "edge-0": ["No worker", "Stale check"],
-        "uploads-0": ["Over a limit", "Awaits approval"],
-        "nightly-1": ["Missed heartbeat", "Awaits approval"],
-        "nightly-0": ["Missed heartbeat", "Awaits approval"],
+        "uploads-0": ["Over a limit", "Needs approval"],
+        "nightly-1": ["Missed heartbeat", "Needs approval"],
+        "nightly-0": ["Missed heartbeat", "Needs approval"],
     }.items():
         page.goto(f"{stack.url}/#/targets?q={name}")
         badges = row(page, name).locator(".badge")
@@ -100,6 +100,12 @@ def test_an_instance_shows_its_parents_hold_and_the_parent_finds_its_incidents(v
     expect(marks(page)).to_contain_text(["On hold"])
 
 
+def test_a_halt_leads_to_its_emergency(visit):
+    page = visit("#/targets/vault-1")
+    page.get_by_role("link", name="an emergency").click()
+    expect(page.get_by_role("article")).to_contain_text("Emergency")
+
+
 def test_one_hold_ends_and_a_colleagues_stays(stack, visit):
     for reason in ("mine", "theirs"):
         stack.post("/api/holds", {"target": "service-7", "for": "1h", "reason": reason})
@@ -115,6 +121,8 @@ def test_a_silence_says_what_it_covers_and_can_be_planned_and_ended(stack, visit
     dialog = page.get_by_role("dialog")
     press(page, "Silence")
     expect(dialog).to_contain_text("It covers 1 of 200 targets: service-9.")
+    dialog.get_by_label("Targets, such as").fill("workers/w0")
+    expect(dialog).to_contain_text("some instances of workers")
     dialog.get_by_label("Targets, such as").fill("nonesuch")
     expect(dialog).to_contain_text("It covers no target")
     press(dialog, "Silence")
