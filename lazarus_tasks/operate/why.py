@@ -11,7 +11,8 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.text import short
-from lazarus_tasks.operate import outages, overview, targets, teaching
+from lazarus_tasks.operate import outages, overview, teaching
+from lazarus_tasks.operate.targets import listing
 from lazarus_tasks.outage import ladders
 from lazarus_tasks.outage.inputs import NotFound
 from lazarus_tasks.sources.matching import Matcher
@@ -125,7 +126,7 @@ def _stops(services: Services, names: set[str | None]) -> Iterator[str]:
     wanted = {part for name in names if name for part in (name, name.partition("/")[0])}
     if wanted and (pause := services.store.targets.pause()):
         yield f"All healing is paused by {pause.by}; `lazarus resume` ends that. {pause.reason}"
-    for target in targets.listing(services) if wanted else ():
+    for target in listing(services) if wanted else ():
         name, budget = target["name"], target["budget"]
         if name not in wanted or not (declared := settings.target(name)):
             continue

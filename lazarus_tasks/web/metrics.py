@@ -17,6 +17,7 @@ from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.enums import ActionType, Outcome
 from lazarus_tasks.notify import channels
 from lazarus_tasks.operate import overview
+from lazarus_tasks.operate.targets import breakers
 from lazarus_tasks.outage import breaker
 from lazarus_tasks.stages.base import Services
 from lazarus_tasks.stages.heal.ending import DURATION_BUCKETS_MS
@@ -112,7 +113,7 @@ def _breakers(services: Services) -> Metric:
     """Senders name instances, so each declared target shows only the worst of its own."""
     targets = services.settings.targets
     worst = {(a, name): "CLOSED" for name, target in targets.items() for a in target.actions()}
-    for (action, name), state in targets.breakers(services).items():
+    for (action, name), state in breakers(services).items():
         if (key := (action, name.partition("/")[0]))[1] in targets:
             worst[key] = breaker.worse(worst.get(key, state), state)
     gauge = GaugeMetricFamily(
