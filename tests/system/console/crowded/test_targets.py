@@ -103,7 +103,7 @@ def test_an_instance_shows_its_parents_hold_and_the_parent_finds_its_incidents(v
 def test_a_halt_leads_to_its_emergency(visit):
     page = visit("#/targets/vault-1")
     page.get_by_role("link", name="an emergency").click()
-    expect(page.get_by_role("article")).to_contain_text("Emergency")
+    expect(page.get_by_role("article")).to_contain_text("this rung is EMERGENCY")
 
 
 def test_one_hold_ends_and_a_colleagues_stays(stack, visit):
