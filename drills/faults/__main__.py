@@ -11,6 +11,7 @@ from pathlib import Path
 
 import lazarus_tasks
 from drills.faults.drill import Drill
+from drills.faults.failovers import SPARES_NEEDED
 from drills.faults.plan import plan, plan_failovers
 from drills.faults.replicated import ReplicatedRig
 from drills.faults.rig import Rig
@@ -42,10 +43,11 @@ def main() -> int:
         print(f"{(time.monotonic() - began) / 60:4.1f} min  {text}", flush=True)
 
     say(f"Drilling {Path(lazarus_tasks.__file__).parent} in {folder}, seed {options.seed}")
-    verdict, spares = Verdict(), 2 * options.failovers
+    verdict = Verdict()
     phases = (("replicated", ReplicatedRig, replicated), ("single", Rig, single))
     try:
         for name, kind, rounds in (phase for phase in phases if phase[2]):
+            spares = SPARES_NEEDED * sum(bool(each.failover) for each in rounds)
             rig = kind(folder / name, _DEFAULT_LEASE, not options.no_mount, spares=spares)
             with verdict.noting_errors(), rig:
                 disk = "a tmpfs" if rig.mounted else "the real disk"

@@ -16,6 +16,8 @@ from drills.faults.verdict import Verdict
 HEALING_RESUMES_WITHIN = 30
 # A primary finds out that it has no replica after min-replicas-max-lag, and checks each second.
 _UNCOPIED_BEFORE, _UNCOPIED_AFTER = 1, 6
+_TARGETS_A_WAY, _BREAK_EVERY = 3, 5
+SPARES_NEEDED = 2 * _TARGETS_A_WAY
 _PATIENCE, _REJOINS_WITHIN = 120, 300
 
 
@@ -94,8 +96,19 @@ class Failovers:
         verdict.figures.update(f"fail-overs of {name}" for name in failover.stores)
 
     def _next_heal(self, way: Way, slack: float) -> float:
-        """When the restart of a target began that broke only after the new primary was chosen."""
-        target = self._rig.targets.take_spare()
-        self._load.report_outage(target, way=way)
-        until(lambda: self._rig.targets.starts(target), 2 * HEALING_RESUMES_WITHIN * slack)
+        """When the first restart began of a target that broke after the election.
+
+        Several break in turn, since another fault may kill the worker that has the first in hand.
+        """
+        targets, broken = self._rig.targets, list[str]()
+
+        def has_begun() -> bool:
+            return any(map(targets.starts, broken))
+
+        for _ in range(_TARGETS_A_WAY):
+            broken.append(targets.take_spare())
+            self._load.report_outage(broken[-1], way=way)
+            if until(has_begun, _BREAK_EVERY):
+                break
+        until(has_begun, 2 * HEALING_RESUMES_WITHIN * slack)
         return time.monotonic()

@@ -8,6 +8,9 @@ import redis
 from lazarus_tasks.model.base import ulid
 from lazarus_tasks.store.draining import write_anyway
 
+# A primary that is cut off, a full disk, and a slow script.
+_PASSING = ("NOREPLICAS", "MISCONF", "BUSY")
+
 
 def redis_unfit(client: redis.Redis) -> str | None:
     """Raises what a Redis that is away raises."""
@@ -34,6 +37,8 @@ def redis_unfit(client: redis.Redis) -> str | None:
         except (redis.OutOfMemoryError, redis.ReadOnlyError):
             continue
         except redis.ResponseError as error:
+            if str(error).startswith(_PASSING):
+                continue
             return (
                 f"does not let Lazarus {need} ({str(error)[:200]}). Its user needs the rights "
                 "`~* &* +@all`, on a Redis that is not sharded."

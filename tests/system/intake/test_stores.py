@@ -53,6 +53,12 @@ def test_each_start_refuses_with_the_cause(server, tmp_path, command):
     assert done.returncode == 1 and "No permissions to access a channel" in said, said
 
 
+def test_a_primary_that_is_cut_off_is_not_taken_for_unfit(tmp_path):
+    with redis_server(tmp_path, "--min-replicas-to-write", "1") as alone:
+        store = Store(alone.url, MONGO, load(None))
+        assert store.redis_unfit() is None and "NOREPLICAS" in store.redis_problem()
+
+
 def test_an_old_redis_is_refused(server):
     with Redis.from_url(server.url) as client:
         # No Redis 6 is at hand, and its answer to INFO is all that is asked of it.
