@@ -65,6 +65,9 @@ def test_every_route_refuses_a_missing_wrong_or_weak_token(stack, anonymous, rou
         expected = dict.fromkeys(wrong, 401)
         if path in REPORTING:
             allowed, expected[READER_TOKEN] = INGEST_TOKEN, 403
+        elif path.startswith("/hosts/"):
+            allowed = None
+            expected |= {READER_TOKEN: 401, INGEST_TOKEN: 403, stack.token: 403}
         else:
             allowed, expected[INGEST_TOKEN] = READER_TOKEN if method == "GET" else None, 403
             expected |= {} if method == "GET" else {READER_TOKEN: 403}
