@@ -35,6 +35,8 @@ from lazarus_tasks.tasks.transport import ROUNDS, bury_junk
 from lazarus_tasks.watch.watchdog import Watchdog
 
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+# Such as `db.service` or `web/10.0.0.7:80`. Only a declared one is ever probed.
+_TARGET = re.compile(r".{1,1000}")
 # Flower hears of tasks this much later, and of many at once.
 _EVENTS_WAIT, _EVENTS_AT_ONCE = 0.1, 300
 _Consumer: Any = Consumer
@@ -153,7 +155,7 @@ def _rebuild(message: Any, known: dict[str, Any]) -> str | None:
     if message.errors or message.content_type != "application/json":
         return f"body: is {str(message.content_type)[:80]}, or cannot be unpacked; {USAGE}"
     given_id, eta = message.headers.get("id"), _countdown(message.headers.get("eta"))
-    args = _ids_in(message)
+    args = _ids_in(message, _TARGET if task == "lazarus.probe" else _ID)
     if len(args) != (0 if task in ROUNDS else 1):
         return f"args: on this queue, {task} is Lazarus's own, and takes only ids; {USAGE}"
     usable = isinstance(given_id, str) and _ID.fullmatch(given_id)
@@ -161,7 +163,7 @@ def _rebuild(message: Any, known: dict[str, Any]) -> str | None:
     message.headers = {
         "task": task,
         "id": task_id,
-        "argsrepr": repr(args),
+        "argsrepr": repr([arg if _ID.fullmatch(arg) else "…" for arg in args]),
         "kwargsrepr": "{}",
         "eta": eta,
     }
@@ -170,10 +172,10 @@ def _rebuild(message: Any, known: dict[str, Any]) -> str | None:
     return None
 
 
-def _ids_in(message: Any) -> list[str]:
+def _ids_in(message: Any, shape: re.Pattern[str]) -> list[str]:
     with suppress(ValueError):
         match orjson.loads(message.body):
-            case [list(args), *_] if all(isinstance(a, str) and _ID.fullmatch(a) for a in args):
+            case [list(args), *_] if all(isinstance(a, str) and shape.fullmatch(a) for a in args):
                 return args
     return ["", ""]
 
