@@ -60,7 +60,10 @@ def attention(services: Services, with_cards: bool) -> Json:
     ids = [lead.id for lead, _ in ranked]
     full = services.inputs({lead.target for lead, _ in ranked[:_CARDS] if lead.target})
     found = {lead.id: lead for lead in store.incidents.find({"_id": {"$in": ids[:_CARDS]}}, 0)}
-    cards = [story(services, found[each], full) for each in ids[:_CARDS] if each in found]
+    readiness = previews.Readiness(services)
+    cards = [
+        story(services, found[each], full, readiness) for each in ids[:_CARDS] if each in found
+    ]
     for card in cards:
         others = by_outage.get(card["outageId"], [])[1:]
         card["alsoNeeding"] = sum(how.turn in NEEDS_A_PERSON for _, how in others)
@@ -87,7 +90,9 @@ def mark_rows(services: Services, rows: list[Json]) -> list[Json]:
     return _marked(services, rows, _with_stops(services)[0])
 
 
-def story(services: Services, lead: Incident, inputs: Inputs) -> Json:
+def story(
+    services: Services, lead: Incident, inputs: Inputs, readiness: previews.Readiness | None = None
+) -> Json:
     """All that a card says. Output and kept evidence are only named, as they can be long."""
     store = services.store
     first = inputs.incidents.get(lead.outage_id) if lead.outage_id != lead.id else None
@@ -113,7 +118,7 @@ def story(services: Services, lead: Incident, inputs: Inputs) -> Json:
         "steps": _steps(services, lead),
         "attemptCount": sum(action.attempts for action in lead.actions),
         "touched": any(action.touched for action in lead.actions),
-        "live": _live(services, lead, inputs),
+        "live": _live(lead, inputs, readiness or previews.Readiness(services)),
         "latest": _latest(lead),
         "ladder": [ladders.name_of(rung) for rung in planning.rungs_of(lead, inputs.settings)],
         "acts": _acts(lead, inputs),
@@ -173,10 +178,10 @@ def _title(action: Action) -> str:
     return f"finally {action.title}" if action.cleanup else action.title
 
 
-def _live(services: Services, lead: Incident, inputs: Inputs) -> list[Json]:
+def _live(lead: Incident, inputs: Inputs, readiness: previews.Readiness) -> list[Json]:
     def shown(action: Action) -> Json:
         asks = action.status is ActionStatus.AWAITING_APPROVAL
-        approval = previews.approval(lead, action, inputs, services).as_json() if asks else None
+        approval = previews.approval(lead, action, inputs, readiness).as_json() if asks else None
         stop = None if action.cleanup else standing.stop_on(action.target, inputs)
         stale = action.obstacle in (Obstacle.PAUSE, Obstacle.HALT, Obstacle.HOLD)
         waits = stop.why if stop else None if stale else action.waiting_for

@@ -6,14 +6,17 @@ names a digest is refused if its own description has another.
 
 import hashlib
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.enums import ActionStatus, ActionType, IncidentStatus
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.remedy import Action
+from lazarus_tasks.model.target import Breaker
 from lazarus_tasks.outage import admission, breaker, culprit, guards, ladders, planning, standing
 from lazarus_tasks.outage.inputs import Conflict, Inputs
 from lazarus_tasks.stages.base import Services, queue_of
@@ -69,6 +72,21 @@ def idle(why: str) -> Preview:
     return Preview([Line(why)], idle=True)
 
 
+@dataclass
+class Readiness:
+    """Redis is asked once for a whole page, since one that hangs costs seconds each time."""
+
+    services: Services
+
+    @cached_property
+    def facts(self) -> tuple[set[str], dict[tuple[str, str], Breaker]] | None:
+        """The queues that have a worker, and the breakers."""
+        store = self.services.store
+        with suppress(*STORE_ERRORS):
+            return store.presence.served_queues(), store.breakers.all()
+        return None
+
+
 @dataclass(frozen=True)
 class Change:
     """An outage's lead as it was read, and as an act has left it."""
@@ -92,9 +110,9 @@ class Change:
         return self.after.target or self.after.component
 
 
-def approval(lead: Incident, action: Action, inputs: Inputs, services: Services) -> Preview:
+def approval(lead: Incident, action: Action, inputs: Inputs, readiness: Readiness) -> Preview:
     """An approval changes nothing that this reads, so a card can show it beforehand."""
-    obstacle = _obstacle(lead, action, inputs, services)
+    obstacle = _obstacle(lead, action, inputs, readiness)
     return _with_plan(action, [Line(f"Once approved, {obstacle or 'it runs at once'}")])
 
 
@@ -185,7 +203,9 @@ def _resolve(change: Change) -> Preview:
 
 
 _DESCRIPTIONS = {
-    "approve": lambda c: approval(c.after, c.after.action(c.asked.id), c.inputs, c.services),
+    "approve": lambda c: approval(
+        c.after, c.after.action(c.asked.id), c.inputs, Readiness(c.services)
+    ),
     "reject": _reject,
     "delay": _delay,
     "modify": _modify,
@@ -205,7 +225,7 @@ def _next_step(change: Change, *first: Line) -> Preview:
         return Preview([*first, Line("No remedy starts now"), Line(lead.timeline[-1].text)])
     if action.status is ActionStatus.OBSERVED:
         return _with_plan(action, [*first, Line("It is only recorded: the mode is observe")])
-    obstacle = _obstacle(lead, action, change.inputs, change.services)
+    obstacle = _obstacle(lead, action, change.inputs, Readiness(change.services))
     lines, decision = [*first], lead.decision
     if lead.status is IncidentStatus.HEALING:
         lines.append(
@@ -234,7 +254,7 @@ def _with_plan(action: Action, lines: list[Line]) -> Preview:
     )
 
 
-def _obstacle(lead: Incident, action: Action, inputs: Inputs, services: Services) -> str | None:
+def _obstacle(lead: Incident, action: Action, inputs: Inputs, readiness: Readiness) -> str | None:
     """What a worker would find in its way. Another heal or a boot is over too soon to mention."""
     settings, now = inputs.settings, inputs.now
     if (target := settings.target(action.target)) is None or action.target is None:
@@ -245,6 +265,11 @@ def _obstacle(lead: Incident, action: Action, inputs: Inputs, services: Services
         return "it is planned anew, because its configuration has changed"
     if stop := standing.stop_on(action.target, inputs):
         return f"it waits, because {stop.why}"
+    if readiness.facts is None:
+        return "it waits, because Redis is away"
+    served, breakers = readiness.facts
+    if queue_of(target) not in served:
+        return f"it cannot start, because no worker for {action.target} is alive"
     if blame := culprit.known_broken(target.depends_on, inputs):
         return f"it waits for {blame.target}, which is down"
     state, budget = inputs.target_state(action.target), guards.budget_of(settings, target)
@@ -252,13 +277,7 @@ def _obstacle(lead: Incident, action: Action, inputs: Inputs, services: Services
         return "it waits, because an interrupted heal may still be running"
     if over := guards.over_budget(state, admission.unit_of(lead, action), budget, now):
         return f"it is refused: {over}"
-    try:
-        known = services.store.breakers.get(action.label, action.target)
-        served = services.store.presence.served_queues()
-    except STORE_ERRORS:
-        return "it waits, because Redis is away"
-    if queue_of(target) not in served:
-        return f"it cannot start, because no worker for {action.target} is alive"
+    known = breakers.get((action.label, action.target), Breaker())
     if breaker.admit(known, settings.circuit_breaker, now)[1]:
         return "it waits until its circuit breaker closes, or the target is reset"
     return None

@@ -98,10 +98,6 @@ class Breakers:
         key = f"breaker:{action}:{target}"
         return self._states.change(key, on_state, self._KEEP + rest, self._INDEX)
 
-    def get(self, action: str, target: str) -> Breaker:
-        key = f"breaker:{action}:{target}"
-        return Breaker.model_validate(self._states.load([key]).states()[key] or {})
-
     def all(self) -> dict[tuple[str, str], Breaker]:
         """By action and target."""
         keys = sorted(_text(key) for key in self._redis.smembers(self._INDEX))
