@@ -200,6 +200,6 @@ class Host(Section):
 
 class Operator(Section):
     token: Annotated[str, AfterValidator(_token)]
-    """The operator's bearer token, of at least 16 characters."""
+    """The operator's bearer token, of at least 16 characters. An unset variable matches nothing."""
     read_only: bool = False
     """The operator may look, but not change anything."""

@@ -121,7 +121,7 @@ class Target(Section):
     """`instance` or `context.KEY`. Each value becomes a target `NAME/VALUE`, with its own lease,
     budget and circuit breakers."""
     host: Label | None = None
-    """The host on which the target is probed and healed."""
+    """The machine whose `lazarus host` or `lazarus worker --host` probes and heals the target."""
     group: str | None = None
     """The group whose `maxAtOnce` limits how many targets are healed at the same time."""
     team: str | None = None
