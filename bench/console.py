@@ -7,6 +7,7 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 
 from bench.crowd import crowd
 from bench.kit import archive
@@ -119,19 +120,25 @@ def measure(stack, db):
     return max(map(max, [*rows, steps]))
 
 
-def main(total=1_000_000):
-    with tempfile.TemporaryDirectory() as folder, crowd(folder) as stack:
+@contextmanager
+def filled(folder, total):
+    """The crowd's stack, running on that many incidents."""
+    with crowd(folder) as stack:
         with stack.mongo() as client:
             found = originals(stack, client.get_default_database())
         stack.stop()
-        started = time.monotonic()
         archive.fill(stack.data_dir, found, total)
-        took, db = time.monotonic() - started, stack.start().mongo().get_default_database()
+        yield stack.start()
+
+
+def main(total=1_000_000):
+    with tempfile.TemporaryDirectory() as folder, filled(folder, total) as stack:
+        db = stack.mongo().get_default_database()
         wait_for(lambda: stack.http.get("/health").is_success, 60)
         stored = db.command("collStats", "incidents")
         print(
             f"{stored['count']:,} incidents of {stored['avgObjSize']:,} bytes and "
-            f"{db.healing_history.estimated_document_count():,} attempts, stored in {took:.0f} s"
+            f"{db.healing_history.estimated_document_count():,} attempts"
         )
         return 0 if measure(stack, db) <= LIMIT_MS else 1
 

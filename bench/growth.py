@@ -29,9 +29,8 @@ _console: Any = console
 
 
 def _store_a_million(folder: Path) -> None:
-    with up(folder, _console.configuration()) as lazarus:
-        templates = _console.real_documents(lazarus.stack, lazarus.db)
-    _console.fill(lazarus.stack, templates, 1_000_000)
+    with _console.filled(folder, 1_000_000):
+        pass
 
 
 def _at_size(folder: Path, targets: int, more_signatures: int) -> dict[str, str]:

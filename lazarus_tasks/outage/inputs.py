@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.silence import Silence
@@ -45,8 +45,9 @@ class Inputs:
     def silences(self) -> list[Silence]:
         return silences.planned(self.settings, self.one_off_silences(), self.now)
 
-    def silences_on(self, name: str) -> list[Silence]:
-        return silences.covering(name, self.silences, self.settings, self.now)
+    @cached_property
+    def silences_on(self) -> Callable[[str], list[Silence]]:
+        return cache(lambda name: silences.covering(name, self.silences, self.settings, self.now))
 
     def states_of(self, name: str) -> list[TargetState]:
         """The target's own, for an instance its declaration's, and one with its silences."""

@@ -81,8 +81,9 @@ _ENDED = {
     "by_operator": Standing("Resolved", "plain", Turn.NOBODY),
 }
 _OBSTACLES = {
-    Obstacle.ORPHAN: ("Blocked", "bad", Turn.UNBLOCK),
-    Obstacle.BREAKER: ("Blocked", "bad", Turn.UNBLOCK),
+    **dict.fromkeys(
+        (Obstacle.ORPHAN, Obstacle.BREAKER, Obstacle.HOST), ("Blocked", "bad", Turn.UNBLOCK)
+    ),
     Obstacle.DELAY: ("Delayed", "warn", Turn.HELD),
     Obstacle.DEPENDENCY: ("Waiting", "plain", Turn.NOBODY),
     **dict.fromkeys(

@@ -2,6 +2,8 @@
 
 import pytest
 
+from lazarus_tasks.model.enums import ActionStatus
+from lazarus_tasks.model.outage import Obstacle
 from lazarus_tasks.outage import grounds, standing
 from tests.unit.outage.cases import DOWN, REFUSED, RELEASED, SHOP, deploy, wordings
 from tests.unit.outage.site import service
@@ -52,6 +54,17 @@ def test_a_hold_shows_before_the_remedy_has_met_it_and_not_after_it_has_ended(ma
     site.wait(40)
     site.engine.target_state("web").holds.clear()
     assert leads(site)[0].live_remedy.obstacle == "hold" and stands(site)[0] == "Healing"
+
+
+# These three are read from the target's state, which the test above shows.
+@pytest.mark.parametrize("obstacle", sorted(set(Obstacle) - {"pause", "halt", "hold"}))
+def test_a_remedy_that_waits_is_never_shown_as_healing(make, obstacle):
+    site = make(level="AUTO")
+    site.down.add("web")
+    site.report(DOWN)
+    brief = standing.Brief.of(leads(site)[0])
+    brief.live_steps[0].status, brief.live_steps[0].obstacle = ActionStatus.PENDING, obstacle
+    assert standing.of(brief, site.engine.inputs()).label in ("Blocked", "Delayed", "Waiting")
 
 
 def test_a_dependency_that_is_down_is_the_culprit(make):
