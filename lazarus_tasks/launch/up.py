@@ -164,7 +164,8 @@ def _is_ready(state: State) -> bool:
 
 
 def _wait(node: Node, supervisor: Supervisor, ready: Callable[[], bool], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
+    asked = time.monotonic()
+    deadline = asked + seconds
     while not ready():
         if supervisor.stopping:
             raise Stopped
@@ -174,4 +175,6 @@ def _wait(node: Node, supervisor: Supervisor, ready: Callable[[], bool], seconds
             raise LazarusError(f"{child.name} stopped while starting. {where}")
         if time.monotonic() > deadline:
             raise LazarusError(f"Lazarus was not ready within {seconds:g}s. See the log above.")
-        time.sleep(0.05)
+        # On a slow machine, asking without pause would take the processor from what is starting.
+        time.sleep(max(0.05, time.monotonic() - asked))
+        asked = time.monotonic()
