@@ -28,9 +28,10 @@ x-lazarus: &lazarus
     mongo: {condition: service_healthy}
   healthcheck:
     test: [CMD, lazarus, alive]
-    interval: 30s
-    timeout: 15s
-    start_period: 30s
+    # Each check costs most of a second of CPU time, in each of eleven containers.
+    interval: 2m
+    timeout: 30s
+    start_period: 1m
 
 services:
   redis:

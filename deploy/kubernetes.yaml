@@ -77,7 +77,7 @@ items:
                 resources: {requests: {cpu: 20m, memory: 200Mi}}
                 securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
                 # Not for liveness: it also fails while Redis is away, which no restart mends.
-                readinessProbe: {exec: {command: [lazarus, alive]}, periodSeconds: 30, timeoutSeconds: 15}
+                readinessProbe: {exec: {command: [lazarus, alive]}, periodSeconds: 120, timeoutSeconds: 30}
               args: [worker, intake]
 
   # Only the roles that probe or restart workloads get the account.
