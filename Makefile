@@ -10,10 +10,10 @@ demo: .venv/.installed
 test: .venv/.installed
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 5
 
-# Real systemd, Docker and Kubernetes. The guest is emulated, so this is too slow for every change.
+# The real service managers. One worker has the emulated guest, and the other has the rest.
 platforms: .venv/.installed
 	for installer in .ci/platforms/*.sh; do bash $$installer || exit; done
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --timeout 1800 tests/platforms
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --timeout 1800 --tb=short tests/platforms tests/system/healers/test_supervisor.py
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

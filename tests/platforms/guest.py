@@ -7,6 +7,7 @@ Lazarus runs outside, where it is fast. It reaches the guest's Docker socket thr
 import shlex
 import shutil
 import subprocess
+import time
 from contextlib import ExitStack
 
 import httpx
@@ -44,7 +45,7 @@ class Guest:
         self._running.close()
 
     def _boot(self):
-        console = self.folder / "console.log"
+        console, deadline = self.folder / "console.log", time.monotonic() + 3 * PATIENCE
         emulator = self._start(
             *("qemu-system-x86_64", "-accel", "tcg", "-m", "1536"),
             *("-nodefaults", "-display", "none", "-serial", f"file:{console}", "-no-reboot"),
@@ -56,13 +57,15 @@ class Guest:
         )
 
         def logs_in(user):
-            assert emulator.poll() is None, console.read_text(errors="replace")
-            master = self._start(*self._ssh(user, "-M", "-N", "-o", "ConnectTimeout=30"))
+            in_time = time.monotonic() < deadline
+            assert emulator.poll() is None and in_time, console.read_text(errors="replace")[-3000:]
+            master = self._start(*self._ssh(user, "-M", "-N", "-o", "ConnectTimeout=60"))
             wait_for(lambda: master.poll() is not None or (self.folder / user).exists(), PATIENCE)
             return master.poll() is None
 
-        wait_for(lambda: logs_in("root"), 2 * PATIENCE, "the guest's sshd")
+        wait_for(lambda: logs_in("root"), 4 * PATIENCE)
         self.sh("systemctl is-system-running --wait || true", seconds=3 * PATIENCE)
+        deadline += 3 * PATIENCE
         wait_for(lambda: logs_in("lazarus"), PATIENCE)
         self.sh(_BUSYBOX)
         self._forward("-L", f"{self.folder}/docker.sock:/run/docker.sock")
@@ -98,10 +101,6 @@ class Guest:
         self._forward("-L", f"127.0.0.1:{port}:127.0.0.1:{inside or port}")
         return port
 
-    def lend(self, port):
-        """Let the guest reach a port on this machine's loopback."""
-        self._forward("-R", f"127.0.0.1:{port}:127.0.0.1:{port}")
-
     def programs(self, user):
         """A folder for PATH, whose `systemctl` and `journalctl` run in the guest as the user."""
         folder = self.folder / f"bin-{user}"
@@ -127,6 +126,9 @@ class Guest:
         ]
 
     def _start(self, *command):
-        child = self._running.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL))
+        """Linux shares the processor among sessions, and each part of Lazarus has one too."""
+        command = ("setpriv", "--pdeathsig", "KILL", *command)
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+        self._running.enter_context(child)
         self._running.callback(child.kill)
         return child

@@ -26,11 +26,13 @@ def init(folder, **variables):
     return (folder / "lazarus.yaml").read_text()
 
 
-def has_healed(stack, target):
-    """Wait for an incident that ended with a verified remedy, and return it."""
-    return stack.incident(
-        lambda it: it.get("resolution") == "verified", 2 * PATIENCE, target=target
-    )
+def has_healed(stack, target, saying=""):
+    """Wait for that incident to end verified. A slow manager can add others to its outage."""
+
+    def fits(incident):
+        return incident.get("resolution") == "verified" and saying in incident["message"]
+
+    stack.incident(fits, 2 * PATIENCE, target=target)
 
 
 class Managed(Patient):

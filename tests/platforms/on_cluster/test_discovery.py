@@ -24,9 +24,9 @@ def test_a_workload_that_a_rule_selects_is_healed_and_its_bad_release_is_undone(
         targets = wait_for(lambda: stack.get("/api/targets")["items"], PATIENCE)
         assert [target["name"] for target in targets] == ["fat", "shipped", "web"]
         spoil(cluster, "web", "oom")
-        assert "killed for running out of memory" in has_healed(stack, "web")["message"]
+        has_healed(stack, "web", "killed for running out of memory")
         spoil(cluster, "fat", "greedy")
-        assert "it uses 450 MB of memory" in has_healed(stack, "fat")["message"]
+        has_healed(stack, "fat", "it uses 450 MB of memory")
 
         with stack.mongo() as mongo:
             known = mongo.get_default_database().targets

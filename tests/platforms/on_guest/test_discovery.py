@@ -1,5 +1,6 @@
 """From `init --discover` to a verified heal, on real Docker and systemd."""
 
+import pytest
 import yaml
 
 from tests.platforms.guest import PATIENCE
@@ -7,6 +8,13 @@ from tests.platforms.on_guest.test_docker import HTTPD, SLEEP, serves, signal
 from tests.platforms.support import has_healed, init
 from tests.stack import Stack
 from tests.support import wait_for
+
+
+@pytest.fixture(autouse=True)
+def tidy(guest):
+    yield
+    guest.sh("systemctl stop mailer")
+    guest.remove_containers()
 
 
 def test_a_container_and_a_unit_are_healed_after_changing_only_the_mode(guest, tmp_path):
@@ -31,8 +39,6 @@ def test_a_container_and_a_unit_are_healed_after_changing_only_the_mode(guest, t
     with Stack(tmp_path, text.replace("mode: observe", "mode: act")) as stack:
         wait_for(lambda: len(stack.get("/api/targets")["items"]) == 4, PATIENCE)
         signal(guest, "labelled", "KILL")
-        assert "was killed by SIGKILL" in has_healed(stack, "labelled")["message"]
+        has_healed(stack, "labelled", "was killed by SIGKILL")
         guest.sh("kill -KILL $(systemctl show -P MainPID mailer)")
-        assert "was killed by SIGKILL" in has_healed(stack, "mailer")["message"]
-    guest.sh("systemctl stop mailer")
-    guest.remove_containers()
+        has_healed(stack, "mailer", "was killed by SIGKILL")
