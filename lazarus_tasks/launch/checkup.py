@@ -93,7 +93,7 @@ def _stores(settings: Settings) -> Iterator[Line]:
         elif (
             problem := (store.redis_unfit() or store.redis_problem())
             if url is redis
-            else store.mongo_problem()
+            else (store.mongo_problem() or store.mongo_unfit())
         ):
             yield "failed", problem
         else:

@@ -135,6 +135,8 @@ def _check_stores(node: Node, state: State, own_redis: bool, own_mongo: bool) ->
         patience = _OWN_STORES_START_WITHIN if own else _OTHERS_ANSWER_WITHIN
         if not servers.wait_until(lambda problem=problem: not problem(), patience):  # type: ignore[misc]
             raise LazarusError(f"{problem()}\nCheck `storage`, or leave it out to run your own.")
+    if not own_mongo and (unfit := store.mongo_unfit()):
+        raise LazarusError(unfit)
     if not own_redis and (neighbour := store.neighbours.problem()):
         raise LazarusError(neighbour)
     store.prepare()

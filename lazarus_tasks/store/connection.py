@@ -45,6 +45,7 @@ from lazarus_tasks.store.wakeups import QueuedWakeups
 STORE_ERRORS = (redis.RedisError, PyMongoError)
 INDEXES_WITHIN = 600
 _UNAUTHORIZED = 13
+_OLDEST_MONGO = 6
 _SOCKETS: dict[str, Any] = {
     "socket_timeout": 5,
     "socket_connect_timeout": 2,
@@ -175,6 +176,16 @@ class Store:
         except redis.RedisError:
             return None
         return why and f"Redis at {without_login(self.redis_url)} {why}"
+
+    def mongo_unfit(self) -> str | None:
+        """None also while it is away. PyMongo refuses still older ones by itself."""
+        try:
+            version = self._mongo.server_info()["version"]
+        except PyMongoError:
+            return None
+        why = f"is version {version}. Lazarus needs MongoDB {_OLDEST_MONGO} or later."
+        is_old = int(version.split(".")[0]) < _OLDEST_MONGO
+        return f"MongoDB at {without_login(self._mongo_url)} {why}" if is_old else None
 
     def redis_risks(self) -> list[str]:
         """Settings of an outside Redis under which acknowledged reports could be lost."""

@@ -66,6 +66,13 @@ def test_an_old_redis_is_refused(server):
         assert "is version 6.2.14" in redis_unfit(client)
 
 
+@pytest.mark.parametrize(("version", "fits"), [("5.0.26", False), ("6.0.1", True), ("10.0", True)])
+def test_an_old_mongodb_is_refused(server, monkeypatch, version, fits):
+    monkeypatch.setattr("pymongo.MongoClient.server_info", lambda _: {"version": version})
+    problem = Store(server.url, MONGO, load(None)).mongo_unfit()
+    assert problem is None if fits else f"is version {version}" in problem
+
+
 def test_a_cluster_is_refused(tmp_path):
     options = ("--cluster-enabled", "yes", "--cluster-port", str(free_port()))
     with redis_server(tmp_path, *options) as node:
