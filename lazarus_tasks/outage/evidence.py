@@ -95,7 +95,7 @@ def is_blip(settings: Settings, target: Target | None, symptom: Symptom) -> bool
     probed = target is not None and symptom.type is target.outage_type()
     if probed or symptom.hint.startswith(OWN) or symptom.resolved_by_sender:
         return False
-    return symptom.type in streaks.ALWAYS_DIAGNOSED or bool(streaks.lasts(settings, symptom.type))
+    return bool(streaks.lasts(settings, symptom.type))
 
 
 def remains(settings: Settings, target: Target | None, symptom: Symptom) -> bool:

@@ -16,11 +16,10 @@ _LASTS = {ErrorType.UNKNOWN: timedelta(minutes=1)} | dict.fromkeys(
     (
         *(ErrorType.POOL_EXHAUSTED, ErrorType.RESOURCE_EXHAUSTED, ErrorType.CONNECTIONS_FULL),
         *(ErrorType.SERVICE_HUNG, ErrorType.NETWORK_PARTITION, ErrorType.MONGO_UNREACHABLE),
+        ErrorType.BAD_STATE,
     ),
     timedelta(seconds=10),
 )
-# Lazarus concludes these from errors that lasted, so they too are over when those stop.
-ALWAYS_DIAGNOSED = frozenset({ErrorType.BAD_STATE})
 _LONGEST_GAP = 10.0
 _USUAL_MINUTES, _ABOVE_USUAL = 10, 3
 
