@@ -99,7 +99,9 @@ def story(
     parts = store.outages.parts_of(lead.outage_id)
     others = [each for each in ([first.id] if first else []) + parts if each != lead.id]
     symptoms = _marked(services, store.outages.rows(others[:_SYMPTOMS]), inputs)
-    cause = first if first and lead.waits_for else lead
+    # It waits for a dependency, or has recovered with one.
+    follows = lead.waits_for or (first and first.target != lead.target and not lead.wave)
+    cause = first if first and follows else lead
     names = [row["target"] or row["component"] for row in symptoms]
     names += [lead.target] if cause is not lead and lead.target else []
     verdict, how = grounds.verdict(cause, names, inputs), standing.of(Brief.of(lead), inputs)

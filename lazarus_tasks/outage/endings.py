@@ -125,6 +125,10 @@ def reopen(incident: Incident) -> None:
     incident.flaps += incident.status is IncidentStatus.RESOLVED
     states.move(incident, Reason.REOPENED)
     incident.recheck_at = incident.acknowledged_by = incident.retry_at = None
+    # It may have ended with a dependency's outage, which says nothing about its next trouble.
+    is_shared = incident.waits_for or (incident.wave and incident.wave.wide)
+    if incident.claim and incident.claim == incident.target and not is_shared:
+        incident.outage_id = incident.id
 
 
 def _record(incident: Incident, kind: ActionType, level: Safety, why: str, now: datetime) -> Action:
