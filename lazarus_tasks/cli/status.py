@@ -17,6 +17,13 @@ from lazarus_tasks.model.text import short
 
 Filter = Annotated[str | None, typer.Option(help="List only those with this value.")]
 _FEW_TARGETS, _FEW_ACTIONS = 30, 10
+# The statuses' own names mislead: nobody need have acknowledged an ACK, and HEALING may be on hold.
+_OPEN_AS = {
+    "NEW": "only listed",
+    "ACK": "waiting or observed",
+    "HEALING": "with an approved remedy",
+    "ESCALATED": "escalated",
+}
 
 
 @app.command()
@@ -165,7 +172,7 @@ def _print_health(shown: Any) -> None:
         say("  The mode is observe: it decides and records, but does not act.", "yellow")
     if "openIncidents" in shown:
         counts = [
-            f"{'at least ' if n == shown.get('countsUpTo') else ''}{n:,} {name}"
+            f"{'at least ' if n == shown.get('countsUpTo') else ''}{n:,} {_OPEN_AS[name]}"
             for name, n in shown["openIncidents"].items()
             if n
         ]

@@ -154,7 +154,9 @@ def _next(outage: Any) -> list[str]:
 def _print_name(story: Any) -> None:
     targets = f" (target: {', '.join(story['targets'])})" if story["targets"] else ""
     say(f"{story['name']}{targets}", "bold")
-    for reason in story["reasons"] or ["Nothing stands in the way of healing it now."]:
+    for reason in story["reasons"] or [
+        "No pause, hold, halt, breaker or budget applies to it now."
+    ]:
         say(f"  {short(reason, 1000)}")
     _section(
         "Its latest incidents; `lazarus why INCIDENT` tells more",

@@ -119,7 +119,7 @@ def _hosts(settings: Settings, home: Home) -> Iterator[Line]:
     for name, host in settings.hosts.items():
         place, member = settings.place("hosts", name), heard.get(host_member(name))
         if not host.token:
-            yield "failed", f"{place}: the token of {name} is not set, so it cannot connect here"
+            yield "failed", f"{place}: the token of {name} is not set here; the server needs it"
         elif host.token in shared:
             yield "failed", f"{place}: {name} has the operator's or ingest token; give it its own"
         if name not in used:

@@ -8,6 +8,7 @@ from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.enums import PAGES, IncidentStatus, NoticeKind
 from lazarus_tasks.model.incident import Entry, Incident
 from lazarus_tasks.model.notice import Notice
+from lazarus_tasks.model.outage import Reason
 from lazarus_tasks.model.remedy import Action
 from lazarus_tasks.model.text import short
 
@@ -126,6 +127,14 @@ def _headline(incident: Incident, entry: Entry, action: Action | None) -> str:
     return f"Reminder. {headline}" if entry.reminder else headline
 
 
+def _what_is_left(incident: Incident) -> str:
+    if at := incident.retry_at:
+        return f"Unless you acknowledge it, Lazarus tries again at {at:%H:%M:%S} UTC."
+    if incident.target and incident.reason is Reason.NO_REMEDY:
+        return "Lazarus does no more, unless further errors show a fault that it has a remedy for."
+    return "Lazarus does no more."
+
+
 def _wish(incident: Incident, entry: Entry, action: Action | None) -> tuple[str, list[str]]:
     if action and entry.notice is NoticeKind.APPROVAL_REQUIRED:
         return "decide. Nothing runs until you do.", [f"approve {action.id}", f"reject {action.id}"]
@@ -140,7 +149,7 @@ def _wish(incident: Incident, entry: Entry, action: Action | None) -> tuple[str,
         if incident.status is not IncidentStatus.ESCALATED:
             return "have a look. Lazarus goes on with its ladder.", [f"ack {incident.id}"]
         acts = ("ack", "retry", "resolve") if incident.remedy else ("ack", "resolve")
-        return "take over. Lazarus does no more.", [f"{act} {incident.id}" for act in acts]
+        return f"take over. {_what_is_left(incident)}", [f"{act} {incident.id}" for act in acts]
     if entry.kind == "filed":
         return "see that it is fixed. Lazarus has changed no decision.", []
     if entry.notice is NoticeKind.DEMOTED:

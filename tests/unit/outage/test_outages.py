@@ -274,6 +274,44 @@ def test_an_unknown_error_pages_once_if_it_lasts(make, seconds, every, pages):
     assert [(a.type, a.safety) for a in site.waiting()] == [("RESTART_SERVICE", "MANUAL")] * pages
 
 
+@pytest.mark.parametrize("lasts", [None, "0s", "20s"])
+@pytest.mark.parametrize(
+    "kind", ["bad_state", "pool_exhausted", "resource_exhausted", "service_hung"]
+)
+def test_an_error_that_a_restart_ends_gets_one_if_it_lasts(make, kind, lasts):
+    site = make(defaults=2, errorTypes={kind: {"lasts": lasts}} if lasts else {})
+    site.keep_reporting(90, {"type": kind}, until_remedy=True)
+    assert (len(site.applied), site.pages()) == (1, [])
+
+
+def test_one_that_failed_with_its_dependency_is_its_own_outage_when_it_fails_alone(make):
+    site = make(SHOP, level="MANUAL")
+    site.down.update(("db", "web"))
+    site.report(DOWN)
+    assert len(site.outages()) == 1
+    site.down.clear()
+    site.signal("db", PROBE_HINT, probed=True)
+    site.wait(8)
+    [web] = site.incidents("web")
+    assert not web.is_open and web.outage_id != web.id
+    site.down.add("web")
+    site.report(DOWN)
+    site.wait(3)
+    [web] = site.incidents("web")
+    assert web.is_open and web.outage_id == web.id
+
+
+@pytest.mark.parametrize(("defaults", "retries"), [(1, False), (2, True)])
+def test_a_page_says_whether_lazarus_will_try_again(make, defaults, retries):
+    site = make(level="AUTO", defaults=defaults)
+    site.down.add("web")
+    site.incurable.add("web")
+    site.report(DOWN)
+    site.wait(200)
+    [page] = site.pages()
+    assert ("tries again at" in page.body, "does no more" in page.body) == (retries, not retries)
+
+
 def test_a_burst_on_top_of_steady_errors_is_a_blip(make):
     site = make(defaults=2)
     for number in range(100):
