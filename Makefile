@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test platforms lint bench drill site-drill fault-drill pins
+.PHONY: demo test platforms packaging lint bench drill site-drill fault-drill pins
 
 demo: .venv/.installed
 	$(BIN)/lazarus demo
@@ -14,6 +14,11 @@ test: .venv/.installed
 platforms: .venv/.installed
 	for installer in .ci/platforms/*.sh; do bash $$installer || exit; done
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --timeout 1800 --tb=short tests/platforms tests/system/healers/test_supervisor.py
+
+# The systemd unit, the Dockerfile and the Compose file. Here Lazarus itself runs in the emulator.
+packaging: .venv/.installed
+	bash .ci/packaging.sh
+	$(BIN)/pytest --timeout 7200 tests/packaging
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
