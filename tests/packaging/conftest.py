@@ -19,7 +19,7 @@ def guest():
     if not (SUPPLIES / ".complete").exists():
         pytest.skip("the guest's supplies are not built; .ci/packaging.sh builds them")
     # MongoDB needs a processor with AVX.
-    machine = ("-cpu", "Nehalem,+xsave,+avx", "-smp", "2", "-m", "6144")
+    machine = ("-cpu", "max", "-smp", "2", "-m", "6144")
     disk = ("-drive", f"file={SUPPLIES}/disk.img,format=raw,if=virtio")
     with tempfile.TemporaryDirectory() as folder, Guest(Path(folder), *machine, *disk) as guest:
         files = subprocess.check_output(["git", "ls-files", "-z", ":!tests", ":!docs"], cwd=ROOT)
