@@ -1,9 +1,6 @@
 """Do once, before forking, what every process would otherwise do for itself."""
 
-from contextlib import suppress
 from importlib import import_module
-
-from billiard.util import get_pdeathsig  # type: ignore[attr-defined]
 
 from lazarus_tasks.healers import probes
 from lazarus_tasks.model.base import Record
@@ -33,8 +30,5 @@ def warm_up() -> None:
         import_module(module)
     for record in Record.__subclasses__():
         record.model_rebuild()
-    with suppress(OSError):
-        # Each heal process would load a C parser for this system call.
-        get_pdeathsig()
     probes.http_client()
     template(redact("compiles their patterns"))

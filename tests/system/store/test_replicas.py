@@ -3,11 +3,12 @@
 import asyncio
 import json
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 
 import psutil
 import pytest
+import redis
 from kombu.exceptions import OperationalError
 
 from drills.faults.faults import frozen
@@ -59,10 +60,16 @@ def test_open_connections_leave_an_old_primary_that_still_answers(start):
     client, from_loop = sentinel.clients(Primary.at(url, "mymaster", None), url)
     old.client.set("who", "old")
     new.client.set("who", "new")
+
+    def has_moved():
+        # The news can come between taking a connection and sending on it, which fails that command.
+        with suppress(redis.ConnectionError):
+            return client.get("who") == b"new"
+
     with asyncio.Runner() as loop:
         with ahead.frozen():
             assert client.get("who") == loop.run(from_loop.get("who")) == b"old"
-        wait_for(lambda: client.get("who") == b"new")
+        wait_for(has_moved)
         assert loop.run(from_loop.get("who")) == b"new"
         with ahead.frozen():
             asked = behind.client.info()["total_commands_processed"]
