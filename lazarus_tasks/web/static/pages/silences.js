@@ -80,7 +80,7 @@ function silence({ id, active, since, until, by, reason, match, targets, cron, t
       ["Starts", !active && fullTime(since)],
       ["Ends", active ? countdown(until) : fullTime(until)],
       ["Recurs", cron && [h("code", cron), ` (${timezone})`]],
-      [cron ? "Set in" : "Set by", by],
+      [cron ? "Set in" : "Set by", by.split(/(?<=[/.])/).map((part) => [part, h("wbr")])],
       ["Reason", reason]),
     !cron && h("div.buttons", act(active ? "End silence" : "Cancel silence", () => call("DELETE", `silences/${id}`), "The silence has ended.")));
 }
