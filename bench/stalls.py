@@ -4,9 +4,10 @@ import gzip
 import json
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bench.kit.events import word
 from bench.kit.lazarus import up
@@ -33,23 +34,33 @@ BODIES = {
 }
 
 
+def slowest(answer: Future[Any], url: str, body: object) -> float:
+    """In milliseconds, of the requests that are made until the answer has come."""
+    waits = [0.0]
+    while not answer.done():
+        started = time.perf_counter()
+        call(url, body)
+        waits.append(time.perf_counter() - started)
+        time.sleep(0.005)
+    return max(waits) * 1000
+
+
 def main() -> None:
     with (
         tempfile.TemporaryDirectory(prefix="lazarus-bench-") as folder,
         up(Path(folder), {}) as lazarus,
-        ThreadPoolExecutor(1) as sender,
+        ThreadPoolExecutor(2) as threads,
     ):
         post = partial(lazarus.stack.http.post, headers={"Content-Encoding": "gzip"}, timeout=600)
+        url = f"{lazarus.stack.url}/ingest"
         for name, (path, text) in BODIES.items():
-            answer, waits = sender.submit(post, path, content=gzip.compress(text.encode())), [0.0]
-            while not answer.done():
-                started = time.perf_counter()
-                call(f"{lazarus.stack.url}/ingest", {"message": "a bystander"})
-                waits.append(time.perf_counter() - started)
-                time.sleep(0.005)
+            answer = threads.submit(post, path, content=gzip.compress(text.encode()))
+            # The console's page needs only the server, where a report also waits for Redis.
+            loop = threads.submit(slowest, answer, f"{lazarus.stack.url}/", None)
+            report = slowest(answer, url, {"message": "a bystander"})
             print(
-                f"{name}: answered {answer.result().status_code}; the slowest of {len(waits) - 1} "
-                f"reports beside it took {max(waits) * 1000:.0f} ms (target: 100 ms)"
+                f"{name}: answered {answer.result().status_code}; the event loop was held up for "
+                f"{loop.result():.0f} ms (target: 100 ms), and a report for {report:.0f} ms"
             )
             lazarus.drained()
 

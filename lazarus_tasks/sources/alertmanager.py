@@ -6,12 +6,18 @@ from typing import Any
 
 from lazarus_tasks.model.enums import Severity, SignalType
 from lazarus_tasks.sources.compression import check_count
-from lazarus_tasks.sources.events import BadEvent
+from lazarus_tasks.sources.events import BadEvent, parse_json
 from lazarus_tasks.sources.labels import Reports, error_type, first, mapping, moment, severity, text
 
 _COMMON_SEVERITIES = {"page": Severity.CRITICAL, "none": Severity.INFO}
 # What Grafana sends when a query fails, or finds nothing.
 _BLIND = ("DatasourceError", "DatasourceNoData")
+
+
+def read_webhook(body: bytes, most: int) -> Reports:
+    # Far too many are refused unparsed. The margin is for a label that is itself called `labels`.
+    check_count(body.count(b'"labels"') // 3, most)
+    return read_alerts(parse_json(body), most)
 
 
 def read_alerts(body: Any, most: int = 10_000) -> Reports:

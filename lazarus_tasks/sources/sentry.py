@@ -13,7 +13,7 @@ from lazarus_tasks.sources.labels import Reports, error_type, first, mapping, mo
 _FRAMES_WITH_LOCALS = 5
 _PYTHON_CAUSE = "\n\nThe above exception was the direct cause of the following exception:\n\n"
 _PYTHON_CONTEXT = "\n\nDuring handling of the above exception, another exception occurred:\n\n"
-_NOT_BLANK = re.compile(rb"\S")
+_NOT_BLANK, _STEP = re.compile(rb"\S"), 64 * 1024
 _VARIABLE = re.compile(r"\{\{ ?(\S+?) ?\}\}")
 # As in printf, Python's `%(name)s`, .NET's `{0}` and SLF4J's `{}`.
 _PLACEHOLDER = re.compile(r"%%|%(?:\((\w{1,64})\))?[-+#\d.]{0,8}[sdifrxo]|\{(\w{0,64})\}")
@@ -90,7 +90,11 @@ def _object(data: bytes, what: str) -> dict[str, Any]:
 
 
 def _parts(body: bytes, position: int) -> Iterator[tuple[str, bytes]]:
-    while start := _NOT_BLANK.search(body, position):
+    while position < len(body):
+        # In steps, since no other thread runs during a search.
+        if not (start := _NOT_BLANK.search(body, position, position + _STEP)):
+            position += _STEP
+            continue
         line, position = _line(body, start.start())
         header = _object(line, "item header")
         length = header.get("length")

@@ -1,6 +1,7 @@
 """Work on large bodies is done in one thread, so that the event loop goes on answering."""
 
 import asyncio
+import gc
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -13,7 +14,17 @@ _thread = ThreadPoolExecutor(1, "heavy")
 
 
 async def aside(work: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_thread, work)
+    return await asyncio.get_running_loop().run_in_executor(_thread, _uncollected, work)
+
+
+def _uncollected(work: Callable[[], T]) -> T:
+    """A large body makes so many objects that full collections would stop the loop for long."""
+    gc.disable()
+    try:
+        return work()
+    finally:
+        gc.collect(0)
+        gc.enable()
 
 
 async def convert(body: bytes, read: Callable[[bytes], T]) -> T:

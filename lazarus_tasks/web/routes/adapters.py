@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from lazarus_tasks.model.base import LazarusError, utcnow
 from lazarus_tasks.sources import alertmanager as alerts
 from lazarus_tasks.sources import sentry
-from lazarus_tasks.sources.events import parse_json, storable
+from lazarus_tasks.sources.events import storable
 from lazarus_tasks.sources.labels import Reports
 from lazarus_tasks.web import heavy, shapes
 from lazarus_tasks.web.answers import Json, read_body, refusal
@@ -48,7 +48,7 @@ async def alertmanager(request: Request, context: Ctx) -> Json:
     """Take Alertmanager's webhook. A firing alert is an event; a resolved one ends its incident."""
     services, body = context.services, await _body(request, context)
     most = services.settings.ingestion.max_list_length
-    reports = await heavy.convert(body, lambda whole: alerts.read_alerts(parse_json(whole), most))
+    reports = await heavy.convert(body, lambda whole: alerts.read_webhook(whole, most))
 
     def tell_episodes_apart() -> None:
         firing = [event["id"] for event in reports.events if event["id"]]

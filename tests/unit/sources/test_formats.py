@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from lazarus_tasks.recognition.fingerprint import fingerprint
 from lazarus_tasks.sources import sentry as sentry_source
-from lazarus_tasks.sources.alertmanager import read_alerts
+from lazarus_tasks.sources.alertmanager import read_alerts, read_webhook
 from lazarus_tasks.sources.compression import TooLarge
 from lazarus_tasks.sources.events import BadEvent, read_event, read_signal
 from lazarus_tasks.sources.lists import read_list
@@ -252,3 +252,10 @@ def test_json_lines_are_a_list_and_a_broken_document_is_not():
 def test_too_many_are_refused_before_they_are_converted(read):
     with pytest.raises(TooLarge):
         read()
+
+
+def test_far_too_many_alerts_are_refused_before_they_are_parsed():
+    with pytest.raises(TooLarge):
+        read_webhook(b'{"alerts": [' + b'{"labels": {}},' * 40, 10)
+    named_so = {"labels": {"labels": "x"}, "annotations": {"labels": "y"}}
+    assert len(read_webhook(json.dumps({"alerts": [named_so] * 10}).encode(), 10).events) == 10
