@@ -10,7 +10,7 @@ from lazarus_tasks.store.draining import write_anyway
 
 Facts = dict[str, Any]
 
-_CHANGES = "lazarus:probe-changes:"
+CHANGES = "lazarus:probe-changes:"
 _LIMITS = "lazarus:limits"
 _PEAKS = "lazarus:limit-peaks:"
 _MOST_CHANGES, _EVIDENCE, _KEEP = 200, 300, 2 * 86_400
@@ -33,7 +33,7 @@ def follow_probe(name: str, facts: Facts, before: bytes | None) -> tuple[Facts, 
     if "since" in last and last["fault"] == now["fault"] and gap <= longest:
         return now | {"since": last["since"]}, []
     change = {"at": now["at"], "fault": now["fault"], "evidence": now["evidence"][:_EVIDENCE]}
-    key, entry = _CHANGES + name, change | {"before": last.get("at"), "was": last.get("fault")}
+    key, entry = CHANGES + name, change | {"before": last.get("at"), "was": last.get("fault")}
     entry["wasSince"] = last.get("since")
     record = ["RPUSH", key, orjson.dumps(entry)]
     trim = ["LTRIM", key, -_MOST_CHANGES, -1]
@@ -46,7 +46,7 @@ class Checks:
 
     def probe_changes(self, name: str) -> list[Facts]:
         """Oldest first. Until `before`, the probe had said `was`, ever since `wasSince`."""
-        found: Any = self._redis.lrange(_CHANGES + name, 0, -1)
+        found: Any = self._redis.lrange(CHANGES + name, 0, -1)
         return [orjson.loads(entry) for entry in found]
 
     def note_limits(self, name: str, facts: Facts) -> None:

@@ -4,10 +4,13 @@ from typing import Any
 
 from redis import Redis
 
+from lazarus_tasks.store.checks import CHANGES
 from lazarus_tasks.store.neighbours import INTAKE, is_report, lists_of
 from lazarus_tasks.store.parcels import PARCEL, QUEUE
 
 _READ = {name.encode() for name in lists_of([*INTAKE, QUEUE])}
+# There is a list of probe changes for each target, and each would cost a request.
+_OURS = (PARCEL.encode(), CHANGES.encode())
 _KEYS_A_LOOK, _NAMED = 5000, 5
 
 
@@ -20,7 +23,7 @@ class Strays:
         """Each call searches a further part of the database."""
         found: Any = self._redis.scan(self._cursor, count=_KEYS_A_LOOK, _type="list")
         self._cursor = found[0]
-        new = {name for name in found[1] if not name.startswith(PARCEL.encode())} - _READ
+        new = {name for name in found[1] if not name.startswith(_OURS)} - _READ
         self._known = {name for name in self._known | new if self._holds_a_report(name)}
         if not self._known:
             return None

@@ -4,10 +4,13 @@ import pytest
 from kombu import Connection
 from redis import Redis
 
+from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.settings.addresses import configured_redis
 from lazarus_tasks.settings.load import load
 from lazarus_tasks.store.connection import Store
 from lazarus_tasks.store.fitness import redis_unfit
+from lazarus_tasks.store.presence import Presence
+from lazarus_tasks.store.strays import Strays
 from tests.servers import redis_server
 from tests.stack import clean_environment
 from tests.support import free_port, lazarus
@@ -92,3 +95,12 @@ def test_options_in_an_address_mean_the_same_to_both_clients(server, monkeypatch
     url = configured_redis(load(None))
     ours = Store(url, MONGO, load(None)).redis.connection_pool.make_connection()
     assert ours.cert_reqs == Connection(url).ssl["ssl_cert_reqs"] == 2
+
+
+def test_the_search_for_stray_reports_reads_no_list_of_a_target(tmp_path):
+    with redis_server(tmp_path) as own:
+        Presence(own.client).note_probes({"web": {"at": utcnow(), "fault": "gone", "evidence": ""}})
+        own.client.rpush("unknown", "junk")
+        assert len(list(own.client.scan_iter(_type="list"))) == 2
+        assert Strays(own.client).problem() is None
+        assert own.client.info("commandstats")["cmdstat_lindex"]["calls"] == 1
