@@ -1,4 +1,4 @@
-"""What many hosts cost the server, and how soon they heal: `python -m bench.hosts [HOSTS]`.
+"""What many hosts cost, and how soon they heal: `python -m bench.hosts [HOSTS [AT_ONCE]]`.
 
 Each host is a process of `lazarus host` with five watched targets, and connects through nginx and
 TLS. The first is started as a user would start it. The others are forked from one process, so that
@@ -30,10 +30,11 @@ from tests.network import start_nginx, write_certificates
 from tests.stack import APART, clean_environment
 from tests.support import LAZARUS, free_port, wait_for
 
-TARGETS, WATCH_SECONDS, LONE_FAULTS = 5, 5, 20
+TARGETS, WATCH_SECONDS, LONE_FAULTS = 5, 10, 5
+_STARTING = 3
 
 
-def main(count: int = 200) -> None:
+def main(count: int = 200, at_once: int = 20) -> None:
     names = [f"host-{n}" for n in range(count)]
     with tempfile.TemporaryDirectory() as temporary, ExitStack() as running:
         folder = Path(temporary)
@@ -46,9 +47,9 @@ def main(count: int = 200) -> None:
             "targets": {key: target for each in own.values() for key, target in each.items()},
         }
         lazarus = running.enter_context(up(folder / "server", config))
-        seconds = min(30, 3 * count)
+        seconds = min(20, 3 * count)
         alone = _cpu(lazarus, seconds)
-        first = running.enter_context(_hosts(folder, own, lazarus.stack.state["port"]))
+        first = running.enter_context(_hosts(folder, own, lazarus))
         wait_for(lambda: _connected(lazarus) == count, 60 + 2 * count, "the hosts to connect")
         time.sleep(2 * WATCH_SECONDS)
         connected = _cpu(lazarus, seconds)
@@ -57,12 +58,15 @@ def main(count: int = 200) -> None:
             [(part, f"{alone[part]:.1%}", f"{connected[part]:.1%}") for part in connected],
         )
         lone = [each for name in names[:LONE_FAULTS] for each in _heal(lazarus, folder, [name], 0)]
-        together = _heal(lazarus, folder, names, 1)
+        together = _heal(lazarus, folder, names[:at_once], 1)
         show(
             ["Seconds until verified", "From the fault", "From its report"],
             [
                 (title, *(spread(column) for column in zip(*times, strict=True)))
-                for title, times in (("One at a time", lone), ("One on every host", together))
+                for title, times in (
+                    ("One at a time", lone),
+                    (f"{len(together)} at once", together),
+                )
             ],
         )
         expect(_connected(lazarus) == count, "a host was lost")
@@ -112,14 +116,17 @@ def _services(folder: Path) -> Iterator[int]:
 
 
 @contextmanager
-def _hosts(folder: Path, own: dict[str, Any], server: int) -> Iterator[int]:
+def _hosts(folder: Path, own: dict[str, Any], lazarus: Lazarus) -> Iterator[int]:
     """Yields the pid of the first."""
     ca, listen = write_certificates(folder, "127.0.0.1"), f"127.0.0.1:{free_port()}"
     forks = multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload(["lazarus_tasks.host.run", "httpcore", "__main__"])
+    server = lazarus.stack.state["port"]
     started: list[Any] = [start_nginx(folder, listen, [f"127.0.0.1:{server}"])]
     try:
         for name, targets in own.items():
+            # Started all at once, they would starve each other's probes on the shared cores.
+            wait_for(lambda: len(started) - _connected(lazarus) <= _STARTING, 120, "a host")
             (config := folder / name / "lazarus.yaml").parent.mkdir()
             config.write_text(yaml.safe_dump({"logging": {"level": "WARNING"}, "targets": targets}))
             for target in targets:
