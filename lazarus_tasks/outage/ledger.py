@@ -8,7 +8,7 @@ from typing import Protocol
 
 from lazarus_tasks.model.enums import IncidentStatus
 from lazarus_tasks.model.incident import Entry, Incident
-from lazarus_tasks.model.outage import Obstacle
+from lazarus_tasks.model.outage import Obstacle, Reason
 
 _WITHOUT_REMEDY = " without remedy"
 
@@ -78,6 +78,9 @@ def _part_in_wave(incident: Incident, has_turn: bool) -> By | None:
         return By.WAVE_WAITING if waits and incident.status is IncidentStatus.ACK else None
     if (remedy := incident.live_remedy) and remedy.obstacle is Obstacle.HOLD:
         # It would keep its turn from all the others.
+        return None
+    if incident.reason is Reason.DOUBTED and not any(a.touched for a in incident.actions):
+        # Its probe passed and nothing was tried, which says nothing against the remedy.
         return None
     if incident.is_open:
         return By.WAVE_FAILED if incident.status is IncidentStatus.ESCALATED else By.WAVE_TRYING

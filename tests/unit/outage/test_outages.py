@@ -312,6 +312,21 @@ def test_a_page_says_whether_lazarus_will_try_again(make, defaults, retries):
     assert ("tries again at" in page.body, "does no more" in page.body) == (retries, not retries)
 
 
+def test_false_alarms_about_many_targets_do_not_hold_back_one_that_is_down(make):
+    names = [f"web-{n}" for n in range(20)]
+    site = make({name: service(n + 1) for n, name in enumerate([*names, "shop"])})
+    alarms = [DOWN | {"component": name} for name in names]
+    site.down.update(names)
+    site.keep_reporting(4, *alarms)
+    site.wait(40)
+    site.applied.clear()
+    site.keep_reporting(1, *alarms)
+    site.down.add("shop")
+    site.report(DOWN | {"component": "shop"})
+    site.keep_reporting(60, *alarms, until_remedy=True)
+    assert site.applied == [("shop", "restart")]
+
+
 def test_a_burst_on_top_of_steady_errors_is_a_blip(make):
     site = make(defaults=2)
     for number in range(100):
