@@ -9,8 +9,8 @@ from importlib.metadata import packages_distributions
 from lazarus_tasks.cli.control import conclusion
 from tests.support import ROOT
 
-# Redis and uvicorn import these for us.
-INDIRECT = {"hiredis", "httptools", "uvloop"}
+# Redis, uvicorn and kombu import these for us.
+INDIRECT = {"hiredis", "httptools", "uvloop", "tzdata"}
 
 
 def imported():
