@@ -27,16 +27,20 @@ _EXPIRED = 10
 _OUR_OWN_TROUBLE = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
+def trusting(ca: Path) -> ssl.SSLContext:
+    """`ca` may be the server's own certificate, as it may for curl."""
+    trust = ssl.create_default_context(cafile=ca)
+    trust.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return trust
+
+
 @lru_cache(maxsize=256)
 def _transport(ca: Path | None, ca_written: float, insecure: bool) -> "httpx.HTTPTransport":
     """No proxy and no kept connection: an answer must come from the target as it is now."""
     import httpx
 
-    trust = ssl.create_default_context(cafile=ca) if ca else None
-    if trust:
-        # So that `ca` may be the server's own certificate, as it is for curl.
-        trust.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    trust = trusting(ca) if ca else None
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
     return httpx.HTTPTransport(verify=trust or not insecure, limits=limits)
 

@@ -1,7 +1,6 @@
 """Requests to the server. No proxy and no redirect, so the token goes to one address only."""
 
 import http.client
-import ipaddress
 import json
 import os
 import ssl
@@ -10,7 +9,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from lazarus_tasks.healers.probes import trusting
 from lazarus_tasks.model.base import LazarusError, Record
+from lazarus_tasks.settings.addresses import is_loopback
 
 _CONNECT_WITHIN, _ANSWER_WITHIN = 3.0, 7.0
 _LARGEST_ANSWER = 64 * 1024 * 1024
@@ -36,7 +37,7 @@ class Link:
         if address.scheme not in ("http", "https") or not self._host or address.username:
             raise LazarusError("Write --url like https://lazarus.example.com, with no login in it.")
         self.name, self.url = name, url.rstrip("/")
-        if address.scheme == "http" and not (allow_http or _is_loopback(self._host)):
+        if address.scheme == "http" and not (allow_http or is_loopback(self._host)):
             raise LazarusError(
                 f"{self.url} is not encrypted, so anyone on the way could read the token and "
                 "order remedies. Use https://, or pass --allow-http if a VPN protects the way."
@@ -118,17 +119,6 @@ def _token() -> str:
 
 def _trust(ca: Path | None) -> ssl.SSLContext:
     try:
-        trust = ssl.create_default_context(cafile=ca)
+        return trusting(ca) if ca else ssl.create_default_context()
     except OSError as error:
         raise LazarusError(f"{ca} cannot be used as --ca ({error}). It must be PEM.") from None
-    if ca:
-        # So that it may be the server's own certificate, as it is for curl.
-        trust.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    return trust
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"

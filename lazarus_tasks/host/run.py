@@ -1,7 +1,6 @@
 """The process of `lazarus host`."""
 
 import asyncio
-import fcntl
 import hashlib
 import logging
 import os
@@ -12,7 +11,6 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
-from typing import IO
 
 from lazarus_tasks import process
 from lazarus_tasks.host import changes, orders
@@ -21,7 +19,6 @@ from lazarus_tasks.host.link import Link
 from lazarus_tasks.host.sender import Sender
 from lazarus_tasks.host.session import Session
 from lazarus_tasks.host.uplink import Uplink
-from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.settings import logs
 from lazarus_tasks.settings.home import Home
 from lazarus_tasks.settings.live import LiveSettings
@@ -38,7 +35,8 @@ def run(link: Link, config: Path, home: Home) -> None:
     # One for each server, so that staging's reports are never sent to production.
     server = hashlib.sha256(link.url.encode()).hexdigest()[:16]
     folder = home.path / "hosts" / link.name
-    with _lock(home, folder):
+    taken = f"Another `lazarus host {folder.name}` is using {home.path}. Stop it first."
+    with home.lock(folder, taken):
         uplink, stopping = Uplink(live, home, link, Journal(folder)), threading.Event()
         live.stores = uplink
         logs.set_up(live.get().logging, "host", uplink.clean)
@@ -70,24 +68,6 @@ def _vital(work: Callable[[], None]) -> None:
     except Exception:
         log.exception("The host ends, since a part of it has failed")
         os._exit(1)
-
-
-def _lock(home: Home, folder: Path) -> IO[str]:
-    try:
-        for each in (home.path, folder):
-            each.mkdir(parents=True, exist_ok=True, mode=0o700)
-        lock = (folder / "lock").open("w")
-    except OSError as error:
-        raise LazarusError(
-            f"Cannot use {home.path} ({error.strerror}). Choose another folder with --data-dir."
-        ) from None
-    try:
-        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        raise LazarusError(
-            f"Another `lazarus host {folder.name}` is using {home.path}. Stop it first."
-        ) from None
-    return lock
 
 
 def _identity(folder: Path) -> str:

@@ -17,7 +17,7 @@ from celery.beat import Service as Beat
 
 from lazarus_tasks.launch.supervisor import Child, Supervisor, fork
 from lazarus_tasks.model.base import LazarusError
-from lazarus_tasks.settings.addresses import addresses
+from lazarus_tasks.settings.addresses import addresses, is_loopback
 from lazarus_tasks.stages.base import log
 from lazarus_tasks.store.connection import STORE_ERRORS
 from lazarus_tasks.store.presence import ANNOUNCE_EVERY
@@ -32,7 +32,6 @@ from lazarus_tasks.watch.silence import Silence
 from lazarus_tasks.watch.watchdog import Watchdog
 from lazarus_tasks.watch.watcher import Watcher
 from lazarus_tasks.web.app import make_server
-from lazarus_tasks.web.auth import is_loopback
 from lazarus_tasks.web.limits import bounded
 
 _FLOWER_TASKS = 2000

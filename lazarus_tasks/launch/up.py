@@ -1,6 +1,5 @@
 """`lazarus up`: everything in the foreground."""
 
-import fcntl
 import http.client
 import json
 import os
@@ -9,7 +8,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import IO
 
 from lazarus_tasks.launch import parts, servers
 from lazarus_tasks.launch.servers import State
@@ -18,7 +16,6 @@ from lazarus_tasks.launch.warm import warm_up
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.process import started_at
 from lazarus_tasks.settings.addresses import configured_mongo, configured_redis
-from lazarus_tasks.settings.home import Home
 from lazarus_tasks.store.connection import INDEXES_WITHIN, create_first_user
 from lazarus_tasks.tasks.node import Node
 from lazarus_tasks.tasks.queues import DEFAULT_ROLES
@@ -32,7 +29,11 @@ class Stopped(Exception):
 
 def up(node: Node, port: int | None, with_flower: bool, on_ready: Callable[[State], None]) -> None:
     node.become("up")
-    with _lock(node.home):
+    taken = (
+        f"Another `lazarus up` is using {node.home.path}. Stop it, or give this one its own "
+        "--data-dir and --port."
+    )
+    with node.home.lock(node.home.path, taken):
         supervisor = Supervisor(node.home.path / "processes.json")
         supervisor.clear_up()
         try:
@@ -44,27 +45,6 @@ def up(node: Node, port: int | None, with_flower: bool, on_ready: Callable[[Stat
             pass
         finally:
             supervisor.stop()
-
-
-def _lock(home: Home) -> IO[str]:
-    """A record lock, which forked children do not inherit: it ends with this very process."""
-    try:
-        home.path.mkdir(parents=True, exist_ok=True, mode=0o700)
-        if home.path.name == ".lazarus":
-            (home.path / ".gitignore").write_text("*\n")
-        lock = (home.path / "lock").open("a")
-    except OSError as error:
-        raise LazarusError(
-            f"Cannot use {home.path} ({error.strerror}). Choose another folder with --data-dir."
-        ) from None
-    try:
-        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        raise LazarusError(
-            f"Another `lazarus up` is using {home.path}. Stop it, or give this one its own "
-            "--data-dir and --port."
-        ) from None
-    return lock
 
 
 def _start(node: Node, supervisor: Supervisor, port: int | None, with_flower: bool) -> State:

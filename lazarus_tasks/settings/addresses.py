@@ -1,5 +1,6 @@
 """Where Redis and MongoDB are."""
 
+import ipaddress
 import os
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -68,3 +69,10 @@ def _checked(url: str | None, what: str, *schemes: str) -> str | None:
             "Check `storage` in the configuration, and the variables that it uses."
         )
     return url
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False

@@ -1,11 +1,14 @@
 """Where the configuration is, and the data directory in which `up` keeps its state."""
 
+import fcntl
 import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
+
+from lazarus_tasks.model.base import LazarusError
 
 
 def find_config(given: Path | None = None, or_in: Sequence[Path] = ()) -> Path | None:
@@ -41,6 +44,24 @@ class Home:
     def find(cls, given: Path | None, config: Path | None) -> Self:
         default = (config.parent if config else Path.cwd()) / ".lazarus"
         return cls(Path(given or os.environ.get("LAZARUS_DATA_DIR") or default).absolute())
+
+    def lock(self, folder: Path, if_taken: str) -> IO[str]:
+        """A record lock, which forked children do not inherit: it ends with this very process."""
+        try:
+            for each in (self.path, folder):
+                each.mkdir(parents=True, exist_ok=True, mode=0o700)
+            if folder.name == ".lazarus":
+                (folder / ".gitignore").write_text("*\n")
+            lock = (folder / "lock").open("a")
+        except OSError as error:
+            raise LazarusError(
+                f"Cannot use {self.path} ({error.strerror}). Choose another folder with --data-dir."
+            ) from None
+        try:
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            raise LazarusError(if_taken) from None
+        return lock
 
     def state(self) -> dict[str, Any]:
         """The ports, passwords and addresses that `up` chose; empty if it never ran here."""

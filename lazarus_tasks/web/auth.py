@@ -1,7 +1,6 @@
 """Who may call what. It stands before every route, so that a new route cannot forget it."""
 
 import hmac
-import ipaddress
 import re
 from urllib.parse import parse_qs, unquote
 
@@ -9,6 +8,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
+from lazarus_tasks.settings.addresses import is_loopback
 from lazarus_tasks.web import proxy
 from lazarus_tasks.web.context import Context
 
@@ -16,13 +16,6 @@ _SENTRY = re.compile(r"(/as/[^/]+)?/api/\d+/")
 _SENTRY_KEY = re.compile(r"sentry_key=([^,\s]+)")
 # These hold no event's text, or bring their own proof.
 _OPEN = re.compile(r"/(health|metrics|openapi\.json|static/.*|decide/.*)?")
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def admit(context: Context, scope: Scope) -> None:
