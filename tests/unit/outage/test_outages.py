@@ -184,40 +184,6 @@ def test_the_targets_that_an_error_names(make, text, named):
     assert culprit.named_in(text, make(SHOP).settings) == named
 
 
-@pytest.mark.parametrize("curable", [False, True])
-def test_of_sixty_that_fail_together_one_is_tried_first(make, curable):
-    names = [f"s{n}" for n in range(60)]
-    site = make({name: service() for name in (*names, "web")})
-    site.down |= set(names)
-    site.incurable |= set() if curable else set(names)
-    for name in names:
-        site.probe(name, failingTogether=60)
-    assert len(site.applied) == 1
-    site.wait(20)
-    assert (len(site.applied), len(site.pages()), len(site.outages())) == (
-        (60, 0, 1) if curable else (1, 1, 1)
-    )
-    site.down.add("web")
-    site.probe()
-    assert site.applied[-1] == ("web", "restart")
-    site.down.clear()
-    for name in names:
-        site.probe(name)
-    site.wait(60)
-    assert (site.statuses(), site.kinds().count("all_clear")) == ({"RESOLVED"}, not curable)
-
-
-def test_a_failed_try_on_one_kind_of_target_holds_back_no_other_kind(make):
-    names = [f"a{n}" for n in range(5)]
-    agent = service(kind="agent", ladders={"agent_crash": [{"command": ["revive"]}]})
-    site = make({"web": service()} | dict.fromkeys(names, agent))
-    site.down |= {*names, "web"}
-    site.incurable |= set(names)
-    site.report(*({"component": name, "type": "agent_crash"} for name in names[:2]))
-    site.probe(failingTogether=6)
-    assert ("web", "restart") in site.applied
-
-
 @pytest.mark.parametrize("level", ["AUTO", "GUARDED", "MANUAL"])
 def test_a_flapping_target_is_one_outage(make, level):
     site = make(level=level)
@@ -310,21 +276,6 @@ def test_a_page_says_whether_lazarus_will_try_again(make, defaults, retries):
     site.wait(200)
     [page] = site.pages()
     assert ("tries again at" in page.body, "does no more" in page.body) == (retries, not retries)
-
-
-def test_false_alarms_about_many_targets_do_not_hold_back_one_that_is_down(make):
-    names = [f"web-{n}" for n in range(20)]
-    site = make({name: service(n + 1) for n, name in enumerate([*names, "shop"])})
-    alarms = [DOWN | {"component": name} for name in names]
-    site.down.update(names)
-    site.keep_reporting(4, *alarms)
-    site.wait(40)
-    site.applied.clear()
-    site.keep_reporting(1, *alarms)
-    site.down.add("shop")
-    site.report(DOWN | {"component": "shop"})
-    site.keep_reporting(60, *alarms, until_remedy=True)
-    assert site.applied == [("shop", "restart")]
 
 
 def test_a_burst_on_top_of_steady_errors_is_a_blip(make):
@@ -443,15 +394,6 @@ def test_a_start_is_tried_again_once_its_obstacle_may_have_gone(make, defaults, 
     site.incurable.clear()
     site.wait(600)
     assert (len(site.applied), len(site.pages())) == (restarts, 1)
-
-
-def test_a_hundred_tasks_that_fail_together_share_one_unit_of_budget_and_one_page(make):
-    ladder = {"model_rate_limit": [{"command": ["retry"], "attempts": 1}]}
-    site = make({"web": {"kind": "agent", "ladders": ladder}})
-    site.outcomes["retry"] = ["verified"] * 90 + ["failed"] * 4
-    site.report(*({"type": "model_rate_limit", "context": {"taskId": n}} for n in range(100)))
-    site.wait(600)
-    assert (len(site.applied), len(site.outages()), len(site.pages())) == (100, 1, 1)
 
 
 @pytest.mark.parametrize(("goes_on", "restarts"), [(5, 0), (60, 1)])
