@@ -1,19 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start Python hundreds of times, so they keep bytecode whatever the environment says.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
 
-.PHONY: demo test platforms packaging lint bench drill site-drill fault-drill pins
+.PHONY: demo unit test drills integrations platforms tools packaging lint bench drill site-drill fault-drill pins
 
 demo: .venv/.installed
 	$(BIN)/lazarus demo
 
-# The tests start Python hundreds of times, so they keep bytecode whatever the environment says.
+unit: .venv/.installed
+	$(PYTEST) tests/unit
+
 test: .venv/.installed
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 5
+	$(PYTEST) -n 5
+
+# The drills at their shortest, a fail-over, and the manual's tutorial and examples.
+drills: tools
+	$(PYTEST) -n 4 tests/drills
+
+# Lazarus with other people's programs: Chromium, opencode, .NET, RabbitMQ, nginx and the rest.
+integrations: tools
+	$(PYTEST) -n 5 tests/integrations
 
 # The real service managers. One worker has the emulated guest, and the other has the rest.
 platforms: .venv/.installed
 	for installer in .ci/platforms/*.sh; do bash $$installer || exit; done
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --timeout 1800 --tb=short tests/platforms tests/system/healers/test_supervisor.py
+	$(PYTEST) -n 2 --timeout 1800 --tb=short tests/platforms tests/integrations/healers/test_supervisor.py
+
+tools: .venv/.installed
+	for installer in .ci/tools/*.sh; do bash $$installer || exit; done
 
 # The systemd unit, the Dockerfile and the Compose file. Here Lazarus itself runs in the emulator.
 packaging: .venv/.installed

@@ -15,9 +15,9 @@ from drills.stack.ledger import Line
 from drills.stack.plan import Slot
 from drills.stack.subject import DrillError, until
 from lazarus_tasks.launch.provision import find_server
+from tests.integrations.healers.chromium import Shop
+from tests.integrations.opencode.models import ModelServer
 from tests.stack import Stack
-from tests.system.agents.models import ModelServer
-from tests.system.healers.chromium import Shop
 
 
 class Rig:

@@ -14,9 +14,9 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 
 from drills.stack import ledger
+from tests.integrations.healers.chromium import Shop
+from tests.integrations.opencode.models import ModelServer
 from tests.support import ROOT, free_port
-from tests.system.agents.models import ModelServer
-from tests.system.healers.chromium import Shop
 
 T = TypeVar("T")
 _HTTP = build_opener(ProxyHandler({}))

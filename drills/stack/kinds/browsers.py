@@ -8,7 +8,7 @@ from drills.stack.case import Due, Kind, Observer
 from drills.stack.subject import DrillError, Subject, until, unused_port
 from lazarus_tasks.healers.base import HealError
 from lazarus_tasks.healers.browser import cdp, tabs
-from tests.system.healers import chromium
+from tests.integrations.healers import chromium
 
 _RESPAWN = "CHROME_RESPAWN"
 

@@ -1,0 +1,1 @@
+from tests.system.healers.conftest import run  # noqa: F401

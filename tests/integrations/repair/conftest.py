@@ -1,0 +1,1 @@
+from tests.system.repair.conftest import github, model, world  # noqa: F401
