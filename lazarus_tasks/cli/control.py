@@ -9,7 +9,7 @@ from urllib.parse import quote
 import typer
 
 from lazarus_tasks.cli.app import DataDir, Json, Url, app, connect
-from lazarus_tasks.cli.output import complain, print_json, say, when
+from lazarus_tasks.cli.output import complain, outcome_of, print_json, say, when
 
 if TYPE_CHECKING:
     from lazarus_tasks.cli.remote import Remote
@@ -57,7 +57,7 @@ def conclusion(action: Any) -> str:
         return f"{action['type']} waits, and runs when it can: {action['waitingFor']}"
     if action["status"] == "OBSERVED":
         return f"{action['type']} was not run: the mode is observe. Give the target `mode: act`."
-    outcome = (action["outcome"] or action["status"]).lower().replace("_", " ")
+    outcome = (outcome_of(action) or action["status"]).lower().replace("_", " ")
     return f"{action['type']}: {outcome}. {(action['result'] or {}).get('message', '')}"
 
 

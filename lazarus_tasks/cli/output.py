@@ -78,3 +78,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     with console().capture() as drawn:
         console().print(table)
     print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
+
+
+def outcome_of(attempt: Any) -> str | None:
+    """Of an attempt or an action. The API calls a declined one `failed`."""
+    return "declined" if attempt.get("declined") else attempt["outcome"]

@@ -7,6 +7,7 @@ import typer
 from lazarus_tasks.cli.app import After, Config, DataDir, Json, Limit, Url, app, connect
 from lazarus_tasks.cli.output import (
     STYLES,
+    outcome_of,
     print_json,
     print_next,
     print_table,
@@ -266,7 +267,7 @@ def _print_attempts(page: Any) -> None:
             when(item["startedAt"]),
             item["target"],
             item["actionType"],
-            "relapsed" if item["relapsed"] else item["outcome"] or "running",
+            "relapsed" if item["relapsed"] else outcome_of(item) or "running",
             f"{item['actionId']} {short((item['result'] or {}).get('message', ''), 200)}",
         )
         for item in page["items"]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from lazarus_tasks.cli.app import DataDir, Json, Url, app, connect
-from lazarus_tasks.cli.output import STYLES, print_json, say, when
+from lazarus_tasks.cli.output import STYLES, outcome_of, print_json, say, when
 from lazarus_tasks.model.text import short
 
 Subject = Annotated[
@@ -109,7 +109,9 @@ def _recognition(story: Any) -> list[str]:
 
 
 def _action(action: Any, remedies: Any) -> list[str]:
-    lines = [f"{action['type']} ({action['safety']}) is {action['status']}: {action['id']}"]
+    declined = action["status"] == "FAILED" and action.get("declined")
+    status = "was declined" if declined else f"is {action['status']}"
+    lines = [f"{action['type']} ({action['safety']}) {status}: {action['id']}"]
     lines += [f"  because {reason}" for reason in action["reasons"]]
     lines += [f"  plan: {step}" for step in action["plan"]]
     lines += [f"  with {name}={value}" for name, value in action["parameters"].items()]
@@ -118,7 +120,7 @@ def _action(action: Any, remedies: Any) -> list[str]:
     lines += [f"  held back: {action['waitingFor']}"] if action["waitingFor"] else []
     for attempt in remedies["attempts"]:
         if attempt["actionId"] == action["id"]:
-            marks = [attempt["outcome"] or "running"]
+            marks = [outcome_of(attempt) or "running"]
             marks += ["relapsed"] * attempt["relapsed"] + ["rolled back"] * attempt["rolledBack"]
             lines.append(f"  attempt {attempt['attemptNumber']}: {', '.join(marks)}")
             lines += [f"    {evidence}" for evidence in attempt["evidence"]]

@@ -4,7 +4,8 @@ import os
 import shlex
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
@@ -30,7 +31,7 @@ from lazarus_tasks.settings.target import Target
 if TYPE_CHECKING:
     from lazarus_tasks.healers.managers.base import Usage
 
-__all__ = ["Applied", "Ask", "Fault", "HealError", "Healer", "Job", "Reading"]
+__all__ = ["Applied", "Ask", "Declined", "Fault", "HealError", "Healer", "Job", "Reading"]
 
 _READ_RELEASE = 10
 _MOST_LOGS = 5
@@ -44,6 +45,22 @@ class HealError(LazarusError):
     def __init__(self, message: str, *, final: bool = False) -> None:
         super().__init__(message)
         self.final = final
+
+
+class Declined(HealError):
+    """The remedy was not run, and nothing has been touched. It costs the target no budget."""
+
+    def __init__(self, message: str, *, final: bool = True) -> None:
+        super().__init__(message, final=final)
+
+
+@contextmanager
+def preconditions() -> Iterator[None]:
+    """For the part of `apply` that only looks."""
+    try:
+        yield
+    except HealError as error:
+        raise Declined(str(error), final=error.final) from None
 
 
 @dataclass(frozen=True)
@@ -211,8 +228,8 @@ class Healer(Target):
         return None
 
     def apply(self, job: Job) -> Applied | Ask:
-        """Make the change, or raise HealError."""
-        raise HealError(f"a {self.kind} target cannot do {job.action}", final=True)
+        """Make the change, or raise HealError. Raise Declined if nothing has been touched."""
+        raise Declined(f"a {self.kind} target cannot do {job.action}")
 
     def verify(self, job: Job) -> Reading:
         """Did it work? It is asked again, until `readyWithin`, while the fault is present."""

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, model_validator
 
 from lazarus_tasks.healers import postgres
 from lazarus_tasks.healers.asking import Asking, with_answer
-from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
+from lazarus_tasks.healers.base import Applied, Ask, Declined, Fault, HealError, Job, Reading
 from lazarus_tasks.healers.evidence import Collection
 from lazarus_tasks.healers.upkeep import Upkeep
 from lazarus_tasks.model.base import spell
@@ -116,7 +116,7 @@ class Database(Upkeep, Asking):
         done = Applied("waited for the database to answer")
         reading = self.health_for(job)
         if reading.fault is Fault.CANNOT_TELL:
-            raise HealError(reading.evidence, final=True)
+            raise Declined(reading.evidence)
         if reading.fault is Fault.PRESENT and self.can_restart:
             done = self.restart_now(job)
         if not self.directives:

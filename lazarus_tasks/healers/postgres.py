@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from lazarus_tasks.healers.base import HealError, Reading
+from lazarus_tasks.healers.base import Declined, HealError, Reading
 from lazarus_tasks.model.base import spell
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def end_idle(url: str, within: timedelta, idle_after: timedelta) -> str:
         ended = [who for who, done in server.execute(_END, [idle_after]) if done]
     if not ended:
         said = slots(url, within, None).evidence
-        raise HealError(f"no transaction has been idle for {spell(idle_after)}; {said}", final=True)
+        raise Declined(f"no transaction has been idle for {spell(idle_after)}; {said}")
     return f"ended the sessions that were idle in a transaction: {_tally(iter(ended))}"
 
 

@@ -145,12 +145,19 @@ def frozen(member: psutil.Process) -> bool:
         return False
 
 
-def stop(roots: Iterable[psutil.Process], within: float) -> None:
-    """End these and their descendants: TERM, then KILL for whatever is left after `within`."""
+def stoppable(roots: Iterable[psutil.Process]) -> list[psutil.Process]:
+    """These and their descendants. Raises HealError unless Lazarus may end every one."""
     family = with_descendants(roots)
     ours = {1, os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     if vital := ours & {member.pid for member in family}:
         raise HealError(f"Lazarus itself runs under pid {min(vital)}, so it stays", final=True)
+    _send(family, 0)
+    return family
+
+
+def stop(roots: Iterable[psutil.Process], within: float) -> None:
+    """End these and their descendants: TERM, then KILL for whatever is left after `within`."""
+    family = stoppable(roots)
     if within and not any(map(frozen, family)):
         _send(family, signal.SIGTERM)
         _send(family, signal.SIGCONT)
@@ -160,7 +167,7 @@ def stop(roots: Iterable[psutil.Process], within: float) -> None:
         raise HealError(f"pid {left[0].pid} outlived SIGKILL; it may be stuck on a disk or mount")
 
 
-def _send(family: list[psutil.Process], how: signal.Signals) -> None:
+def _send(family: list[psutil.Process], how: int) -> None:
     for member in family:
         try:
             # psutil checks that the pid has not been reused.

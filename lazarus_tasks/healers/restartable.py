@@ -11,7 +11,16 @@ import psutil
 from pydantic import BeforeValidator, Field, model_validator
 
 from lazarus_tasks.healers import figures, processes
-from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
+from lazarus_tasks.healers.base import (
+    Applied,
+    Ask,
+    Declined,
+    Fault,
+    HealError,
+    Job,
+    Reading,
+    preconditions,
+)
 from lazarus_tasks.healers.evidence import Collection
 from lazarus_tasks.healers.managers import ManagerError, verdict
 from lazarus_tasks.healers.managers.base import Phase, Usage
@@ -113,12 +122,17 @@ class Restartable(Managed):
         cleared: list[str] = []
         if pid := one.main_pid(job.state_dir):
             one.remember(job.state_dir, pid)
-        if self.start:
-            done = one._relaunch(job, cleared)
-        elif self.restart:
-            done = one._run_restart(job, cleared)
-        else:
-            done = one._ask_manager(job, cleared)
+        try:
+            if self.start:
+                done = one._relaunch(job, cleared)
+            elif self.restart:
+                done = one._run_restart(job, cleared)
+            else:
+                done = one._ask_manager(job, cleared)
+        except Declined as error:
+            if not cleared:
+                raise
+            raise HealError("; ".join([*cleared, str(error)]), final=error.final) from None
         Boots(one._record(job.state_dir)).note_restart()
         return Applied("; ".join([*cleared, done.message]), done.metadata)
 
@@ -126,8 +140,10 @@ class Restartable(Managed):
         assert self.start
         record = self._record(job.state_dir)
         old = processes.launched(record)
-        if self.pid_file and (named := processes.named_in(self.pid_file)):
-            old.insert(0, named)
+        with preconditions():
+            if self.pid_file and (named := processes.named_in(self.pid_file)):
+                old.insert(0, named)
+            processes.stoppable(old)
         processes.stop(old, self.stop_within.total_seconds())
         if self.pid_file:
             # Many programs refuse to start while it is there.
@@ -167,7 +183,8 @@ class Restartable(Managed):
         except HealError as error:
             if isinstance(error, ManagerError) or not error.final:
                 raise
-            raise HealError(self._leftovers(job).explain(str(error)), final=True) from None
+            kind = Declined if isinstance(error, Declined) else HealError
+            raise kind(self._leftovers(job).explain(str(error)), final=True) from None
 
     def verify(self, job: Job) -> Reading:
         one = self.as_instance(job.instance)

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from lazarus_tasks.healers import undo
-from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
+from lazarus_tasks.healers.base import Applied, Declined, Healer, HealError, Job, Reading
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.model.enums import ActionType
 from lazarus_tasks.repair import journal, runner
@@ -53,11 +53,11 @@ class Script(ScriptReference, Healer):
         from lazarus_tasks.repair.patch.memory import to_json
 
         if not self.may_rerun:
-            raise HealError("the script is not declared `idempotent: true`", final=True)
+            raise Declined("the script is not declared `idempotent: true`")
         if job.event.context.get("repairTried") is True:
-            raise HealError("`lazarus run` has already done what a repair can do", final=True)
+            raise Declined("`lazarus run` has already done what a repair can do")
         if (earlier := self._run_since(job)).get("by_pipeline") and earlier["outcome"] not in _WELL:
-            raise HealError(f"a repair has run since this report: {earlier['message']}", final=True)
+            raise Declined(f"a repair has run since this report: {earlier['message']}")
         options = Options(by_pipeline=True, env=self.env, on_start=job.on_command)
         try:
             report = runner.run(job.settings, self._script(), options)

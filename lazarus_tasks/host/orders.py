@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from lazarus_tasks.healers import Healer, HealError, Job
+from lazarus_tasks.healers import Declined, Healer, HealError, Job
 from lazarus_tasks.healers.examination import examine
 from lazarus_tasks.healers.executors import executor_of
 from lazarus_tasks.host.changes import Changes, OnCommand
@@ -141,7 +141,8 @@ class _Errand:
             value = to_jsonable_python(call(), fallback=str)
         except LazarusError as error:
             final = isinstance(error, HealError) and error.final
-            return Reply(status="failed", why=self._uplink.clean(str(error)), final=final)
+            why, declined = self._uplink.clean(str(error)), isinstance(error, Declined)
+            return Reply(status="failed", why=why, final=final, declined=declined)
         except Exception as error:
             log.exception("A healer raised an unexpected error")
             why = f"the healer raised {type(error).__name__}: {error}"

@@ -53,6 +53,8 @@ class Reply(Record):
     value: Any = None
     why: str = ""
     final: bool = False
+    # It failed before anything was touched.
+    declined: bool = False
     output: str = ""
     # Of the claim that this reply is about.
     ticket: str = ""

@@ -65,6 +65,8 @@ class Action(Record):
     touched: bool = False
     undoable: bool = False
     errors_went_on: bool = False
+    # As its last attempt has it.
+    declined: bool = False
     # What each step of the rung will do, and a digest of it. An approval is for exactly this.
     plan: list[str] = Field(default_factory=list)
     plan_digest: str = ""
@@ -171,6 +173,8 @@ class Attempt(Record):
     decisive: bool = True
     # Trying the same again cannot help.
     final: bool = False
+    # Its outcome is `failed` because the healer would not go ahead. Nothing was touched.
+    declined: bool = False
     rolled_back: bool = False
     relapsed: bool = False
     directive: Directive | None = None

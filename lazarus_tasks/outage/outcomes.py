@@ -87,14 +87,15 @@ def finish(incident: Incident, action: Action, attempt: Attempt, inputs: Inputs)
     assert attempt.outcome and attempt.result
     now, outcome, good = inputs.now, attempt.outcome, attempt.outcome in _GOOD
     states.move_action(action, ActionStatus.COMPLETED if good else ActionStatus.FAILED)
-    action.outcome, action.result = outcome, attempt.result
+    action.outcome, action.result, action.declined = outcome, attempt.result, attempt.declined
     action.touched |= attempt.applied_at is not None
     # One that the application carried out, or that undoes itself after a cool-down, is left.
     kept = attempt.rolled_back or attempt.undo_at or attempt.directive or action.cleanup
     stands = attempt.applied_at is not None and outcome is not Outcome.FAILED
     action.undoable = stands and attempt.snapshot is not None and not kept
     said = attempt.result.error or attempt.result.message
-    text = f"{action.title}, attempt {attempt.attempt_number}: {outcome.replace('_', ' ')}. {said}"
+    how = "declined, and nothing was touched" if attempt.declined else outcome.replace("_", " ")
+    text = f"{action.title}, attempt {attempt.attempt_number}: {how}. {said}"
     kind = "attempt" if attempt.applied_at or not good else "checked"
     incident.note(now, kind, text, action=action)
     if action.type == ActionType.ROLLBACK and not action.cleanup:

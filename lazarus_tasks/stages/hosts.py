@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from lazarus_tasks.healers import Healer, HealError, Reading
+from lazarus_tasks.healers import Declined, Healer, HealError, Reading
 from lazarus_tasks.healers.executors import read_answer
 from lazarus_tasks.model.base import LazarusError, ulid
 from lazarus_tasks.model.hosts import Call, Order, Reply, Terms
@@ -70,7 +70,7 @@ def value_of(host: str, call: Call, reply: Reply) -> Any:
     if reply.status == "refused":
         raise HostRefuses(f"the host {host} refuses it: {reply.why}", final=True)
     if reply.status != "done":
-        raise HealError(reply.why, final=reply.final)
+        raise (Declined if reply.declined else HealError)(reply.why, final=reply.final)
     try:
         return read_answer(call, reply.value)
     except ValueError:

@@ -36,6 +36,7 @@ _ATTEMPT: Document = dict.fromkeys(
         "actionType",
         "attemptNumber",
         "outcome",
+        "declined",
         "rolledBack",
         "relapsed",
         "result.message",

@@ -8,7 +8,7 @@ from typing import Any
 
 from lazarus_tasks.healers.agent.files import ConfigFile, Entry
 from lazarus_tasks.healers.agent.remedy import Bench, Remedy
-from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Reading
+from lazarus_tasks.healers.base import Applied, Ask, Declined, Fault, HealError, Reading
 from lazarus_tasks.healers.locks import locked
 from lazarus_tasks.model.base import utcnow
 
@@ -53,7 +53,7 @@ class _Fallback(Remedy):
         if model := next_model(chain, failed, offered):
             return model
         if not chain:
-            raise HealError(f"{self.who} has no chain of models; declare `models`", final=True)
+            raise Declined(f"{self.who} has no chain of models; declare `models`")
         raise HealError(
             f"{self.who} has no model left after {', '.join(failed)}; "
             "wait for one to recover, or add a usable one to its chain",
@@ -180,7 +180,7 @@ class AskedFallback(_Fallback):
         if self.target.wrapped:
             # The same client may call other models too, such as one for embeddings.
             if (named := self.job.event.detail("model")) not in self.target.models:
-                raise HealError(f"{named[:100] or 'the model'} is not in `models`", final=True)
+                raise Declined(f"{named[:100] or 'the model'} is not in `models`")
             move["avoid"] = self.benched(self._failed())
         ask = self.ask(self.job.action, **move)
         return replace(ask, undo_after=self.target.cool_down or None)

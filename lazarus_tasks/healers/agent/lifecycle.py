@@ -7,7 +7,7 @@ from lazarus_tasks.healers.agent.declaration import Declaration
 from lazarus_tasks.healers.agent.files import ConfigFile
 from lazarus_tasks.healers.agent.opencode import Opencode, Refused
 from lazarus_tasks.healers.agent.remedy import Bench, Remedy
-from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Reading
+from lazarus_tasks.healers.base import Applied, Ask, Declined, Fault, HealError, Reading
 from lazarus_tasks.model.base import spell, utcnow
 from lazarus_tasks.model.enums import ActionType, ErrorType
 
@@ -36,7 +36,7 @@ class _Unseen(Remedy):
 class Restart(_Unseen):
     def apply(self) -> Applied:
         if self.target.opencode and (reading := self.probe()).fault is Fault.CANNOT_TELL:
-            raise HealError(f"opencode may be at work: {reading.evidence}", final=True)
+            raise Declined(f"opencode may be at work: {reading.evidence}")
         return self.target.restart_now(self.job)
 
     def verify(self) -> Reading:
@@ -106,9 +106,10 @@ class Reload(_Unseen):
         try:
             while not self.api.reload_if_idle():
                 if time.monotonic() > deadline:
-                    raise HealError(
+                    raise Declined(
                         f"sessions were still running after {spell(self.target.ready_within)}, "
-                        "and a reload would abort them"
+                        "and a reload would abort them",
+                        final=False,
                     )
                 time.sleep(0.25)
         except Refused as error:

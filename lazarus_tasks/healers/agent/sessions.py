@@ -8,7 +8,7 @@ from lazarus_tasks.healers.agent.lifecycle import catch_up
 from lazarus_tasks.healers.agent.opencode import model_parts, session_path
 from lazarus_tasks.healers.agent.remedy import Remedy
 from lazarus_tasks.healers.agent.task import State, Task
-from lazarus_tasks.healers.base import Applied, HealError, Reading
+from lazarus_tasks.healers.base import Applied, Declined, HealError, Reading
 from lazarus_tasks.healers.locks import locked
 from lazarus_tasks.model.base import spell
 from lazarus_tasks.model.enums import ErrorType
@@ -78,9 +78,8 @@ class Retry(_OnSession):
         task = self.task()
         model = self.model_for(task)
         if self.session.get("parentID") in self.api.at_work():
-            raise HealError(
-                f"session {task.session} is a subtask of one that is running, which will handle it",
-                final=True,
+            raise Declined(
+                f"session {task.session} is a subtask of one that is running, which will handle it"
             )
         if not self._is_stuck(task):
             return Applied(f"left session {task.session} alone: it has moved on")

@@ -6,7 +6,16 @@ from datetime import timedelta
 from pathlib import Path
 
 from lazarus_tasks.healers.asking import with_answer
-from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
+from lazarus_tasks.healers.base import (
+    Applied,
+    Ask,
+    Declined,
+    Fault,
+    HealError,
+    Job,
+    Reading,
+    preconditions,
+)
 from lazarus_tasks.healers.browser import cdp, marks, session, tabs
 from lazarus_tasks.healers.browser.allowed import shown
 from lazarus_tasks.healers.browser.declaration import Declaration
@@ -123,13 +132,14 @@ class Browser(Declaration):
 
         assert self.profile and self.debug_port
         record = job.state_dir / "process.json"
-        old = self.processes(job.state_dir)
+        with preconditions():
+            processes.stoppable(old := self.processes(job.state_dir))
         # A browser that was just killed no longer shows its files, but may still hold its port.
         deadline = time.monotonic() + _STOP_WITHIN
         while profile.taken(self.debug_port) and not profile.listener(old, self.debug_port):
             if time.monotonic() > deadline:
                 problem = f"another program has port {self.debug_port}; choose a free debugPort"
-                raise HealError(problem, final=True)
+                raise Declined(problem)
             time.sleep(0.05)
         processes.stop(old, _STOP_WITHIN)
         profile.unlock(self.profile)
@@ -191,9 +201,8 @@ class Browser(Declaration):
         elif self.asks:
             return self.ask(job, job.action, {})
         else:
-            raise HealError(
-                "no saved session is better than this one; log in again, or declare `login`",
-                final=True,
+            raise Declined(
+                "no saved session is better than this one; log in again, or declare `login`"
             )
         if self.directives and respawned:
             return self.ask(job, ActionType.CDP_RECONNECT, {"wsEndpoint": self._await_browser(job)})

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from lazarus_tasks.healers.base import Applied, Ask, Fault, HealError, Job, Reading
+from lazarus_tasks.healers.base import Applied, Ask, Declined, Fault, Job, Reading
 from lazarus_tasks.healers.celery import stalls
 from lazarus_tasks.healers.celery.broker import BROKERS, Backlog, Broker, BrokerError, Redis
 from lazarus_tasks.healers.celery.failed import FailedTasks, Span
@@ -132,9 +132,7 @@ class CeleryWorker(Restartable):
         if job.action == ActionType.TASK_RETRY:
             sent = self.failed_tasks.send(_span_of(job), job.incident_id)
             if not sent:
-                raise HealError(
-                    "no task waits for its second run, and none gets a third", final=True
-                )
+                raise Declined("no task waits for its second run, and none gets a third")
             return Applied(f"queued {by_name(sent)} again", {"sent": dict(sent)})
         done = super().apply(job)
         if self._is_about_a_stall(job):
@@ -219,4 +217,4 @@ def _span_of(job: Job) -> Span:
         return datetime.fromisoformat(start), datetime.fromisoformat(end)
     except ValueError:
         why = "only tasks that failed while a `dependsOn` target was down are sent again"
-        raise HealError(why, final=True) from None
+        raise Declined(why) from None

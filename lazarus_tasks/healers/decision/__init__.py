@@ -10,7 +10,7 @@ from typing import Any
 
 from lazarus_tasks import process
 from lazarus_tasks.healers import undo
-from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
+from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading, preconditions
 from lazarus_tasks.healers.decision import report, versions
 from lazarus_tasks.healers.decision.draft import Draft
 from lazarus_tasks.healers.locks import locked
@@ -153,7 +153,8 @@ class Decision(Healer):
         return versions.previous(file)
 
     def _go_back(self, job: Job, file: Path) -> Applied:
-        commit, version = self._previous(job, file)
+        with preconditions():
+            commit, version = self._previous(job, file)
         self._write(job, file, version)
         return Applied(f"put back {file.name} as of {commit[:10]}", {"commit": commit})
 

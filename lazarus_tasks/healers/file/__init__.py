@@ -11,7 +11,16 @@ from pydantic import Field, model_validator
 
 from lazarus_tasks import process
 from lazarus_tasks.healers import undo
-from lazarus_tasks.healers.base import Applied, Fault, Healer, HealError, Job, Reading
+from lazarus_tasks.healers.base import (
+    Applied,
+    Declined,
+    Fault,
+    Healer,
+    HealError,
+    Job,
+    Reading,
+    preconditions,
+)
 from lazarus_tasks.healers.file import versions
 from lazarus_tasks.healers.rungs import steps_after
 from lazarus_tasks.model.base import LazarusError
@@ -97,7 +106,9 @@ class File(Healer):
 
     def apply(self, job: Job) -> Applied:
         if (reading := self.health_for(job)).fault is Fault.CANNOT_TELL:
-            raise HealError(f"{self.path} is left alone: {reading.evidence}", final=True)
+            raise Declined(f"{self.path} is left alone: {reading.evidence}")
+        with preconditions():
+            next(self._replacements(job, []))
         source, kept = self._restore(job)
         said = [f"restored {self.path} from {source}"]
         said += [f"the broken file is kept as {kept}"] if kept else []

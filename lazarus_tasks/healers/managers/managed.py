@@ -9,7 +9,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from lazarus_tasks.healers.base import Applied, Healer, HealError, Job, Reading
+from lazarus_tasks.healers.base import Applied, Declined, Healer, Job, Reading
 from lazarus_tasks.healers.managers import verdict
 from lazarus_tasks.healers.managers.base import Manager, ManagerError, Phase, State
 from lazarus_tasks.healers.managers.docker import Container
@@ -91,9 +91,9 @@ class Managed(Healer):
         state = self.managed_state(job.state_dir)
         if state.phase is Phase.CRASH_LOOP and not steps_before(self, job):
             said = verdict.said(state)
-            raise HealError(f"one more restart would change nothing: {said}", final=True)
+            raise Declined(f"one more restart would change nothing: {said}")
         if state.phase in (Phase.STOPPED, Phase.CHANGING) and not steps_before(self, job):
-            raise HealError(f"it was not restarted, because {state.detail}")
+            raise Declined(f"it was not restarted, because {state.detail}", final=False)
         return Applied(self.manager.restart(job.step.timeout or self.timeout, job.state_dir))
 
     def verify_managed(self, job: Job) -> Reading:

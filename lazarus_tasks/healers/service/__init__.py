@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lazarus_tasks.healers.base import Applied, Ask, HealError, Job, Reading
+from lazarus_tasks.healers.base import Applied, Ask, Declined, Job, Reading
 from lazarus_tasks.healers.rungs import steps_after
 from lazarus_tasks.healers.service.cache import Cache
 from lazarus_tasks.healers.upkeep import Upkeep
@@ -42,7 +42,7 @@ class Service(Upkeep):
         if job.event.type is ErrorType.DISK_FULL:
             return Applied(cache.delete(job.state_dir))
         if cache.is_empty():
-            raise HealError("the cache is already empty", final=True)
+            raise Declined("the cache is already empty")
         return Applied(cache.set_aside(job.state_dir, job.attempt_id))
 
     def verify(self, job: Job) -> Reading:

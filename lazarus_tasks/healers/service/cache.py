@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from lazarus_tasks.healers.base import HealError, Reading
+from lazarus_tasks.healers.base import Declined, HealError, Reading
 from lazarus_tasks.healers.service import folders
 from lazarus_tasks.healers.service.keys import Keys
 from lazarus_tasks.settings.base import Section, folder_of, listed, mistake
@@ -114,18 +114,15 @@ class Cache(Section):
 
     def delete(self, state_dir: Path) -> str:
         if not self.delete_when_disk_full:
-            raise HealError(
+            raise Declined(
                 "setting files aside frees no space, and deleting is not allowed; "
-                "free some by hand, or set cache.deleteWhenDiskFull",
-                final=True,
+                "free some by hand, or set cache.deleteWhenDiskFull"
             )
         self._spare(state_dir)
         earlier = folders.delete(state_dir.resolve() / "cache")
         entries = sum(map(folders.delete, self.folders))
         if not entries and not earlier:
-            raise HealError(
-                "the cache is already empty, so it is not what fills the disk", final=True
-            )
+            raise Declined("the cache is already empty, so it is not what fills the disk")
         return f"deleted {entries} files and folders from {', '.join(map(str, self.folders))}"
 
     def problems(self) -> list[str]:
@@ -135,7 +132,7 @@ class Cache(Section):
     def _spare(self, state_dir: Path) -> None:
         for folder in self.folders:
             if state_dir.resolve().is_relative_to(folder):
-                raise HealError(f"{folder} holds Lazarus's own data, so it stays", final=True)
+                raise Declined(f"{folder} holds Lazarus's own data, so it stays")
 
     def _count(self, entries: int, keys: int) -> str:
         parts = [f"{entries} files and folders"] if self.folders else []

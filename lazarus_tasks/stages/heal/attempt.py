@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Literal
 
-from lazarus_tasks.healers import Applied, Ask, HealError, Job, Reading
+from lazarus_tasks.healers import Applied, Ask, Declined, HealError, Job, Reading
 from lazarus_tasks.model.base import LazarusError, utcnow
 from lazarus_tasks.model.enums import ActionType, Outcome
 from lazarus_tasks.model.incident import Incident
@@ -91,10 +91,11 @@ class AttemptRunner:
                 self._fail("MongoDB or Redis failed in the middle of the attempt")
             except (HostAway, HostRefuses, Unfinished, Interrupted) as error:
                 self._mind_host(error)
+            except HealError as error:
+                self.attempt.declined = self.attempt.applied_at is None
+                self._fail(str(error), final=error.final)
             except Exception as error:
-                self._fail(
-                    describe_error(error), final=isinstance(error, HealError) and error.final
-                )
+                self._fail(describe_error(error))
 
     def _mind_host(self, error: LazarusError) -> None:
         again = utcnow() + _AFTER_AN_OUTAGE
@@ -150,7 +151,7 @@ class AttemptRunner:
         attempt.applied_at = attempt.applied_at or utcnow()
         try:
             done = change(self.job)
-        except (HostAway, HostRefuses):
+        except (HostAway, HostRefuses, Declined):
             attempt.applied_at, refund = None, partial(guards.refund, attempt_id=attempt.id)
             persist(lambda: self.store.targets.change(self.work.target, refund))
             raise

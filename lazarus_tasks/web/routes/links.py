@@ -115,7 +115,8 @@ def _fate(incident: Incident, action: Action) -> str:
     steps = rungs.steps_of(incident, action)
     by = f"It was approved by {action.approved_by}" if action.approved_by else ""
     if failed := next((step for step in steps if step.status is ActionStatus.FAILED), None):
-        return f"{by}, and {failed.title} failed: {failed.result.message if failed.result else ''}"
+        how = "was declined" if failed.declined else "failed"
+        return f"{by}, and {failed.title} {how}: {failed.result.message if failed.result else ''}"
     if any(step.live for step in steps):
         return by and f"{by}, and has not ended yet."
     if by and rungs.is_complete(incident, action):

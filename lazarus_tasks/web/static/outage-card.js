@@ -12,7 +12,7 @@ import { targetLink } from "./target-parts.js";
 const { badge, number, plural, prose, verbatim } = parts;
 const OUTCOMES = {
   verified: ["good", "Verified"], unverified: ["warn", "Unverified"], not_needed: ["plain", "Not needed"],
-  failed: ["bad", "Failed"], unknown: ["bad", "Outcome unknown"],
+  failed: ["bad", "Failed"], unknown: ["bad", "Outcome unknown"], declined: ["warn", "Declined, nothing touched"],
 };
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const linkedTarget = (name) => h("a", { href: targetLink(name) }, name);
@@ -74,7 +74,7 @@ function step(attempt) {
   const { id, title, attemptNumber, outcome, result, kept, outputSize } = attempt;
   return h("li", { key: id },
     h("p", h("b", stepName(title)), attemptNumber > 1 && `, attempt ${attemptNumber}`, " ",
-      badge(...(OUTCOMES[outcome] ?? ["busy", "Running"])), " ",
+      badge(...(OUTCOMES[attempt.declined ? "declined" : outcome] ?? ["busy", "Running"])), " ",
       attempt.relapsed && [badge("bad", "Did not last"), " "],
       attempt.rolledBack && badge("warn", "Rolled back")),
     result?.message && h("p.quiet.small.clamped", prose(result.message)),

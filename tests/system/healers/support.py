@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from lazarus_tasks.healers import Ask, Fault, HealError, Job
+from lazarus_tasks.healers import Ask, Declined, Fault, HealError, Job
 from lazarus_tasks.model.remedy import HealingResult
 from tests.support import event, job_for, settings_from
 
@@ -21,6 +21,7 @@ class Tried:
     job: Job
     final: bool = False
     asked: Ask | None = None
+    declined: bool = False
 
 
 class Patient:
@@ -60,8 +61,8 @@ class Patient:
             said = reading.evidence if asked else f"{done.message}; {reading.evidence}"
             tried = Tried(OUTCOMES[reading.fault], said, job, reading.final, asked)
         except HealError as error:
-            tried = Tried("failed", str(error), job, error.final)
-        if tried.outcome == "failed" and job.snapshot is not None:
+            tried = Tried("failed", str(error), job, error.final, None, isinstance(error, Declined))
+        if tried.outcome == "failed" and job.snapshot is not None and not tried.declined:
             healer.rollback(job)
         return tried
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from lazarus_tasks.healers.base import HealError
+from lazarus_tasks.healers.base import Declined, HealError
 from lazarus_tasks.healers.managers import listings
 from lazarus_tasks.healers.managers.base import Found, Manager, ManagerError, Phase, State, Usage
 from lazarus_tasks.healers.managers.kubernetes import access, metrics, releases, states
@@ -63,9 +63,9 @@ class Workload(Cluster, Manager):
     def restart(self, within: timedelta, state_dir: Path) -> str:
         workload, verdict = self._look()
         if verdict.state.phase in (Phase.CHANGING, Phase.STOPPED):
-            raise HealError(f"it was not restarted, because {verdict.state.detail}")
+            raise Declined(f"it was not restarted, because {verdict.state.detail}", final=False)
         if verdict.hopeless:
-            raise HealError(f"new pods would be no better: {verdict.hopeless}", final=True)
+            raise Declined(f"new pods would be no better: {verdict.hopeless}")
         # A StatefulSet's rollout never gets past a pod that is not ready.
         some = len(verdict.bad) < workload["spec"]["replicas"] or self.kind == "statefulset"
         if verdict.bad and (some or len(verdict.bad) == 1):
@@ -82,10 +82,10 @@ class Workload(Cluster, Manager):
         workload = self._get()
         at_work = states.is_rolling_out(workload) and not states.is_stuck(workload)
         if at_work or workload["spec"].get("paused"):
-            raise HealError(f"{self.workload} is in the middle of someone's rollout")
+            raise Declined(f"{self.workload} is in the middle of someone's rollout", final=False)
         kept = [s for s in self._replica_sets(workload) if releases.release_of(s) == release]
         if not kept:
-            raise HealError(f"Kubernetes no longer has the revision of {release}", final=True)
+            raise Declined(f"Kubernetes no longer has the revision of {release}")
         # The newest may still have its pods, which then need not be replaced.
         newest = max(kept, key=lambda each: each["metadata"]["creationTimestamp"])
         self._roll_out(workload, releases.template_of(newest))

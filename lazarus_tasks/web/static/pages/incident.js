@@ -11,7 +11,7 @@ const { facts, folded, section, sentence, verbatim } = parts;
 const SHORT_OUTPUT = 12;
 const TONES = {
   escalated: "bad", halted: "bad", relapsed: "bad", refused: "bad", rejected: "bad", failed: "bad", unknown: "bad",
-  waiting: "warn", demoted: "warn", storm: "warn", surge: "warn", unverified: "warn", rolled_back: "warn",
+  waiting: "warn", demoted: "warn", storm: "warn", surge: "warn", unverified: "warn", rolled_back: "warn", declined: "warn",
   resolved: "good", verified: "good", planned: "busy", approved: "busy",
 };
 
@@ -55,7 +55,7 @@ function timeline(incident) {
     at: attempt.startedAt, kind: "planned", attempt, text: `${attempt.actionType}, attempt ${attempt.attemptNumber}: under way`,
   }));
   return h("ol.timeline.panel", [...entries, ...running].map(({ at, kind, text, actor, attempt }) =>
-    h(`li.${TONES[attempt?.outcome ?? kind] ?? "plain"}`,
+    h(`li.${TONES[attempt?.declined ? "declined" : attempt?.outcome ?? kind] ?? "plain"}`,
       h("time", { datetime: at, title: fullTime(at) }, clockTime(at)),
       h("div", h("p", parts.prose(text), actor && h("span.quiet", ` · by ${actor}`)), attempt && evidence(incident, attempt)))));
 }
