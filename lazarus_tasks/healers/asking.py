@@ -24,4 +24,5 @@ def with_answer(job: Job, reading: Reading) -> Reading:
     said = "the application confirmed it" + (
         f": {job.answer.message}" if job.answer.message else ""
     )
-    return Reading.gone(f"{reading.evidence}; {said}" if reading.fault is Fault.GONE else said)
+    both = f"{reading.evidence}; {said}" if reading.fault is Fault.GONE else said
+    return Reading.gone(both).after(reading)

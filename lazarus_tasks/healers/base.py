@@ -141,7 +141,7 @@ class Healer(Target):
             if reading.fault is Fault.GONE:
                 time.sleep(0.1)
                 reading = one.health(job.state_dir)
-        return reading
+        return reading.as_probe()
 
     def as_instance(self, instance: str) -> Self:
         """A copy whose probes are told which one of `each` to look at."""
@@ -178,7 +178,7 @@ class Healer(Target):
         if (measured := self.against_limits(job)) is None:
             return probed
         both = measured.fault is probed.fault is Fault.GONE
-        return Reading.worst([probed, measured]) if both else measured
+        return (Reading.worst([probed, measured]) if both else measured).after(probed)
 
     def against_limits(self, job: Job) -> Reading | None:
         """None if no declared limit sees the job's fault."""

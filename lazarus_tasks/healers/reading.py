@@ -1,6 +1,6 @@
 """What a look at a target found."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import StrEnum
 from typing import Self
@@ -29,6 +29,8 @@ class Reading:
     # What stops the probe from judging. A person is told once that has lasted for `tell_after`.
     cause: ErrorType | None = None
     tell_after: timedelta = timedelta(0)
+    # What the target's own probe said, if this look included it and it passed.
+    passed_probe: str | None = field(default=None, compare=False)
 
     @classmethod
     def present(cls, evidence: str, *, final: bool = False) -> Self:
@@ -72,9 +74,15 @@ class Reading:
                 return found
         return cls.gone("; ".join(each.evidence for each in readings))
 
+    def as_probe(self) -> Self:
+        return replace(self, passed_probe=self.evidence) if self.fault is Fault.GONE else self
+
+    def after(self, probed: "Reading") -> Self:
+        return replace(self, passed_probe=probed.passed_probe)
+
     def blind_to(self, what: str) -> Self:
         """For a fault that a probe does not see: passing it proves nothing."""
         if self.fault is not Fault.GONE:
             return self
         said = f"{self.evidence}, which says nothing about {what}"
-        return replace(self.cannot_tell(said), blind=True)
+        return replace(self.cannot_tell(said), blind=True).after(self)

@@ -1,5 +1,6 @@
 """What a target's probe and limits have shown over time. Both are bounded, and written seldom."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
@@ -28,6 +29,9 @@ def follow_probe(name: str, facts: Facts, before: bytes | None) -> tuple[Facts, 
     now: Facts = orjson.loads(orjson.dumps(facts))
     last: Facts = orjson.loads(before) if before else {}
     gap = (_time(now) - _time(last)).total_seconds() if last else 0
+    if -_LATE < gap < 0:
+        # It began before the stored one, such as a heal's, and was slower to be written.
+        return last, []
     longest = 2 * last.get("pace", 0) + _LATE
     now["pace"] = round(max(0, min(gap, longest)))
     if "since" in last and last["fault"] == now["fault"] and gap <= longest:
@@ -64,6 +68,17 @@ class Checks:
                     peaks[limit] = max(round(measure["peak"], 3), peaks.get(limit, 0))
             writes.append(("HSET", key, field, orjson.dumps([at - at % step, peaks])))
         write_anyway(self._redis, ("HSET", _LIMITS, name, stored), *writes, ("EXPIRE", key, _KEEP))
+
+    def forget_limits(self, declared: Collection[str], before: datetime) -> None:
+        self.forget(_LIMITS, declared, before)
+
+    def forget(self, key: str, declared: Collection[str], before: datetime) -> None:
+        """From a hash of readings, the old ones of targets that are not declared."""
+        names: Any = self._redis.hkeys(key)
+        if others := [name for name in names if name.decode() not in declared]:
+            found: Any = zip(others, self._redis.hmget(key, others), strict=True)
+            if old := [n for n, facts in found if facts and _time(orjson.loads(facts)) < before]:
+                self._redis.hdel(key, *old)
 
     def limits(self) -> dict[str, Facts]:
         found: dict[Any, Any] = self._redis.hgetall(_LIMITS)

@@ -1,7 +1,7 @@
 """Who is alive: Lazarus's own processes, and what they last saw of each target."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -237,6 +237,14 @@ class Presence:
 
     def forget_heartbeat(self, target: str) -> None:
         self._redis.zrem(_HEARTBEATS, target)
+
+    def forget_removed(self, declared: Collection[str], before: datetime) -> None:
+        """A newer reading stays: a host may know of a target before this process does."""
+        self.checks.forget(_PROBES, declared, before)
+        self.checks.forget_limits(declared, before)
+        for name, at in self.heartbeats().items():
+            if at < before and name.partition("/")[0] not in declared:
+                self.forget_heartbeat(name)
 
     def first_in(self, name: str, period: timedelta) -> bool:
         """True for one caller in each period."""

@@ -21,6 +21,7 @@ from lazarus_tasks.watch.downtime import Downtime, News
 
 _PING_EVERY = timedelta(seconds=30)
 _TRIES = 20
+_FORGET_AFTER = timedelta(minutes=10)
 _ON_HOST = "worker on "
 _OF_HOSTS = (_ON_HOST, absent_hosts.PART, absent_hosts.MANY)
 _MEANWHILE = {
@@ -48,7 +49,7 @@ class Watchdog:
         # One thread a channel: its notices keep their order, and wait for no other channel.
         self._senders: dict[str, ThreadPoolExecutor] = defaultdict(partial(ThreadPoolExecutor, 1))
         self._pinger = ThreadPoolExecutor(1)
-        self._next_ping = utcnow()
+        self._next_ping = self._next_clearing = utcnow()
         self._config_problem: str | None = None
         self._config_waiting: str | None = None
         self._outbox_was_due = False
@@ -68,6 +69,13 @@ class Watchdog:
             self._ping(now)
         if not (problems["Redis"] or problems["MongoDB"]):
             self._mind_outbox()
+            self._forget_removed(now)
+
+    def _forget_removed(self, now: datetime) -> None:
+        if now >= self._next_clearing:
+            self._next_clearing = now + _FORGET_AFTER
+            services = self._services
+            services.store.presence.forget_removed(services.settings.targets, now - _FORGET_AFTER)
 
     def _problems(self) -> dict[str, str | None]:
         """A part is left out when nothing can be known of it."""

@@ -101,7 +101,7 @@ class Managed(Healer):
             state = self.managed_state(job.state_dir)
         except ManagerError as error:
             return Reading.leave_alone(str(error))
-        return verdict.after_restart(state, partial(self.own_health, job.state_dir))
+        return verdict.after_restart(state, partial(self.own_health, job.state_dir)).as_probe()
 
     def problems(self) -> list[str]:
         measured = bool(self.limits and (self.limits.memory or self.limits.cpu))

@@ -125,6 +125,7 @@ class AttemptRunner:
             work.incident, work.action, work.seen, work.services.inputs()
         )
         if isinstance(verdict, NotNeeded):
+            work.share_probe(reading)
             return self._end(Outcome.NOT_NEEDED, verdict.why or reading.evidence)
         if obstacle := verdict or self._breaker():
             return self._step_back(obstacle)

@@ -30,7 +30,10 @@ class Verdict:
 def look(work: Work, executor: Executor, job: Job, attempt: Attempt) -> Verdict | datetime:
     healer, began = work.healer, attempt.proving_since
     assert began
-    reading = _with_heartbeat(work, attempt, _verify(executor, job, began))
+    reading = _verify(executor, job, began)
+    if not attempt.up_since:
+        work.share_probe(reading)
+    reading = _with_heartbeat(work, attempt, reading)
     now = utcnow()
     is_down = reading.fault is Fault.PRESENT
     if is_down and attempt.up_since:

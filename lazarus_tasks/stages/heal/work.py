@@ -1,10 +1,12 @@
 """One action in the hands of one worker."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from lazarus_tasks.healers import Fault, Healer, Job, Reading, executors
+from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.model.event import Event
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.model.outage import Symptom
@@ -16,6 +18,7 @@ from lazarus_tasks.settings.policy import Step
 from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.stages.changes import change
 from lazarus_tasks.stages.heal.remote import RemoteStep
+from lazarus_tasks.store.connection import STORE_ERRORS
 
 Executor = executors.Executor | RemoteStep
 
@@ -107,6 +110,16 @@ class Work:
             parameters=self.planned.parameters,
             **more,
         )
+
+    def share_probe(self, reading: Reading) -> None:
+        """Otherwise the target would be shown as down until its next scheduled probe."""
+        if reading.passed_probe is None or not self.healer.watch or self.target != self.healer.name:
+            return
+        said = self.services.intake.clean(reading.passed_probe)
+        with suppress(*STORE_ERRORS):
+            self.services.store.presence.note_probes(
+                {self.target: {"at": utcnow(), "fault": Fault.GONE, "evidence": said}}
+            )
 
     def change(self, edit: Callable[[Incident, Action, Inputs], object]) -> bool:
         """Change the incident, unless someone else has moved the action on. Says whether it did."""

@@ -34,8 +34,12 @@ TARGETS = {
     **{name: service(name) for name in PLAIN},
     "web": http_target("web", watch="200ms", failAfter=2),
     "seldom": http_target("seldom", watch="1h", failAfter=1),
+    "refused": service(
+        "refused", restart=None, start=["true"], pidFile="refused.pid", readyWithin="100ms"
+    ),
     "liar": service("liar", then="true", readyWithin="200ms"),
     "fixed-by-hand": service("fixed-by-hand", then="exit 3"),
+    "hourly": service("hourly", watch="1h"),
     "blind": {"kind": "service", "restart": ["sh", "-c", NOTE]},
     "stuck": service("stuck", then="sleep 600 & echo $! >> stuck.pids; wait", timeout="500ms"),
     "tcp": service("tcp", probe={"tcp": f"127.0.0.1:{TCP_PORT}"}),
@@ -100,6 +104,30 @@ def test_a_process_that_ended_during_the_probe_is_not_waited_for():
     with subprocess.Popen(["true"]) as ended:
         pass
     assert asyncio.run(sleep_unless_it_ends(ended.pid, 1))
+
+
+def test_a_declined_restart_says_so_costs_no_budget_and_goes_to_a_person(stack):
+    # Lazarus never stops a process that it runs under.
+    (stack.folder / "refused.pid").write_text(str(stack.process.pid))
+    stack.report(component="refused", type="service_down")
+    incident = stack.incident(target="refused", status="ESCALATED", seconds=120)
+    [attempt] = stack.history(target="refused")
+    assert (attempt["outcome"], attempt["declined"], attempt["appliedAt"]) == ("failed", True, None)
+    assert row_of(stack, "refused")["budget"]["used"] == 0
+    told = stack.cli("why", incident["id"]).stdout
+    assert "declined, and nothing was touched. Lazarus itself runs under" in told
+    assert "failed" not in told.lower()
+
+
+def test_the_status_shows_the_probe_that_verified_the_heal(stack):
+    wait_for(lambda: (row_of(stack, "hourly")["probe"] or {}).get("fault") == "present")
+    outage(stack, "hourly")
+    stack.incident(target="hourly", status="RESOLVED")
+    assert row_of(stack, "hourly")["probe"]["fault"] == "gone"
+
+
+def row_of(stack, name):
+    return next(row for row in stack.get("/api/status")["targets"] if row["name"] == name)
 
 
 def test_a_thousand_reports_cause_one_restart(stack):

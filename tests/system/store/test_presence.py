@@ -73,3 +73,25 @@ def test_a_flapping_probe_and_days_of_limits_stay_bounded(redis):
     day = [peaks["cpu"] for peaks in presence.checks.peaks("web", 1800, at).values()]
     assert day == list(range(1000 - 156, 1000 - 300, -3))
     assert not any(presence.checks.peaks("web", 1800, at + timedelta(days=1)).values())
+
+
+@pytest.mark.parametrize(("seconds_earlier", "down"), [(-1, True), (1, False), (3600, True)])
+def test_a_slow_probe_does_not_replace_a_newer_one_unless_a_clock_was_set_back(
+    redis, seconds_earlier, down
+):
+    presence, at = Presence(redis), T0 - timedelta(seconds=seconds_earlier)
+    presence.note_probes({"web": {"at": T0, "fault": "gone", "evidence": ""}})
+    presence.note_probes({"web": {"at": at, "fault": "present", "evidence": ""}})
+    assert presence.latest_probe("web").down is down
+
+
+def test_the_old_readings_of_removed_targets_are_forgotten(redis):
+    presence, old = Presence(redis), T0 - timedelta(hours=1)
+    for name, at in {"declared": old, "removed": old, "removed/1": old, "new": T0}.items():
+        presence.note_probes({name: {"at": at, "fault": "gone", "evidence": ""}})
+        presence.note_limits(name, {"at": at, "limits": {}})
+        presence.note_heartbeats({name: at})
+    presence.note_heartbeats({"declared/1": old})
+    presence.forget_removed({"declared"}, before=T0)
+    assert set(presence.probes()) == set(presence.checks.limits()) == {"declared", "new"}
+    assert set(presence.heartbeats()) == {"declared", "declared/1", "new"}
