@@ -104,6 +104,8 @@ class Applied:
     metadata: dict[str, Any] = field(default_factory=dict)
     # Roll back by itself after this long, as a model fallback does after its cool-down.
     undo_after: timedelta | None = None
+    # It started a target that had never run, which says nothing against that target.
+    first_start: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import hashlib
 import shlex
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -134,7 +135,7 @@ class Restartable(Managed):
                 raise
             raise HealError("; ".join([*cleared, str(error)]), final=error.final) from None
         Boots(one._record(job.state_dir)).note_restart()
-        return Applied("; ".join([*cleared, done.message]), done.metadata)
+        return replace(done, message="; ".join([*cleared, done.message]))
 
     def _relaunch(self, job: Job, cleared: list[str]) -> Applied:
         assert self.start
@@ -144,6 +145,9 @@ class Restartable(Managed):
             if self.pid_file and (named := processes.named_in(self.pid_file)):
                 old.insert(0, named)
             processes.stoppable(old)
+        has_run = (
+            record.exists() or Boots(record).has_run() or (self.pid_file and self.pid_file.exists())
+        )
         processes.stop(old, self.stop_within.total_seconds())
         if self.pid_file:
             # Many programs refuse to start while it is there.
@@ -153,7 +157,8 @@ class Restartable(Managed):
         env = self.environment(job)
         pid = processes.launch(self.start, cwd=self.cwd, env=env, log=job.log, record=record)
         stopped = f"stopped pid {old[0].pid} and " if old else ""
-        return Applied(f"{stopped}started `{shlex.join(self.start)}` as pid {pid}", {"pid": pid})
+        said = f"{stopped}started `{shlex.join(self.start)}` as pid {pid}"
+        return Applied(said, {"pid": pid}, first_start=self._new_defaults and not has_run)
 
     def _run_restart(self, job: Job, cleared: list[str]) -> Applied:
         assert self.restart

@@ -65,8 +65,9 @@ class Action(Record):
     touched: bool = False
     undoable: bool = False
     errors_went_on: bool = False
-    # As its last attempt has it.
+    # These two are as its last attempt has them.
     declined: bool = False
+    first_start: bool = False
     # What each step of the rung will do, and a digest of it. An approval is for exactly this.
     plan: list[str] = Field(default_factory=list)
     plan_digest: str = ""
@@ -175,6 +176,8 @@ class Attempt(Record):
     final: bool = False
     # Its outcome is `failed` because the healer would not go ahead. Nothing was touched.
     declined: bool = False
+    # It started a target that had never run. That costs no budget, and cannot relapse.
+    first_start: bool = False
     rolled_back: bool = False
     relapsed: bool = False
     directive: Directive | None = None

@@ -69,7 +69,7 @@ class PastAttempt(Record):
     unit: str = ""
     action: str
     failed: bool = False
-    # False once an operator has reset the budget.
+    # False for a first start, and once an operator has reset the budget.
     charged: bool = True
 
 

@@ -130,6 +130,11 @@ def refund(state: TargetState, attempt_id: str) -> None:
     state.runs = [run for run in state.runs if run.attempt_id != attempt_id]
 
 
+def waive(state: TargetState, attempt_id: str) -> None:
+    for run in state.runs:
+        run.charged &= run.attempt_id != attempt_id
+
+
 def mark_failed(state: TargetState, attempt_id: str) -> None:
     for run in state.runs:
         run.failed |= run.attempt_id == attempt_id

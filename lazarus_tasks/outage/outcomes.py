@@ -87,7 +87,8 @@ def finish(incident: Incident, action: Action, attempt: Attempt, inputs: Inputs)
     assert attempt.outcome and attempt.result
     now, outcome, good = inputs.now, attempt.outcome, attempt.outcome in _GOOD
     states.move_action(action, ActionStatus.COMPLETED if good else ActionStatus.FAILED)
-    action.outcome, action.result, action.declined = outcome, attempt.result, attempt.declined
+    action.outcome, action.result = outcome, attempt.result
+    action.declined, action.first_start = attempt.declined, attempt.first_start
     action.touched |= attempt.applied_at is not None
     # One that the application carried out, or that undoes itself after a cool-down, is left.
     kept = attempt.rolled_back or attempt.undo_at or attempt.directive or action.cleanup

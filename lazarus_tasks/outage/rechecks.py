@@ -121,6 +121,7 @@ def _come_back(lead: Incident, seen: Seen, said: str, inputs: Inputs) -> Action 
     assert resolved
     lasted = max(evidence.last_error(lead) - resolved, timedelta())
     healed = rungs.applied_steps(lead, remedy) if remedy and lead.resolution != "recovered" else []
+    healed = [step for step in healed if not step.first_start]
     treated = any(other.treated and other.type is symptom.type for other in lead.symptoms)
     lead.fault_seen_at = inputs.now if seen is Seen.PRESENT else None
     if not (remedy and healed and treated and lasted < inputs.settings.detection.relapse_window):

@@ -38,6 +38,10 @@ class Boots:
             self._starts.unlink(missing_ok=True)
             self._restarted.touch()
 
+    def has_run(self) -> bool:
+        """It has passed a probe, or has been restarted."""
+        return self._well.exists() or self._restarted.exists()
+
     def since_restart(self) -> float:
         return time.time() - _written(self._restarted)
 

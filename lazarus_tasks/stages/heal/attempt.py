@@ -168,6 +168,9 @@ class AttemptRunner:
             attempt.evidence.append(f"apply: asked the application to {done.name}")
             return self._wait_until(until)
         attempt.evidence.append(f"apply: {done.message}")
+        if done.first_start:
+            attempt.first_start, waive = True, partial(guards.waive, attempt_id=attempt.id)
+            persist(lambda: self.store.targets.change(self.work.target, waive))
         return self._verify(done.message, done.metadata)
 
     def _check(self) -> Reading:

@@ -53,7 +53,7 @@ class Desk:
                 self.incident, lambda i, inputs: timers.tick(i, inputs, lambda _: True)
             )
 
-    def attempt(self, outcome, final=False):
+    def attempt(self, outcome, final=False, **more):
         action = self.incident.remedy
         assert outcomes.is_ready(action, self.now)
         admission.claim(self.incident, action, ulid(), self.now)
@@ -63,6 +63,7 @@ class Desk:
             attempt_number=action.attempts,
             final=final,
             applied_at=None if outcome == "not_needed" else self.now,
+            **more,
         )
         self.engine.change(
             self.incident, lambda i, inputs: outcomes.finish(i, action, attempt, inputs)

@@ -281,6 +281,18 @@ def test_a_report_that_looks_stale_still_gets_a_check(tmp_path, arrives, finding
     assert (desk.incident.status, desk.incident.findings) == ("HEALING", findings)
 
 
+def test_a_fault_just_after_a_first_start_is_no_relapse_but_the_next_one_is(tmp_path):
+    desk = Desk(tmp_path)
+    desk.report()
+    for first_start, findings in ((True, []), (False, ["INS-002"])):
+        desk.attempt("verified", first_start=first_start)
+        desk.wait(10)
+        desk.report(occurredAt=desk.now)
+        desk.recheck(present=True)
+        assert (desk.incident.findings, bool(desk.incident.paged_at)) == (findings, bool(findings))
+        assert desk.incident.remedy.status == "PENDING"
+
+
 def test_a_relapse_that_no_worker_can_check_goes_to_a_person(tmp_path):
     desk = Desk(tmp_path)
     desk.report()
