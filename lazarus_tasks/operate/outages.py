@@ -18,6 +18,7 @@ from lazarus_tasks.stages.base import Services
 from lazarus_tasks.store.outages import MOST_SYMPTOMS
 
 Json = dict[str, Any]
+_Ranked = list[tuple[Brief, Standing]]
 _CARDS, _ROWS, _SYMPTOMS, _STEPS, _NAMED = 20, 200, 10, 12, 5
 _URGENCY = {turn: place for place, turn in enumerate(Turn)}
 _FAILING, _UNKNOWN = ("down", "missed", "over-limit"), ("stale", "unsure")
@@ -34,12 +35,16 @@ def attention(services: Services, with_cards: bool) -> Json:
     store = services.store
     inputs, stopped = _with_stops(services)
     leads, is_all = store.outages.open_leads()
-    by_outage: dict[str, list[tuple[Brief, Standing]]] = defaultdict(list)
+    by_outage: dict[str, _Ranked] = defaultdict(list)
     for pair in sorted(((lead, standing.of(lead, inputs)) for lead in leads), key=_urgency):
         if pair[0].reason is not Reason.ACKNOWLEDGED:
             by_outage[pair[0].outage_id or pair[0].id].append(pair)
     ranked = [pairs[0] for pairs in by_outage.values()]
-    needing = [lead for lead, how in ranked if how.turn in NEEDS_A_PERSON]
+    lists = _lists(services, ranked, by_outage) if with_cards else {}
+    # A card is read after the ranking, and its outage is counted as the card shows it.
+    drawn = {card["id"]: card["standing"]["turn"] for card in lists.get("cards", ())}
+    turns = [(lead, drawn.get(lead.id, how.turn)) for lead, how in ranked]
+    needing = [lead for lead, turn in turns if turn in NEEDS_A_PERSON]
     on_cards = {lead.target for lead in needing}
     halted = [
         stop
@@ -48,15 +53,17 @@ def attention(services: Services, with_cards: bool) -> Json:
         for stop in stops.in_force(state, inputs.now)
         if stop.obstacle is not Obstacle.HOLD and inputs.settings.target(state.id)
     ]
-    shown: Json = {
+    return lists | {
         "needing": len(needing),
-        "turns": Counter(how.turn for _, how in ranked),
+        "turns": Counter(turn for _, turn in turns),
         "countsAll": is_all,
         "stopped": [{"target": stop.target, "text": stop.text} for stop in halted[:_NAMED]],
         "stoppedCount": len(halted),
     }
-    if not with_cards:
-        return shown
+
+
+def _lists(services: Services, ranked: _Ranked, by_outage: dict[str, _Ranked]) -> Json:
+    store = services.store
     ids = [lead.id for lead, _ in ranked]
     full = services.inputs({lead.target for lead, _ in ranked[:_CARDS] if lead.target})
     found = {lead.id: lead for lead in store.incidents.find({"_id": {"$in": ids[:_CARDS]}}, 0)}
@@ -69,7 +76,7 @@ def attention(services: Services, with_cards: bool) -> Json:
         card["alsoNeeding"] = sum(how.turn in NEEDS_A_PERSON for _, how in others)
     known = {lead.id: asdict(how) for lead, how in ranked[_CARDS : _CARDS + _ROWS]}
     rows = [row | {"standing": known[row["id"]]} for row in store.outages.rows(list(known))]
-    return shown | {"cards": cards, "rows": rows}
+    return {"cards": cards, "rows": rows}
 
 
 def unwell(services: Services) -> Json:

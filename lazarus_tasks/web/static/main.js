@@ -113,7 +113,8 @@ async function refresh(reuse = false) {
     const [common, own] = await Promise.all([recent ? shared : loadShared(), page.load?.().catch(orRefusal)]);
     if (mine !== turn) return;
     [shared, session.me, heardAt] = [common, common.me, now()];
-    paintHeader(page.title, shared, () => signOut());
+    // A page that lists what needs you also counts it, so that the two agree.
+    paintHeader(page.title, { ...shared, attention: page.attention?.(own) ?? shared.attention }, () => signOut());
     const isRefused = own instanceof Error && !page.showsRefusals;
     const content = isRefused ? [h("h1", "Nothing to show"), h("p", own.message)] : page.render(own, shared);
     paint([standingNotices(shared.status), content]);

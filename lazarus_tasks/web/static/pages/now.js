@@ -27,6 +27,7 @@ export function nowPage() {
   return {
     title: "Now",
     load: () => Promise.all([get("console/outages"), loadUnwell(), get("console/incidents", { limit: 8 })]),
+    attention: (own) => own?.[0],
     render(own, { status }) {
       const problems = problemNotice(parts.problemsOf(status));
       if (!own) return [h("h1", "Lazarus cannot read its incidents"), problems];
@@ -108,7 +109,7 @@ function unwellList({ items, failing, unknown }) {
   const row = ({ target, label, tone, text }) =>
     h("li", { key: target }, h("a", { href: targetLink(target) },
       h("span", parts.badge(tone, label)), h("b", target), h("span.said", parts.prose(text))));
-  return items.length > 0 && section("Not known to be well, and in no outage",
+  return items.length > 0 && section(`${counted(failing + unknown, "target", "is", "are")} not known to be well, and in no outage`,
     h("ul.briefs.panel", items.map(row)),
     rest > 0 && h("p", troubleLink(`${number(rest)} more`)));
 }
