@@ -53,6 +53,7 @@ def outage_targets():
         "halfway": with_steps("halfway", talk, fail, safety="MANUAL"),
         "rewritten": service("rewritten", restart="false"),
         "spent": service("spent", restart="false") | {"budget": {"max": 1, "per": "1h"}},
+        "emptied": with_steps("emptied", "CLEAR_CACHE") | {"cache": {"folders": ["no-cache"]}},
         "unproven": {key: value for key, value in service("unproven").items() if key != "probe"},
         **{name: service(name) for name in ("stopped", "shared")},
         **{

@@ -1,12 +1,19 @@
 """What the console says of outages."""
 
 import re
+from collections import Counter
 from datetime import timedelta
 
 import pytest
 from playwright.sync_api import expect
 
 from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.enums import IncidentStatus
+from lazarus_tasks.operate.outages import attention
+from lazarus_tasks.outage.standing import NEEDS_A_PERSON
+from lazarus_tasks.settings.home import Home
+from lazarus_tasks.settings.live import LiveSettings
+from lazarus_tasks.stages.base import Services
 from lazarus_tasks.store.presence import Presence
 from tests.integrations.console.conftest import card, press, update
 from tests.support import wait_for
@@ -158,3 +165,34 @@ def test_large_numbers_in_the_context_keep_their_digits(stack, visit, number):
     stack.report(component=f"big{number}", context={"order": {"ids": [number]}})
     page = visit(f"#/incidents/{stack.incident(component=f'big{number}')['id']}")
     expect(page.locator("details").filter(has_text="Context")).to_contain_text(str(number))
+
+
+def test_a_declined_remedy_is_not_shown_as_failed(stack, visit):
+    stack.report(component="emptied", type="service_down")
+    stack.incident(target="emptied", status="ESCALATED")
+    expect(card(visit(), "emptied").locator(".steps .badge")).to_have_text(
+        "Declined, nothing touched"
+    )
+
+
+def test_the_tab_counts_what_the_headline_counts(stack, visit):
+    stack.report(component="hopeless-too", type="data_corruption", severity="CRITICAL")
+    stack.incident(component="hopeless-too", status="ESCALATED")
+    earlier = {"needing": 77, "stoppedCount": 0}
+    page = visit(before=lambda page: page.route("**/attention", lambda r: r.fulfill(json=earlier)))
+    expect(page.locator("h1")).to_contain_text("you")
+    title, headline = page.evaluate("[document.title, document.querySelector('h1').textContent]")
+    assert title.startswith(f"({headline.split()[0]})")
+
+
+def test_an_outage_that_changes_while_it_is_read_is_counted_as_its_card_shows_it(stack):
+    stack.report(component="changing", type="data_corruption", severity="CRITICAL")
+    stack.incident(component="changing", status="ESCALATED")
+    services = Services(LiveSettings(stack.config), Home(stack.data_dir))
+    leads, _ = services.store.outages.open_leads()
+    earlier = [lead.model_copy(update={"status": IncidentStatus.HEALING}) for lead in leads]
+    services.store.outages.open_leads = lambda: (earlier, True)
+    shown = attention(services, with_cards=True)
+    turns = [each["standing"]["turn"] for each in shown["cards"] + shown["rows"]]
+    assert shown["needing"] == sum(turn in NEEDS_A_PERSON for turn in turns) > 0
+    assert shown["turns"] == Counter(turns)

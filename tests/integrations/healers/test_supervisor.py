@@ -89,6 +89,7 @@ def test_a_start_limit_and_a_crash_loop_are_noticed(tmp_path, run):
     assert "keeps crashing" in down(loop)
     tried = loop.attempt("RESTART_SERVICE")
     assert tried.final and "would change nothing" in tried.said and "exited 4" in tried.said
+    assert tried.declined
 
 
 @pytest.mark.parametrize(

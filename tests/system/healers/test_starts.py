@@ -167,3 +167,17 @@ def test_a_process_that_may_not_be_ended_is_named(tmp_path, run, defaults):
     tried = it.attempt("RESTART_SERVICE")
     assert tried.final and f"port {port} is held by pid {holder.pid}" in tried.said
     assert alive(holder)
+
+
+@pytest.mark.parametrize(
+    ("config", "before", "first"),
+    [(NEW, None, True), ({}, None, False), (NEW, "it.pid", False), (NEW, "passed", False)],
+)
+def test_only_the_start_of_what_has_never_run_is_a_first_start(tmp_path, config, before, first):
+    probe = {"command": ["test", "-e", "passed"]}
+    it = Patient(tmp_path, config, kind="service", start=["true"], pidFile="it.pid", probe=probe)
+    if before:
+        (tmp_path / before).touch()
+    it.health()
+    job = job_for(it.settings, "it", "RESTART_SERVICE")
+    assert [it.healer.apply(job).first_start for _ in range(2)] == [first, False]

@@ -6,6 +6,8 @@ from itertools import cycle
 
 import pytest
 
+from lazarus_tasks.healers.processes import launched
+from lazarus_tasks.model.base import utcnow
 from tests.stack import QUICK, Stack
 from tests.support import wait_for
 from tests.system.healers.certificates import certificate, serving
@@ -44,6 +46,12 @@ def stack(tmp_path_factory):
                 "restart": ["touch", "x"],
             },
             "locked": often | {"probe": {"command": ["./greedy.py"]}, "start": ["touch", "x"]},
+            "new": {
+                "kind": "service",
+                "start": ["sh", "-c", "touch new.up; until [ ! -e new.up ]; do sleep 0.05; done"],
+                "probe": {"command": ["test", "-e", "new.up"], "timeout": "20s"},
+                "budget": {"max": 1},
+            },
             "silent": {
                 "kind": "service",
                 "probe": passes,
@@ -56,6 +64,7 @@ def stack(tmp_path_factory):
             with Stack(folder, QUICK | {"defaults": 2, "targets": targets}) as stack:
                 yield stack
         finally:
+            (folder / "new.up").unlink(missing_ok=True)
             end(started)
 
 
@@ -99,3 +108,14 @@ def test_a_probe_that_may_not_be_run_goes_to_a_person_and_starts_nothing(stack):
 def test_an_untrusted_certificate_goes_to_a_person_and_restarts_nothing(stack):
     assert "`ca`" in stack.incident(target="private", status="ESCALATED")["message"]
     assert not (stack.folder / "x").exists()
+
+
+def test_a_first_start_leaves_the_whole_budget_and_no_more(stack):
+    for starts in (1, 2):
+        stack.report(component="new", type="service_down", occurredAt=utcnow().isoformat())
+        wait_for(lambda n=starts: len(stack.history(target="new", status="SUCCESS")) == n, 60)
+        stack.incident(target="new", status="RESOLVED")
+        (stack.folder / "new.up").unlink()
+        wait_for(lambda: not launched(stack.data_dir / "targets/new/process.json"))
+    stack.report(component="new", type="service_down", occurredAt=utcnow().isoformat())
+    assert stack.incident(target="new", status="ESCALATED")["reason"] == "over_budget"

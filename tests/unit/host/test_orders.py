@@ -2,9 +2,12 @@
 
 import json
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
+from lazarus_tasks.healers import Declined
+from lazarus_tasks.healers.own_steps import OwnStep
 from lazarus_tasks.host.changes import Changes
 from lazarus_tasks.host.journal import Journal
 from lazarus_tasks.host.link import Link, LinkError
@@ -15,6 +18,7 @@ from lazarus_tasks.outage import ladders
 from lazarus_tasks.settings.home import Home
 from lazarus_tasks.settings.live import LiveSettings
 from lazarus_tasks.settings.load import ConfigError
+from lazarus_tasks.stages.hosts import value_of
 from tests.support import event, settings_from, write_config
 
 STEP = {"command": ["sh", "-c", "echo >> runs"], "undo": ["true"], "parameters": {"size": ["s"]}}
@@ -124,3 +128,9 @@ def test_text_that_is_not_unicode_is_still_sent(monkeypatch):
 def test_a_token_is_long_and_belongs_to_one_host(tmp_path, more, said):
     with pytest.raises(ConfigError, match=said):
         settings_from(tmp_path, more)
+
+
+def test_the_server_learns_that_a_healer_declined(host, monkeypatch):
+    monkeypatch.setattr(OwnStep, "apply", Mock(side_effect=Declined("not now")))
+    with pytest.raises(Declined, match="not now"):
+        value_of("web", "apply", Reply.model_validate(host.start()().as_json()))
