@@ -1,4 +1,4 @@
-# The same file runs on each of three machines. docs/failover.md explains the variables.
+# The same file runs on each of three machines. docs/deployment.md#fail-over explains the variables.
 name: lazarus
 
 x-machines: &machines

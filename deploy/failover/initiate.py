@@ -10,7 +10,8 @@ from pymongo.errors import OperationFailure, PyMongoError
 
 _UNAUTHORIZED, _ALREADY_INITIATED = 13, 23
 _PATIENCE = 120
-# With the defaults, a primary that goes silent holds up writes for 30 s. docs/failover.md says why.
+# With the defaults, a primary that goes silent holds up writes for 30 s.
+# docs/deployment.md#with-stores-of-your-own says why.
 _QUICK = {"electionTimeoutMillis": 5000, "heartbeatTimeoutSecs": 2, "heartbeatIntervalMillis": 100}
 
 

@@ -116,7 +116,7 @@ def test_the_sentinel_sender_returns_only_once_a_replica_has_the_report(pair):
 
 
 def test_the_compose_file_of_three_machines_is_valid_with_the_manuals_variables(tmp_path):
-    manual = (ROOT / "docs" / "failover.md").read_text()
+    manual = (ROOT / "docs" / "deployment.md").read_text()
     (tmp_path / ".env").write_text(manual.split("```ini\n")[1].split("```")[0])
     file = ROOT / "deploy" / "failover" / "compose.yml"
     command = [tool("docker-compose"), "-f", file, "--project-directory", tmp_path, "config"]
