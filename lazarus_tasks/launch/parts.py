@@ -16,6 +16,7 @@ import uvicorn
 from celery.beat import Service as Beat
 
 from lazarus_tasks.launch.supervisor import Child, Supervisor, fork
+from lazarus_tasks.launch.warm import warm_up
 from lazarus_tasks.model.base import LazarusError
 from lazarus_tasks.settings.addresses import addresses, is_loopback
 from lazarus_tasks.stages.base import log
@@ -145,6 +146,7 @@ def run_workers(node: Node, roles: Sequence[str], concurrency: int | None) -> No
     slow = [role for role in roles if role not in quick]
     crews = [[role] for role in quick] + ([slow] if slow else [])
     check_apart(node)
+    warm_up()
     if len(crews) == 1 and not (node.host and slow):
         return work(node, crews[0], concurrency)
     children = [

@@ -6,6 +6,8 @@ from lazarus_tasks.healers import probes
 from lazarus_tasks.model.base import Record
 from lazarus_tasks.recognition.fingerprint import template
 from lazarus_tasks.recognition.redaction import redact
+from lazarus_tasks.settings.pipeline import Redis
+from lazarus_tasks.settings.policy import Step
 
 _LOADED_LATER = (
     "celery.apps.worker",
@@ -13,7 +15,6 @@ _LOADED_LATER = (
     "celery.app.control",
     "celery.app.events",
     "celery.app.log",
-    "celery.backends.base",
     "lazarus_tasks.tasks.pool",
     "celery.concurrency.solo",
     "celery.events.dispatcher",
@@ -22,13 +23,15 @@ _LOADED_LATER = (
     "celery.worker.strategy",
     "lazarus_tasks.tasks.consumer",
     "pymongo.synchronous.auth",
+    # Each child of Celery's pool parses a line of C with it.
+    "cffi.cparser",
 )
 
 
 def warm_up() -> None:
     for module in _LOADED_LATER:
         import_module(module)
-    for record in Record.__subclasses__():
+    for record in (*Record.__subclasses__(), Step, Redis):
         record.model_rebuild()
     probes.http_client()
     template(redact("compiles their patterns"))

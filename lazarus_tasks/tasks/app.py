@@ -5,9 +5,11 @@ import socket
 import threading
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from celery import Celery, signals
+from celery.backends.base import DisabledBackend
 from celery.exceptions import SecurityWarning
 from kombu import Queue
 
@@ -20,6 +22,14 @@ from lazarus_tasks.tasks.remote_control import allow_only_looking
 
 SWEEP_EVERY = 1.0
 _RELAY_ENDS = 12
+_Celery: Any = Celery
+
+
+class _App(_Celery):  # type: ignore[misc]
+    @cached_property
+    def backend(self) -> Any:
+        """No task has a result. Celery's own searches every package for one, in each thread."""
+        return DisabledBackend(app=self)
 
 
 def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
@@ -29,7 +39,7 @@ def make_app(node: Node, roles: Sequence[str] = ()) -> Celery:
     # kombu's own way with a list of addresses would swap our transport for its own.
     if primary := primary_of(broker, settings.storage.redis):
         broker = plain_url(broker)
-    app: Any = Celery("lazarus", set_as_current=True, fixups=[])
+    app = _App("lazarus", set_as_current=True, fixups=[])
     app.node, app.roles = node, list(roles)
     app.conf.update(
         broker_url=broker,

@@ -1,14 +1,35 @@
-"""Celery's prefork pool, changed where the death of one child would end the whole worker."""
+"""Celery's prefork pool, which grows with its work and outlives the death of a child."""
 
+import gc
 from typing import Any
 
 from celery.concurrency import prefork
+
+from lazarus_tasks.tasks.retry import complain_rarely
 
 _TaskPool: Any = prefork.TaskPool
 _AsynPool: Any = _TaskPool.Pool
 
 
 class _Children(_AsynPool):  # type: ignore[misc]
+    """It never shrinks: a child with no task may be sending a notice, or waiting for a host."""
+
+    def __init__(self, processes: int, **options: Any) -> None:
+        self._most = processes
+        gc.freeze()
+        super().__init__(1, **options)
+
+    def apply_async(self, *args: Any, **options: Any) -> Any:
+        """Celery's own autoscaler does not notice a task whose countdown has ended."""
+        if self._processes <= len(self._cache) and self._processes < self._most:
+            try:
+                self.grow()
+                self.maintain_pool()
+            except OSError as error:
+                self._processes = max(len(self._pool), 1)
+                complain_rarely(f"No further heal process can start, so work waits: {error}")
+        return super().apply_async(*args, **options)
+
     def maintain_pool(self) -> None:
         """Until the first connection to Redis, a dead child's pipes cannot go to a new one."""
         if self._registered_with_event_loop:
@@ -25,6 +46,11 @@ class _Children(_AsynPool):  # type: ignore[misc]
 
 class Pool(_TaskPool):  # type: ignore[misc]
     Pool = _Children
+
+    @property
+    def num_processes(self) -> int:
+        """Celery fetches this many tasks at once."""
+        return int(self.limit)
 
     def did_start_ok(self) -> bool:
         """Asked only once Redis answers, which can be minutes after the children have started."""
