@@ -20,7 +20,7 @@ from lazarus_tasks.outage import (
 from lazarus_tasks.outage.evidence import Sighting
 from lazarus_tasks.outage.inputs import Inputs
 from lazarus_tasks.outage.ledger import By, handed_over_claim, is_for_subject
-from lazarus_tasks.recognition import streaks
+from lazarus_tasks.recognition import floods, streaks
 from lazarus_tasks.recognition.hang_ups import is_hang_up
 from lazarus_tasks.settings.target import Target
 
@@ -35,6 +35,10 @@ _STAND_ALONE = frozenset(
 _LONGEST_GRACE = timedelta(seconds=45)
 _SHOWS_IT_LASTS = timedelta(seconds=20)
 _EARLY_SYMPTOMS = timedelta(seconds=60)
+_IN_A_FLOOD = (
+    f"It has no target, and its component has reported {floods.PAGED_FOR} other errors of this "
+    "type within a minute, so it gets no page of its own"
+)
 
 
 def place(incident: Incident, seen: Sighting, inputs: Inputs) -> None:
@@ -58,6 +62,8 @@ def place(incident: Incident, seen: Sighting, inputs: Inputs) -> None:
         return endings.halt(incident, names, verdict.reasons[0], inputs)
     if not _is_serious(incident, target, inputs):
         return _list(incident, _why_untouched(incident, target, inputs), inputs)
+    if target is None and seen.in_flood:
+        return _list(incident, _IN_A_FLOOD, inputs)
     if target is None:
         why = _why_untouched(incident, target, inputs)
         return endings.escalate(incident, Reason.NO_REMEDY, why, inputs, level=verdict.level)

@@ -1,0 +1,51 @@
+"""Many different errors from a component that has no target."""
+
+import pytest
+
+from tests.unit.outage.site import service, wording_of
+
+
+def flood(count=30, **fields):
+    stray = {"component": "stray", "type": "permission_denied"}
+    return [stray | fields | {"message": wording_of(n)} for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("events", "pages"),
+    [
+        (flood(10), 10),
+        (flood(), 10),
+        (flood() + flood(), 10),
+        (flood() + flood(component="other"), 20),
+        (flood() + flood(1, type="data_loss"), 11),
+        (flood(severity="CRITICAL"), 30),
+        (flood(context={"resolvedBySender": True}), 30),
+        (flood(severity="WARN", environment="quiet") + flood(1), 1),
+    ],
+)
+@pytest.mark.parametrize("together", [True, False])
+def test_only_the_first_errors_of_a_flood_page(make, events, pages, together):
+    site = make({"web": service()})
+    for batch in [events] if together else [[event] for event in events]:
+        site.report(*batch)
+    assert len(site.pages()) == pages
+    assert sum(incident.count for incident in site.incidents()) == len(events)
+
+
+def test_an_error_that_outlasts_its_flood_pages_after_all(make):
+    site, events = make({"web": service()}), flood()
+    site.report(*events)
+    [last] = [each for each in site.incidents() if each.message == events[-1]["message"]]
+    assert (last.status, "no page of its own" in last.timeline[-1].text) == ("NEW", True)
+    site.keep_reporting(55, events[-1], every=5)
+    assert len(site.pages()) == 10
+    site.keep_reporting(10, events[-1], every=5)
+    assert site.pages()[10].incident_id == last.id
+
+
+def test_a_flood_of_blips_pages_as_soon_as_it_lasts(make):
+    site, events = make({"web": service()}), flood(60, type="pool_exhausted")
+    for second in range(15):
+        site.report(*events[4 * second : 4 * second + 4])
+        site.wait(1)
+    assert len(site.pages()) == 10
