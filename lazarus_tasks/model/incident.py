@@ -200,6 +200,10 @@ class Incident(Record):
     def untold(self) -> bool:
         return any(entry.notice for entry in self.timeline[self.told :])
 
+    def copied(self) -> "Incident":
+        """Several times as fast as a deep copy. An event is replaced, and never changed."""
+        return self.model_validate(self.model_dump(exclude={"event"}) | {"event": self.event})
+
     def action(self, action_id: str) -> Action:
         return next(action for action in self.actions if action.id == action_id)
 

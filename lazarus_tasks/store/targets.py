@@ -49,10 +49,12 @@ class Targets:
         below = {"_id": {"$gt": f"{name}/", "$lt": f"{name}0"}}
         return [document["_id"] for document in self._targets.find(below, {"_id": 1})]
 
-    def change(self, name: str, edit: Callable[[TargetState], T]) -> T:
+    def change(
+        self, name: str, edit: Callable[[TargetState], T], just_read: TargetState | None = None
+    ) -> T:
         """`edit` is called again on a fresh copy whenever another writer got there first."""
         while True:
-            state = self.get(name)
+            state, just_read = just_read or self.get(name), None
             before = to_document(state)
             result = edit(state)
             if (document := to_document(state)) == before:

@@ -136,9 +136,9 @@ class AttemptRunner:
             attempt.snapshot = storable(self.executor.snapshot(self.job))
             self.job = replace(self.job, snapshot=attempt.snapshot)
         self._save()
-        asked = time.monotonic()
-        stop = admission.stops(work.action, work.services.inputs())
-        if obstacle := stop or self.store.targets.change(work.target, self._commit):
+        asked, inputs = time.monotonic(), work.services.inputs()
+        stop, state = admission.stops(work.action, inputs), inputs.target_state(work.target)
+        if obstacle := stop or self.store.targets.change(work.target, self._commit, state):
             return self._step_back(obstacle, recorded=True)
         if time.monotonic() - asked > work.services.settings.healing.lease.total_seconds():
             # Frozen or cut off for that long, it may have been given up, or the target halted.

@@ -150,7 +150,7 @@ def _by_silence(work: Work, attempt: Attempt, reading: Reading) -> Verdict | dat
 
 def _recovered_untouched(work: Work) -> str | None:
     """In a wide outage, the cause may have passed while the remedy ran."""
-    services, incident = work.services, work.incident.model_copy(deep=True)
+    services, incident = work.services, work.incident.copied()
     inputs = services.inputs()
     other = waves.untouched(incident, inputs) if waves.is_first_try(incident, inputs) else None
     reading = note_probe(services, other, work.host) if other else None

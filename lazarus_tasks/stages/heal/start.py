@@ -24,11 +24,11 @@ def start(work: Work) -> list[Wakeup]:
     _probe_dependencies(work)
     # On a copy first, since an action that is admitted needs no write but its claim.
     inputs, attempt = work.services.inputs(), ulid()
-    copy = inputs.incidents.edit(work.incident.model_copy(deep=True))
+    copy = inputs.incidents.edit(work.incident.copied())
     if not admission.admit(copy, copy.action(work.action.id), inputs) or not (step := work.step()):
         work.change(admission.admit)
         lease.release(work, None)
-    elif wait := _take_lease(work, attempt):
+    elif wait := _take_lease(work, attempt, inputs.target_state(work.target)):
         obstacle = _unless_stuck(work, wait)
         work.change(lambda i, action, inputs: admission.turn_away(i, action, obstacle, inputs))
     elif work.change(lambda i, action, inputs: _claim(work, i, action, attempt, inputs)):
@@ -61,7 +61,7 @@ def _claim(work: Work, incident: Incident, action: Action, attempt_id: str, inpu
     return ready
 
 
-def _take_lease(work: Work, attempt_id: str) -> Wait | None:
+def _take_lease(work: Work, attempt_id: str, just_read: TargetState) -> Wait | None:
     targets, group, action = work.services.store.targets, work.healer.group, work.action
 
     def take(state: TargetState) -> Wait | None:
@@ -88,7 +88,7 @@ def _take_lease(work: Work, attempt_id: str) -> Wait | None:
         )
         return None
 
-    wait = targets.change(work.target, take)
+    wait = targets.change(work.target, take, just_read)
     if wait or group is None or rungs.is_under_way(work.incident, action.run_id):
         return wait
     # Take first, count second: two that race may both step back, but never both go ahead.

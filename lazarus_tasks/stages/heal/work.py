@@ -132,7 +132,7 @@ class Work:
             admission.note_check(incident, action, self.seen, inputs.now)
             return edit(incident, action, inputs) is not False
 
-        changed = change(self.services, self.incident.model_copy(deep=True), guarded)
+        changed = change(self.services, self.incident.copied(), guarded)
         self.wakeups += changed.wakeups
         self.incident = changed.incident
         if changed.result:

@@ -11,10 +11,11 @@ import pytest
 from pymongo.errors import AutoReconnect
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.model.target import Lease, Process
+from lazarus_tasks.model.target import Lease, Process, Stop
 from lazarus_tasks.stages import sweep
 from lazarus_tasks.stages.heal import attempt, ending, heal, lease
-from tests.support import wait_for
+from lazarus_tasks.store.targets import Targets
+from tests.support import T0, wait_for
 
 DEAD = Process(pid=os.getpid(), since=None)
 
@@ -44,8 +45,8 @@ def after_commit(monkeypatch, services, mishap):
     targets, mishaps = services.store.targets, [mishap]
     change = targets.change
 
-    def and_then(name, edit):
-        result = change(name, edit)
+    def and_then(name, *how):
+        result = change(name, *how)
         if mishaps and (held := targets.get(name).lease) and held.phase == "applying":
             mishaps.pop()()
         return result
@@ -157,3 +158,19 @@ def test_a_healer_that_hangs_for_good_ends_its_process():
     )
     ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (ended.returncode, "a check hangs" in ended.stderr) == (1, True)
+
+
+def test_a_change_to_a_target_that_was_halted_since_it_was_read_is_decided_again(stack):
+    halt, seen = Stop(id="1", reason="", by="ann", since=T0), []
+
+    def regroup(state):
+        seen.append(state.halt and state.halt.by)
+        state.group = "front"
+
+    with stack.mongo() as client:
+        targets = Targets(client["elsewhere"], timedelta(days=1))
+        stale = targets.get("web")
+        targets.change("web", lambda state: setattr(state, "halt", halt))
+        targets.change("web", regroup, stale)
+        stored = targets.get("web")
+    assert (seen, stored.halt.by, stored.group) == ([None, "ann"], "ann", "front")
