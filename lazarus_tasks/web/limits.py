@@ -5,11 +5,12 @@ import time
 from asyncio import TimerHandle, Transport
 from collections.abc import Callable
 from datetime import timedelta
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from lazarus_tasks.web.answers import Json, refusal
+from lazarus_tasks.web.pairing import Pairing
 
 MOST_CONNECTIONS = 4096
 MAX_HEAD = 64 * 1024
@@ -45,7 +46,7 @@ class _Connection(HttpToolsProtocol):
         raise NotImplementedError
 
     def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+        super().connection_made(cast(Transport, Pairing(transport, self.loop)))
         self._since = time.monotonic()
         self._timer = self.loop.call_later(self.patience(), self._look)
         if len(self.connections) > self.most:

@@ -170,3 +170,14 @@ def test_a_page_of_large_incidents_is_cut_short_and_goes_on(stack):
     ids = {incident["id"] for incident in first["items"] + second["items"]}
     assert len(first["items"]) < len(ids) == 18 and second["next"] is None
     stack.mongo().lazarus.incidents.delete_many({"component": "large"})
+
+
+def test_a_head_with_no_body_after_it_is_not_held_back(stack):
+    body = b'{"message": "it was expected", "component": "expecting"}'
+    head = f"{HEAD}Expect: 100-continue\r\nContent-Length: {len(body)}\r\n\r\n"
+    with connect(stack, head) as connection:
+        assert connection.recv(4096).startswith(b"HTTP/1.1 100 ")
+        connection.sendall(body)
+        assert b'"accepted":1' in connection.recv(4096)
+    with connect(stack, "HEAD /health HTTP/1.0\r\n\r\n") as connection:
+        assert connection.recv(4096).startswith(b"HTTP/1.1 ")
