@@ -24,9 +24,9 @@ def _node(config: Path | None, data_dir: Path | None, host: str | None = None) -
     from lazarus_tasks.tasks.node import Node
 
     node = Node.find(config, data_dir, host)
-    # The imports are done, and a process that stays must collect its garbage as usual.
+    # A process that stays must collect its garbage, but not several times within one batch.
     gc.freeze()
-    gc.set_threshold(700)
+    gc.set_threshold(20_000)
     return node
 
 

@@ -35,7 +35,7 @@ from lazarus_tasks.watch.watcher import Watcher
 from lazarus_tasks.web.app import make_server
 from lazarus_tasks.web.limits import bounded
 
-_FLOWER_TASKS = 2000
+_FLOWER_TASKS, _FLOWER_HEARS_EVERY = 2000, 5
 HEALS_END_WITHIN = 20
 
 
@@ -132,6 +132,7 @@ def work(node: Node, roles: Sequence[str], concurrency: int | None = None) -> No
         quiet=True,
         without_gossip=True,
         without_mingle=True,
+        heartbeat_interval=_FLOWER_HEARS_EVERY,
         **options,
     )
     worker.start()

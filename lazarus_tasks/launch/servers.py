@@ -73,6 +73,8 @@ def mongo(home: Home, state: State) -> Child:
         str(find_server("mongod")),
         *("--dbpath", str(folder / "data"), "--bind_ip", "127.0.0.1", "--port", str(port)),
         *("--auth", "--nounixsocket", "--quiet", "--wiredTigerCacheSizeGB", "0.25"),
+        # The default of 33,000 sessions takes 60 MB. A connection needs at most two.
+        *("--maxConns", "2000", "--wiredTigerEngineConfigString", "session_max=4500"),
         *("--setParameter", "diagnosticDataCollectionEnabled=false"),
     ]
     return _server("mongo", argv, folder)

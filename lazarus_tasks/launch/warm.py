@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+from pydantic import BaseModel
+
 from lazarus_tasks.healers import probes
 from lazarus_tasks.model.base import Record
 from lazarus_tasks.recognition.fingerprint import template
@@ -31,7 +33,8 @@ _LOADED_LATER = (
 def warm_up() -> None:
     for module in _LOADED_LATER:
         import_module(module)
-    for record in (*Record.__subclasses__(), Step, Redis):
-        record.model_rebuild()
+    models: list[type[BaseModel]] = [*Record.__subclasses__(), Step, Redis]
+    for model in models:
+        model.model_rebuild()
     probes.http_client()
     template(redact("compiles their patterns"))

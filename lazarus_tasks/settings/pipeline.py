@@ -119,7 +119,7 @@ class Healing(ScriptHealing):
     worker_wait: Interval
     """An action for which no worker is alive is escalated after this long."""
     concurrency: PositiveInt
-    """How many heals each worker runs at once."""
+    """How many heals each worker runs at once. Their processes start when first needed."""
 
 
 class CircuitBreaker(Section):

@@ -14,6 +14,8 @@ _AsynPool: Any = _TaskPool.Pool
 class _Children(_AsynPool):  # type: ignore[misc]
     """It never shrinks: a child with no task may be sending a notice, or waiting for a host."""
 
+    _processes: int
+
     def __init__(self, processes: int, **options: Any) -> None:
         self._most = processes
         gc.freeze()

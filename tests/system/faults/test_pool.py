@@ -1,4 +1,4 @@
-"""The death of a child of the pool must not end its worker, and the heals of the other children."""
+"""The heal worker's pool grows, and the death of a child ends neither it nor the other heals."""
 
 import subprocess
 import sys
@@ -27,6 +27,26 @@ try:
     assert pool.did_start_ok() and children[0].is_alive()
 finally:
     for each in children:
+        each.terminate()
+"""
+GROWING = """
+import signal
+from celery import Celery
+from kombu.asynchronous import Hub
+from lazarus_tasks.tasks.pool import Pool
+
+app, hub, begun = Celery(), Hub(), set()
+pool = Pool(3, putlocks=False, threads=False, app=app, initargs=(app, "name"))
+pool.start()
+try:
+    pool.register_with_event_loop(hub)
+    for _ in range({tasks}):
+        pool.apply_async(signal.pause, accept_callback=lambda pid, _: begun.add(pid))
+    while len(begun) < {children}:
+        next(hub.loop)
+    assert (len(pool.info["processes"]), pool.num_processes) == ({children}, 3)
+finally:
+    for each in pool._pool._pool:
         each.terminate()
 """
 DEATHS = {
@@ -66,3 +86,9 @@ def test_a_child_dies_before_its_worker_has_reached_redis(stack):
 @pytest.mark.parametrize("when", DEATHS)
 def test_the_pool_outlives_a_child_that_dies(when):
     subprocess.run([sys.executable, "-c", PROGRAM.format(DEATHS[when])], check=True, timeout=120)
+
+
+@pytest.mark.parametrize(("tasks", "children"), [(1, 1), (2, 2), (5, 3)])
+def test_the_pool_grows_with_its_work_up_to_its_size(tasks, children):
+    program = GROWING.format(tasks=tasks, children=children)
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
