@@ -9,10 +9,10 @@ demo: .venv/.installed
 	$(BIN)/lazarus demo
 
 unit: .venv/.installed
-	$(PYTEST) tests/unit
+	$(PYTEST) -n 2 tests/unit
 
 test: .venv/.installed
-	$(PYTEST) -n 5
+	$(PYTEST) -n 6
 
 # The drills at their shortest, a fail-over, and the manual's tutorial and examples.
 drills: tools

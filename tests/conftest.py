@@ -5,6 +5,8 @@ import signal
 import pytest
 from xdist.scheduler import LoadScopeScheduling
 
+from tests import shipped
+
 # The longest start first, so that no worker is left to finish one alone. The files of a folder
 # that is named here share one `lazarus up` or one guest, and so stay on one worker.
 LONGEST = (
@@ -17,7 +19,7 @@ LONGEST = (
     "tests/integrations/senders/",
     "tests/system/operate/",
     "tests/system/web/",
-    "tests/system/stages/test_outages.py",
+    "tests/system/stages/outages/",
     "tests/system/stages/test_wide.py",
     "tests/system/faults/",
     "tests/system/stages/test_up.py",
@@ -26,8 +28,17 @@ LONGEST = (
 
 
 def pytest_configure():
-    """After a shell's `&` Ctrl-C is ignored, and the commands under test would inherit that."""
+    # After a shell's `&` Ctrl-C is ignored, and the commands under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # As the command does. Python's own threshold is 700.
+    gc.set_threshold(100_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shipped_files_are_read_once():
+    with pytest.MonkeyPatch.context() as patch:
+        shipped.remember(patch)
+        yield
 
 
 def _unit(test):

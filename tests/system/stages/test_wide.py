@@ -7,7 +7,7 @@ import pytest
 
 from tests.stack import Stack
 from tests.support import wait_for
-from tests.system.stages.test_outages import pages
+from tests.system.stages.outages.conftest import pages
 from tests.system.stages.yard import NOTE, outage, restarts, service
 
 CUT = [f"cut{n}" for n in range(30)]

@@ -1,13 +1,15 @@
-import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
-from schemathesis import GenerationMode
-from schemathesis.checks import CHECKS, load_all_checks
 
 # These wait, by design, for an error or a directive that may be on its way.
 _PATIENT = ("/heal", "/directives")
 
 
 def test_no_request_made_from_the_description_breaks_it(stack):
+    # Imported here, so that only the worker which runs this test pays for it.
+    import schemathesis
+    from schemathesis import GenerationMode
+    from schemathesis.checks import CHECKS, load_all_checks
+
     load_all_checks()
     checks = CHECKS.get_by_names(
         ["not_a_server_error", "status_code_conformance", "response_schema_conformance"]

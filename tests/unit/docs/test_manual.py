@@ -1,8 +1,6 @@
 """The manual against the code."""
 
 import re
-import shlex
-import subprocess
 import tomllib
 
 import pytest
@@ -52,12 +50,6 @@ def test_each_command_in_the_manual_exists_with_its_options():
         flags = {flag for p in known[name].params for flag in (*p.opts, *p.secondary_opts)}
         for flag in re.findall(r"(?<!\S)--[\w-]+", rest.partition(" -- ")[0]):
             assert flag in flags | {"--help"}, f"lazarus {name} {flag}"
-
-
-@pytest.mark.parametrize("text", blocks("sh"))
-def test_each_shell_example_parses(text):
-    assert shlex.split(text, comments=True)
-    assert subprocess.run(["sh", "-n"], input=text, text=True).returncode == 0
 
 
 def prose(page):

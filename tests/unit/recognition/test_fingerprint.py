@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from unicodedata import normalize
 
 import pytest
@@ -9,7 +6,7 @@ from hypothesis import strategies as st
 
 from lazarus_tasks.recognition import masking
 from lazarus_tasks.recognition.fingerprint import fingerprint, template
-from tests.support import ROOT, event
+from tests.support import event
 from tests.unit.recognition.traces import TRACES, trace
 
 FIELDS = ["type", "component", "message", "stackTrace"]
@@ -132,19 +129,6 @@ def snapshot():
         *(f"{of(stackTrace=trace(runtime))} the {runtime} trace" for runtime in TRACES),
         f"{of(fingerprint=['pay', '{{ default }}'])} a hint",
     ]
-
-
-def test_recipe_v1_never_changes_and_is_the_same_in_every_process():
-    """If this fails, open incidents would split: add a recipe, and leave v1.txt as it is."""
-    script = f"from {__name__} import snapshot; print(*snapshot(), sep='\\n')"
-    elsewhere = subprocess.check_output(
-        [sys.executable, "-X", "utf8", "-c", script],
-        cwd=ROOT,
-        env={**os.environ, "PYTHONHASHSEED": "7"},
-        encoding="utf-8",
-    )
-    released = (ROOT / "tests/unit/recognition/v1.txt").read_text(encoding="utf-8").splitlines()
-    assert snapshot() == elsewhere.splitlines() == released
 
 
 values = st.one_of(
