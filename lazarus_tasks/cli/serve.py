@@ -84,14 +84,14 @@ def serve(
     ] = 1,
 ) -> None:
     """Run the HTTP server alone."""
-    from lazarus_tasks.launch import parts
+    from lazarus_tasks.launch import access, parts
 
     node = _node(config, data_dir)
     server = node.live.get().server
-    parts.operator_token(node)
-    listener = parts.listen(host or server.host, server.port if port is None else port)
+    access.operator_token(node)
+    listener = access.listen(host or server.host, server.port if port is None else port)
     parts.check_apart(node)
-    parts.leave_address(node, listener)
+    access.leave_address(node, listener)
     say("Lazarus listens on {}:{}".format(*listener.getsockname()))
     parts.run_servers(node, listener, processes)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from lazarus_tasks.launch import parts, servers
+from lazarus_tasks.launch import access, parts, servers
 from lazarus_tasks.launch.servers import State
 from lazarus_tasks.launch.supervisor import Child, Supervisor, fork
 from lazarus_tasks.launch.warm import warm_up
@@ -52,8 +52,8 @@ def _start(node: Node, supervisor: Supervisor, port: int | None, with_flower: bo
     if port is None:
         configured = not settings.place("server", "port").startswith("config/")
         port = settings.server.port if configured else state.get("port", settings.server.port)
-    listener = parts.listen(settings.server.host, port or servers.keep_port(state, "port"))
-    state["port"], state["url"] = listener.getsockname()[1], parts.url_of(listener)
+    listener = access.listen(settings.server.host, port or servers.keep_port(state, "port"))
+    state["port"], state["url"] = listener.getsockname()[1], access.url_of(listener)
     servers.keep_secret(state, "operatorToken")
     redis_url, mongo_url = configured_redis(settings), configured_mongo(settings)
     stores = [] if redis_url else [servers.redis(home, state, settings.ingestion)]
@@ -78,7 +78,7 @@ def _start(node: Node, supervisor: Supervisor, port: int | None, with_flower: bo
             Child("flower", partial(parts.flower, node, "127.0.0.1", flower_port, login), 2)
         )
     home.save_state(state)
-    parts.operator_token(node)
+    access.operator_token(node)
     for child in children[1:]:
         child.run = partial(_without, listener, child.run)
     supervisor.start(stores)
