@@ -27,10 +27,18 @@ class _Children(_AsynPool):  # type: ignore[misc]
             try:
                 self.grow()
                 self.maintain_pool()
-            except OSError as error:
-                self._processes = max(len(self._pool), 1)
-                complain_rarely(f"No further heal process can start, so work waits: {error}")
+            except (OSError, MemoryError) as error:
+                self._forget_unborn()
+                cause = error.__cause__ or error
+                complain_rarely(f"No further heal process can start, so work waits: {cause}")
         return super().apply_async(*args, **options)
+
+    def _forget_unborn(self) -> None:
+        """A child is listed, and given its pipes, before the fork."""
+        for child in [child for child in self._pool if child.pid is None]:
+            self._pool.remove(child)
+            self._queues[self._find_worker_queues(child)] = None
+        self._processes = max(len(self._pool), 1)
 
     def maintain_pool(self) -> None:
         """Until the first connection to Redis, a dead child's pipes cannot go to a new one."""

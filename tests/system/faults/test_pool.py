@@ -49,6 +49,36 @@ finally:
     for each in pool._pool._pool:
         each.terminate()
 """
+NO_FORK = """
+import errno, os, signal
+from celery import Celery
+from kombu.asynchronous import Hub
+from lazarus_tasks.tasks.pool import Pool
+
+def refuse():
+    raise OSError(errno.{code}, "no room")
+
+def submit():
+    pool.apply_async(signal.pause, accept_callback=lambda pid, _: begun.add(pid))
+
+app, hub, begun, fork = Celery(), Hub(), set(), os.fork
+pool = Pool(3, putlocks=False, threads=False, app=app, initargs=(app, "name"))
+pool.start()
+try:
+    pool.register_with_event_loop(hub)
+    submit()
+    os.fork = refuse
+    submit()
+    assert len(pool.info["processes"]) == 1
+    os.fork = fork
+    submit()
+    while len(begun) < 2:
+        next(hub.loop)
+finally:
+    for each in pool._pool._pool:
+        if each.pid:
+            each.terminate()
+"""
 DEATHS = {
     # Its pipe has closed, but the kernel has not yet ended it.
     "just before a reconnection": (
@@ -92,3 +122,8 @@ def test_the_pool_outlives_a_child_that_dies(when):
 def test_the_pool_grows_with_its_work_up_to_its_size(tasks, children):
     program = GROWING.format(tasks=tasks, children=children)
     subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
+
+
+@pytest.mark.parametrize("code", ["ENOMEM", "EAGAIN"])
+def test_the_pool_outlives_a_refused_fork_and_grows_later(code):
+    subprocess.run([sys.executable, "-c", NO_FORK.format(code=code)], check=True, timeout=120)
