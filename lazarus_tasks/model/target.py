@@ -60,7 +60,7 @@ class Stop(Record):
 
 
 class PastAttempt(Record):
-    """An attempt that touched the target."""
+    """An attempt that touched the target, or that its healer declined."""
 
     at: datetime
     attempt_id: str
@@ -71,6 +71,7 @@ class PastAttempt(Record):
     failed: bool = False
     # False for a first start, and once an operator has reset the budget.
     charged: bool = True
+    declined: bool = False
 
 
 class Release(Record):

@@ -97,7 +97,8 @@ def after_check(
         passes = blamed or evidence.is_blip(settings, target, symptom)
         if passes and evidence.has_stopped(grounds, now):
             return NotNeeded("the errors have stopped by themselves")
-        last = max((run.at for run in state.runs if run.action == action.label), default=None)
+        times = (run.at for run in guards.touches(state) if run.action == action.label)
+        last = max(times, default=None)
         if (
             seen is Seen.BLIND
             and last

@@ -135,6 +135,17 @@ def waive(state: TargetState, attempt_id: str) -> None:
         run.charged &= run.attempt_id != attempt_id
 
 
+def mark_declined(state: TargetState, attempt_id: str) -> None:
+    """It costs no budget, and still counts against the action's right to AUTO."""
+    waive(state, attempt_id)
+    for run in state.runs:
+        run.declined |= run.attempt_id == attempt_id
+
+
+def touches(state: TargetState) -> list[PastAttempt]:
+    return [run for run in state.runs if not run.declined]
+
+
 def mark_failed(state: TargetState, attempt_id: str) -> None:
     for run in state.runs:
         run.failed |= run.attempt_id == attempt_id

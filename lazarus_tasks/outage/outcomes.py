@@ -17,6 +17,7 @@ from lazarus_tasks.model.remedy import Action, Attempt
 from lazarus_tasks.outage import (
     endings,
     evidence,
+    guards,
     judge,
     ladders,
     planning,
@@ -225,7 +226,7 @@ def _nothing_to_heal(incident: Incident, action: Action, inputs: Inputs) -> None
         # If the browser was healed since, or just before, the report is only late.
         reported = min(incident.event.occurred_at or symptom.since, symptom.since)
         since = reported - inputs.settings.detection.relapse_window
-        if not any(run.at >= since for run in inputs.target_state(incident.target).runs):
+        if not any(run.at >= since for run in guards.touches(inputs.target_state(incident.target))):
             finding = insanity.finding("INS-004", incident.key)
             reports.record_finding(incident, finding)
             return _doubt(incident, f"{finding.rule}: {finding.description}", inputs)

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lazarus_tasks.healers.asking import with_answer
 from lazarus_tasks.healers.base import (
@@ -22,6 +23,9 @@ from lazarus_tasks.healers.browser.declaration import Declaration
 from lazarus_tasks.healers.rungs import steps_after
 from lazarus_tasks.model.enums import ActionType, ErrorType
 from lazarus_tasks.model.event import Event
+
+if TYPE_CHECKING:
+    import psutil
 
 _STOP_WITHIN = 3
 _ON_ITS_WAY = 10
@@ -117,21 +121,22 @@ class Browser(Declaration):
             # If it still answers, its session is fresher than the saved one.
             with suppress(HealError):
                 self.tend(job.state_dir)
+        old = [] if self.restart else self._replaceable(job)
         if self._restore_follows(job):
             self.vault(job.state_dir).expect_restore()
-        done = Applied(self.run(job, self.restart)) if self.restart else self._launch(job)
+        done = Applied(self.run(job, self.restart)) if self.restart else self._launch(job, old)
         marks.clear(job.state_dir, "hung")
         endpoint = self._await_browser(job)
         if self.directives and not self._restore_follows(job):
             return self.ask(job, ActionType.CDP_RECONNECT, {"wsEndpoint": endpoint})
         return Applied(done.message, done.metadata | {"wsEndpoint": endpoint})
 
-    def _launch(self, job: Job) -> Applied:
+    def _replaceable(self, job: Job) -> "list[psutil.Process]":
+        """The old browser's processes. It declines if a new one could not take their place."""
         from lazarus_tasks.healers import processes
         from lazarus_tasks.healers.browser import profile
 
-        assert self.profile and self.debug_port
-        record = job.state_dir / "process.json"
+        assert self.debug_port
         with preconditions():
             processes.stoppable(old := self.processes(job.state_dir))
         # A browser that was just killed no longer shows its files, but may still hold its port.
@@ -141,6 +146,14 @@ class Browser(Declaration):
                 problem = f"another program has port {self.debug_port}; choose a free debugPort"
                 raise Declined(problem)
             time.sleep(0.05)
+        return old
+
+    def _launch(self, job: Job, old: "list[psutil.Process]") -> Applied:
+        from lazarus_tasks.healers import processes
+        from lazarus_tasks.healers.browser import profile
+
+        assert self.profile
+        record = job.state_dir / "process.json"
         processes.stop(old, _STOP_WITHIN)
         profile.unlock(self.profile)
         env = self.environment(job)

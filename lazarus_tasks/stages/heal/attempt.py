@@ -152,8 +152,9 @@ class AttemptRunner:
         attempt.applied_at = attempt.applied_at or utcnow()
         try:
             done = change(self.job)
-        except (HostAway, HostRefuses, Declined):
-            attempt.applied_at, refund = None, partial(guards.refund, attempt_id=attempt.id)
+        except (HostAway, HostRefuses, Declined) as error:
+            mark = guards.mark_declined if isinstance(error, Declined) else guards.refund
+            attempt.applied_at, refund = None, partial(mark, attempt_id=attempt.id)
             persist(lambda: self.store.targets.change(self.work.target, refund))
             raise
         if not self._command_noted:

@@ -206,6 +206,15 @@ def test_finding_a_browser_dead_costs_neither_budget_nor_trust(tmp_path, failed,
     assert not guards.demoted(state)
 
 
+def test_declined_remedies_cost_trust_but_no_budget(tmp_path):
+    state = Desk(tmp_path).state
+    state.runs = [run(n, failed=True) for n in range(3)]
+    for each in state.runs:
+        guards.mark_declined(state, each.attempt_id)
+    assert not guards.spent(state, Budget(max=4), T0) and not guards.touches(state)
+    assert list(guards.demoted(state)) == [state.runs[0].action]
+
+
 @pytest.mark.parametrize(
     ("results", "level"), [("ff", "AUTO"), ("fsfsf", "GUARDED"), ("fffsss", "AUTO")]
 )
