@@ -82,7 +82,6 @@ class Group(Record):
     # From detect.
     surge: Surge | None = None
     streak: Streak | None = None
-    in_flood: bool = False
     findings: list[Finding] = Field(default_factory=list)
     agent_crashes: int = 0
     halts: list[str] = Field(default_factory=list)

@@ -51,7 +51,6 @@ class Sighting:
     last: datetime
     # When the last of them happened, on Lazarus's clock, if its sender says so credibly.
     occurred: datetime | None = None
-    in_flood: bool = False
 
     def lateness(self, moment: datetime) -> Lateness:
         if self.last <= moment or (self.occurred and self.occurred <= moment):
@@ -67,7 +66,7 @@ def sighting(incident: Incident, group: Group, count: int) -> Sighting:
     # A short lag is the report's own journey, and no sign of a slow clock.
     skew = timedelta(0) if timedelta(0) <= lag <= IN_FLIGHT else lag
     began = min(group.event.timestamp, group.last_received)
-    return Sighting(count, began, group.last_received, occurred and occurred + skew, group.in_flood)
+    return Sighting(count, began, group.last_received, occurred and occurred + skew)
 
 
 def so_far(incident: Incident) -> Sighting:

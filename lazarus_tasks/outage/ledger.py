@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum, auto
 from typing import Protocol
 
@@ -21,6 +22,8 @@ class By(StrEnum):
     # Open, on this target, and in no outage.
     LOOSE = auto()
     PAGED = auto()
+    # Open, with no target, and paged for: see `flood_of`.
+    FLOOD = auto()
     DECIDED = auto()
     DEPENDENCY = auto()
     # Leads that are for one subject, such as an agent's task.
@@ -50,6 +53,12 @@ def is_handed_over(lead: Incident) -> bool:
     return (lead.claim or "").startswith(f"{lead.target}{_WITHOUT_REMEDY}")
 
 
+def flood_of(incident: Incident, paged_at: datetime) -> str:
+    """The same for the errors of one type and sender that page in one minute of the clock."""
+    minute = int(paged_at.timestamp() // 60)
+    return f"{minute} {incident.type} {incident.event.environment} {incident.component}"
+
+
 def lookups_of(incident: Incident) -> set[str]:
     """An incident that has ended has hardly any, so the index stays small."""
     found: dict[By, str | None] = {By.CLAIM: incident.claim}
@@ -61,6 +70,8 @@ def lookups_of(incident: Incident) -> set[str]:
         found[By.DECIDED] = incident.target
     if incident.is_open:
         found[By.DEPENDENCY] = incident.waits_for
+        if incident.paged_at and not incident.target:
+            found[By.FLOOD] = flood_of(incident, incident.paged_at)
         if not (incident.claim or incident.lead_id or incident.actions):
             found[By.LOOSE] = incident.target and incident.target.partition("/")[0]
     if is_for_subject(incident):

@@ -19,8 +19,8 @@ from lazarus_tasks.outage import (
 )
 from lazarus_tasks.outage.evidence import Sighting
 from lazarus_tasks.outage.inputs import Inputs
-from lazarus_tasks.outage.ledger import By, handed_over_claim, is_for_subject
-from lazarus_tasks.recognition import floods, streaks
+from lazarus_tasks.outage.ledger import By, flood_of, handed_over_claim, is_for_subject
+from lazarus_tasks.recognition import streaks
 from lazarus_tasks.recognition.hang_ups import is_hang_up
 from lazarus_tasks.settings.target import Target
 
@@ -35,9 +35,10 @@ _STAND_ALONE = frozenset(
 _LONGEST_GRACE = timedelta(seconds=45)
 _SHOWS_IT_LASTS = timedelta(seconds=20)
 _EARLY_SYMPTOMS = timedelta(seconds=60)
+_FLOOD = 10
 _IN_A_FLOOD = (
-    f"It has no target, and its component has reported {floods.PAGED_FOR} other errors of this "
-    "type within a minute, so it gets no page of its own"
+    f"It has no target, and {_FLOOD} other errors of this type and component have paged in this "
+    "minute, so it gets no page of its own"
 )
 
 
@@ -62,7 +63,7 @@ def place(incident: Incident, seen: Sighting, inputs: Inputs) -> None:
         return endings.halt(incident, names, verdict.reasons[0], inputs)
     if not _is_serious(incident, target, inputs):
         return _list(incident, _why_untouched(incident, target, inputs), inputs)
-    if target is None and seen.in_flood:
+    if target is None and _is_in_a_flood(incident, inputs):
         return _list(incident, _IN_A_FLOOD, inputs)
     if target is None:
         why = _why_untouched(incident, target, inputs)
@@ -343,6 +344,14 @@ def _is_serious(incident: Incident, target: Target | None, inputs: Inputs) -> bo
         return _lasts(incident)
     blip = evidence.is_blip(inputs.settings, target, incident.as_symptom())
     return not blip or incident.type is ErrorType.BAD_STATE or incident.streak is not None
+
+
+def _is_in_a_flood(incident: Incident, inputs: Inputs) -> bool:
+    """Not a critical error, nor an alert, which may not be sent again soon."""
+    alert = incident.event.context.get("resolvedBySender")
+    if alert or incident.severity is Severity.CRITICAL or incident.type in _STAND_ALONE:
+        return False
+    return inputs.incidents.count(By.FLOOD, flood_of(incident, inputs.now)) >= _FLOOD
 
 
 def _may_be_explained_soon(incident: Incident, target: Target, inputs: Inputs) -> bool:

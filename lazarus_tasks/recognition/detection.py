@@ -9,7 +9,7 @@ from lazarus_tasks.model.base import ulid
 from lazarus_tasks.model.batch import Batch, Factor, Finding, Group
 from lazarus_tasks.model.enums import ErrorType, Priority, Severity, SignalType
 from lazarus_tasks.model.event import Event, Match, Surge
-from lazarus_tasks.recognition import floods, insanity, rates, streaks
+from lazarus_tasks.recognition import insanity, rates, streaks
 from lazarus_tasks.settings.schema import Settings
 
 CONTEXT = "context"
@@ -25,7 +25,6 @@ def keys_for(batch: Batch, settings: Settings) -> list[str]:
     """The shared states that `detect` will read and write."""
     keys = list(dict.fromkeys(rate_key(group) for group in batch.groups))
     keys += filter(None, dict.fromkeys(streaks.key_of(group, settings) for group in batch.groups))
-    keys += filter(None, dict.fromkeys(map(floods.key_of, batch.groups)))
     successes = any(s.signal.type is SignalType.AGENT_SUCCESS for s in batch.signals)
     agents = batch.review or successes or any(map(insanity.concerns_agents, batch.groups))
     return [*keys, CONTEXT] if agents else keys
@@ -48,9 +47,6 @@ def detect(
             surges[rate_key(group)] = surge.model_copy(update={"onset": False})
         if lane := streaks.key_of(group, settings):
             changed[lane] = streaks.observe(changed.get(lane) or states.get(lane), group, settings)
-        # Blips page nobody, so they must not take the places of errors that last.
-        if (group.streak or not lane) and (flood := floods.key_of(group)):
-            changed[flood] = floods.observe(changed.get(flood) or states.get(flood), group)
     if CONTEXT in states:
         context = insanity.Context.model_validate(states[CONTEXT] or {})
         _examine(context, batch, now)

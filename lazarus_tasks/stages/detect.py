@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import timedelta
 
 from lazarus_tasks.model.base import utcnow
-from lazarus_tasks.recognition import detection, floods, insanity, streaks
+from lazarus_tasks.recognition import detection, insanity, streaks
 from lazarus_tasks.stages.base import Services, Wakeup
 from lazarus_tasks.store.batches import Taken
 
@@ -22,8 +22,6 @@ def detect(services: Services, taken: Taken, following: str) -> list[Wakeup]:
     def keep(key: str) -> timedelta:
         if key == detection.CONTEXT:
             return insanity.MEMORY
-        if key.startswith(floods.PREFIX):
-            return floods.WINDOW
         if key in surplus:
             return _SURPLUS_LIFE
         return streaks.MEMORY if key.startswith(streaks.PREFIX) else life
@@ -32,7 +30,7 @@ def detect(services: Services, taken: Taken, following: str) -> list[Wakeup]:
         batch = taken.batch()
         loaded = store.states.load(detection.keys_for(batch, settings))
         changed = detection.detect(loaded.states(), batch, settings, utcnow())
-        rates = [k for k in changed if k != detection.CONTEXT and not k.startswith(floods.PREFIX)]
+        rates = [key for key in changed if key != detection.CONTEXT]
         surplus = store.baselines.without_place(rates, utcnow(), life)
         scores: Counter[str] = Counter()
         for group in batch.groups:

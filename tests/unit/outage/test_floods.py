@@ -6,7 +6,7 @@ from tests.unit.outage.site import service, wording_of
 
 
 def flood(count=30, **fields):
-    stray = {"component": "stray", "type": "permission_denied"}
+    stray = {"component": "stray", "type": "memory_exhausted"}
     return [stray | fields | {"message": wording_of(n)} for n in range(count)]
 
 
@@ -17,7 +17,9 @@ def flood(count=30, **fields):
         (flood(), 10),
         (flood() + flood(), 10),
         (flood() + flood(component="other"), 20),
-        (flood() + flood(1, type="data_loss"), 11),
+        (flood() + flood(1, type="service_down"), 11),
+        (flood(environment="staging") + flood(1, environment="production"), 11),
+        (flood(type="data_loss"), 30),
         (flood(severity="CRITICAL"), 30),
         (flood(context={"resolvedBySender": True}), 30),
         (flood(severity="WARN", environment="quiet") + flood(1), 1),
@@ -49,3 +51,10 @@ def test_a_flood_of_blips_pages_as_soon_as_it_lasts(make):
         site.report(*events[4 * second : 4 * second + 4])
         site.wait(1)
     assert len(site.pages()) == 10
+
+
+def test_old_errors_that_go_on_do_not_keep_a_new_one_from_paging(make):
+    site, (*old, new) = make({"web": service()}), flood(11)
+    site.keep_reporting(120, *old, every=10)
+    site.report(*old, new)
+    assert len(site.pages()) == 11
