@@ -50,7 +50,8 @@ def _print_incident(story: Any) -> None:
         f"  {story['type']}, {story['severity']}, from {short(story['component'])}. Reports: "
         f"{story['count']:,}, first {when(story['firstSeen'])}, last {when(story['lastSeen'])}."
     )
-    _section("Culprit", _culprit(outage))
+    own = story["id"] == story["outageId"]
+    _section("Culprit" if own else "Culprit of its outage, by its first error", _culprit(outage))
     _section("Recognition", _recognition(story))
     if remedies["actions"]:
         rungs = " > ".join([*outage["ladder"], "ESCALATE"])

@@ -145,6 +145,14 @@ def follow(member: Incident, inputs: Inputs) -> None:
         states.copy(member, lead)
         if lead.status in (IncidentStatus.RESOLVED, IncidentStatus.ESCALATED):
             text = f"Its outage is {lead.status.lower()}: {lead.reason.replace('_', ' ')}"
+            if lead.reason is Reason.VERIFIED and _is_a_bystander(member):
+                states.doubt(member)
+                text += ". That proves nothing about this error, which opens anew if it comes again"
             member.note(now, "followed", text)
     member.review_at = evidence.next_look(member, now) if member.is_open else None
     return None
+
+
+def _is_a_bystander(member: Incident) -> bool:
+    """Nothing but its time ties it to the outage."""
+    return member.type is ErrorType.UNKNOWN and member.diagnosis is None

@@ -81,6 +81,11 @@ def copy(member: Incident, lead: Incident) -> None:
     member.resolved_at, member.resolution = lead.resolved_at, lead.resolution
 
 
+def doubt(member: Incident) -> None:
+    """For one that closes with a verified outage, whose proof says nothing about it."""
+    member.reason, member.resolution = Reason.UNVERIFIED, "unverified"
+
+
 def move_action(action: Action, to: ActionStatus, error: str | None = None) -> None:
     if to not in ACTION_TRANSITIONS.get(action.status, ()):
         raise IllegalTransition(f"{action.id} is {action.status}, and cannot become {to}")

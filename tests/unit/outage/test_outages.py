@@ -405,3 +405,13 @@ def test_errors_count_from_when_a_slow_dependency_has_started(make, goes_on, res
     site.keep_reporting(goes_on, REFUSED, until_remedy=True)
     site.wait(60)
     assert (len(site.applied), site.pages()) == (restarts, [])
+
+
+def test_a_heal_proves_nothing_about_an_unknown_error_that_came_with_it(make):
+    site, bug = make(), {"component": "web", "message": "KeyError: 'sku'"}
+    site.down.add("web")
+    site.report(*wordings(2), bug)
+    site.wait(60)
+    assert [each.resolution for each in site.incidents()] == ["verified", "verified", "unverified"]
+    site.report(bug)
+    assert site.incidents()[-1].is_open
