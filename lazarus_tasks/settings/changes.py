@@ -26,6 +26,7 @@ _GUARDS = {
     *("idempotent", "apply", "autoMerge", "allowedFiles", "protected"),
 }
 _KEYED = {"slack", "discord", "email", "webhook", "githubIssues"}
+_CHANNELS = ("notifications", "channels")
 # They say how a step is done, not whether.
 _MEANS = {"command", "http", "undo", "current", "rollback"}
 # By how the key ends.
@@ -41,10 +42,21 @@ _MAY_GROW = {"redactPatterns", "additionalPatterns", "protected", "dependsOn"}
 
 def loosened(old: Settings, new: Settings) -> str | None:
     """The first key that the change removes or loosens."""
+    idle = _idle_channels(old)
     for keys, before, after in _differences(old, new, ()):
+        if keys[:2] == _CHANNELS and keys[2] in idle:
+            continue
         if _loosens(keys, before, after) or (old.is_written(*keys) and not new.is_written(*keys)):
             return ".".join(keys)
     return None
+
+
+def _idle_channels(settings: Settings) -> set[str]:
+    """The shipped ones that reach nobody, which an operator's first list replaces."""
+    if any(settings.is_written("notifications", key) for key in ("channels", *_KEYED)):
+        return set()
+    channels = settings.notifications.declared()
+    return {name for name, each in channels.items() if not (each.on and each.reaches_person)}
 
 
 def renamed(old: Settings, new: Settings) -> list[str]:

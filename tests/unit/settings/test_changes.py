@@ -75,6 +75,18 @@ def test_only_a_change_that_gives_something_up_waits(tmp_path, key, value, waits
     assert bool(loosened(old, new)) is waits
 
 
+@pytest.mark.parametrize(("shipped_url", "waits"), [("", False), ("http://127.0.0.1:9/old", True)])
+@pytest.mark.parametrize("kind", ["webhook", "slack"])
+def test_a_first_pager_applies_at_once_unless_it_replaces_one(
+    tmp_path, monkeypatch, kind, shipped_url, waits
+):
+    monkeypatch.setenv("LAZARUS_WEBHOOK_URL", shipped_url)
+    channels = [{"type": "log"}, {"type": kind, "url": "http://127.0.0.1:9/new"}]
+    old = settings_from(tmp_path, {})
+    new = settings_from(tmp_path, {"notifications": {"channels": channels}})
+    assert bool(loosened(old, new)) is waits
+
+
 def test_a_file_that_is_cut_anywhere_is_refused_or_waits(tmp_path):
     text = TEXT.removesuffix("mode: observe\n").rstrip()
     whole, valid = settings_from(tmp_path, text), 0
