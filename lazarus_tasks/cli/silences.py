@@ -22,7 +22,7 @@ def silence(
     length: Length,
     targets: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TARGET]...", help="The targets, by name or * pattern."),
+        typer.Argument(metavar="TARGET", help="The targets, by name or * pattern."),
     ] = None,
     team: Only = None,
     host: Only = None,

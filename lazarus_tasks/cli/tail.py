@@ -17,7 +17,7 @@ class _Terminal(logging.Handler):
 @app.command()
 def tail(
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Log files, or - for standard input.")
+        list[str], typer.Argument(metavar="FILE", help="Log files, or - for standard input.")
     ],
     component: Annotated[
         str | None,
