@@ -31,6 +31,9 @@ _console: Any = console
 def _store_a_million(folder: Path) -> None:
     with _console.filled(folder, 1_000_000):
         pass
+    # Or the next configuration, whose targets are others, would be held back as a rename.
+    for record in folder.glob(".lazarus/in-force-*.json"):
+        record.unlink()
 
 
 def _at_size(folder: Path, targets: int, more_signatures: int) -> dict[str, str]:

@@ -61,19 +61,14 @@ def _idle_channels(settings: Settings) -> set[str]:
 
 def renamed(old: Settings, new: Settings) -> list[str]:
     """Targets that are gone, while a new one or an exact twin may stand for the same thing."""
-    return [
-        name
-        for name, gone in old.targets.items()
-        if name not in new.targets
-        and any(
-            other.kind == gone.kind and (other.name not in old.targets or _twins(gone, other))
-            for other in new.targets.values()
-        )
-    ]
+    gone = {name: target for name, target in old.targets.items() if name not in new.targets}
+    added = {target.kind for name, target in new.targets.items() if name not in old.targets}
+    kept = [_nameless(target) for target in new.targets.values()] if gone else []
+    return [name for name, was in gone.items() if was.kind in added or _nameless(was) in kept]
 
 
-def _twins(one: Target, other: Target) -> bool:
-    return all(keys[0] in ("name", "match") for keys, *_ in _differences(one, other, ()))
+def _nameless(target: Target) -> dict[str, Any]:
+    return target.model_dump(exclude={"name", "match"})
 
 
 def _loosens(keys: Keys, old: Any, new: Any) -> bool:

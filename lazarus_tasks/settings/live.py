@@ -10,7 +10,8 @@ import logging
 import threading
 import time
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -39,6 +40,22 @@ class Stores(Protocol):
         """What binds one of them to its name. Raises ConnectionError if that cannot be told."""
 
 
+@dataclass
+class _Change:
+    """Compared once, since one that waits is judged twice a second."""
+
+    old: Settings
+    new: Settings
+
+    @cached_property
+    def loosened(self) -> str | None:
+        return changes.loosened(self.old, self.new)
+
+    @cached_property
+    def renamed(self) -> list[str]:
+        return changes.renamed(self.old, self.new)
+
+
 class LiveSettings:
     """A file with a mistake leaves the last good settings in force."""
 
@@ -59,6 +76,7 @@ class LiveSettings:
         self._texts = read_texts(config)
         self._settings = written = self._load(self._texts)
         self._proposed: tuple[Texts, Settings] | None = (self._texts, written)
+        self._change: _Change | None = None
         self._follow_record()
         self._judge()
         if self._proposed:
@@ -115,18 +133,24 @@ class LiveSettings:
             self.waiting, self.problem = waiting, problem
             return
         self._texts, self._settings = self._proposed
-        self._proposed = self.waiting = self.problem = None
+        self._proposed = self._change = self.waiting = self.problem = None
         log.debug("%s is in force", self._config)
         if self._record and self._recorded() != texts:
             # With no data directory to write to, only the running processes remember.
             with suppress(OSError):
                 write_private(self._record, json.dumps(texts).encode())
 
+    def _change_to(self, settings: Settings) -> _Change:
+        known = self._change
+        if not (known and known.old is self._settings and known.new is settings):
+            known = self._change = _Change(self._settings, settings)
+        return known
+
     def _unsettled(self, texts: Texts, settings: Settings) -> str | None:
         patience = self._settings.settle_time
         if self._age(texts) >= patience.total_seconds():
             return None
-        key = changes.loosened(self._settings, settings)
+        key = self._change_to(settings).loosened
         if key is None or (self.stores and self.stores.since_reload() < self._age(texts)):
             return None
         return (
@@ -142,7 +166,7 @@ class LiveSettings:
         return max(noticed, time.time() - max(changed for changed, _ in self._stamps.values()))
 
     def _refusal(self, settings: Settings) -> str | None:
-        if not (names := changes.renamed(self._settings, settings)):
+        if not (names := self._change_to(settings).renamed):
             return None
         if self.stores is None:
             raise ConnectionError

@@ -25,6 +25,7 @@ GREEDY = """
 import os, resource, time
 if os.fork():
     os.wait()
+    os._exit(0)
 resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
 def asked(name):
     return os.path.exists(name) and not os.unlink(name)

@@ -3,6 +3,7 @@ import copy
 import pytest
 import yaml
 
+from lazarus_tasks.settings import changes
 from lazarus_tasks.settings.changes import loosened, renamed
 from lazarus_tasks.settings.home import Home
 from lazarus_tasks.settings.live import LiveSettings
@@ -134,3 +135,16 @@ def test_a_start_gets_its_port_but_not_past_the_wait(tmp_path):
     live = LiveSettings(config, home)
     assert live.get().safety_rules == strict != load(config).safety_rules
     assert live.get().server.port == 9000 and "safetyRules" in live.waiting
+
+
+def test_a_change_that_waits_is_compared_only_once(tmp_path, monkeypatch):
+    """With a thousand targets, doing so at each look left no time for anything else."""
+    compared, home = [], Home(tmp_path / "data")
+    monkeypatch.setattr(changes, "loosened", lambda *pair: compared.append(pair) or "mode")
+    LiveSettings(config := write_config(tmp_path, USUAL), home)
+    write_config(tmp_path, USUAL | {"mode": "act"})
+    live = LiveSettings(config, home)
+    live._judge()
+    before = len(compared)
+    live._judge()
+    assert live.waiting and len(compared) == before > 0
