@@ -11,7 +11,7 @@ from typing import Any
 from kombu.transport import redis as kombu_redis
 from kombu.utils.imports import symbol_by_name
 from kombu.utils.json import dumps, loads
-from redis.client import PubSub
+from redis.client import Pipeline, PubSub, Redis
 from redis.exceptions import OutOfMemoryError, RedisError
 
 from lazarus_tasks.client._sentinel import FollowingChannel
@@ -99,6 +99,12 @@ class QoS(_QoS):  # type: ignore[misc]
             redis.eval(_RETURN, 2, *keys, tag, "LPUSH" if leftmost else "RPUSH", key, text)
 
 
+class _Client(Redis):
+    def pipeline(self, transaction: bool = False, shard_hint: Any = None) -> Pipeline:
+        """A full Redis refuses every transaction, even one in which kombu only reads."""
+        return super().pipeline(transaction, shard_hint)
+
+
 class Channel(FollowingChannel):
     QoS = QoS
     _must_subscribe = False
@@ -109,12 +115,8 @@ class Channel(FollowingChannel):
         except OverflowError:
             return queue
 
-    def _create_client(self, *args: Any, **kwargs: Any) -> Any:
-        """A full Redis refuses every transaction, even one in which kombu only reads."""
-        client = super()._create_client(*args, **kwargs)
-        pipeline = client.pipeline
-        client.pipeline = lambda transaction=False, *more: pipeline(transaction, *more)
-        return client
+    def _get_client(self) -> type[Redis]:
+        return _Client
 
     def _put(self, queue: str, message: Any, **options: Any) -> None:
         if not queue.startswith("lazarus."):
