@@ -40,6 +40,9 @@ def test_one_card_names_the_culprit_and_folds_its_symptoms(stack, visit):
     told = stack.cli("why", symptom["id"]).stdout
     assert grounds in told and "plan: run `touch store`" in told and "lazarus approve" in told
     press(page, "Approve")
+    # The store's probe says nothing about an unknown error of the front.
+    expect(page.locator(".title .badge")).to_have_text("Unverified")
+    page.goto(f"{stack.url}/#/incidents/{symptom['leadId']}")
     expect(page.locator(".title .badge")).to_have_text("Healed")
 
 
