@@ -42,6 +42,10 @@ class Primary:
             tuple((it.hostname or "localhost", it.port or _PORT) for it in parts), name, password
         )
 
+    def __json__(self) -> str:
+        """A worker's `stats`, which Flower asks for, hold the transport's options."""
+        return self.name
+
     def pool(self, **options: Any) -> redis.ConnectionPool:
         return redis.ConnectionPool(**{"connection_class": Connection, **options}, primary=self)
 

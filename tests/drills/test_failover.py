@@ -136,3 +136,4 @@ def test_healing_goes_on_and_no_acknowledged_report_is_lost(tmp_path):
         assert stack.incident(component="steady")["count"] == 21
         assert (stack.folder / "ran").read_text().split() == ["before", "after"]
         assert PASSWORD not in stack.log.read_text()
+        assert "EncodeError" not in stack.log.read_text()
