@@ -153,9 +153,8 @@ class AttemptRunner:
         try:
             done = change(self.job)
         except (HostAway, HostRefuses, Declined) as error:
-            mark = guards.mark_declined if isinstance(error, Declined) else guards.refund
-            attempt.applied_at, refund = None, partial(mark, attempt_id=attempt.id)
-            persist(lambda: self.store.targets.change(self.work.target, refund))
+            attempt.applied_at = None
+            self._amend_run(guards.mark_declined if isinstance(error, Declined) else guards.refund)
             raise
         if not self._command_noted:
             # Whatever now runs under this attempt's name is a service, and holds nothing up.
@@ -170,9 +169,14 @@ class AttemptRunner:
             return self._wait_until(until)
         attempt.evidence.append(f"apply: {done.message}")
         if done.first_start:
-            attempt.first_start, waive = True, partial(guards.waive, attempt_id=attempt.id)
-            persist(lambda: self.store.targets.change(self.work.target, waive))
+            attempt.first_start = True
+            self._amend_run(guards.waive)
         return self._verify(done.message, done.metadata)
+
+    def _amend_run(self, amend: Callable[[TargetState, str], None]) -> None:
+        """Change what the target remembers of this attempt."""
+        targets, attempt_id = self.store.targets, self.attempt.id
+        persist(lambda: targets.change(self.work.target, lambda state: amend(state, attempt_id)))
 
     def _check(self) -> Reading:
         if not self.work.action.undoes:
