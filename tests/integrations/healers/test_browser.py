@@ -10,15 +10,9 @@ from lazarus_tasks.healers.browser import cdp
 from lazarus_tasks.healers.browser.allowed import allows
 from lazarus_tasks.model.base import utcnow
 from lazarus_tasks.settings.load import ConfigError
-from tests.integrations.healers.chromium import Chromium, Shop, declaration
+from tests.integrations.healers.chromium import Chromium, declaration
 from tests.support import free_port, wait_for
 from tests.system.healers.support import Patient, end
-
-
-@pytest.fixture
-def shop():
-    with Shop() as shop:
-        yield shop
 
 
 @pytest.fixture

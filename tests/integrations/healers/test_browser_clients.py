@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from lazarus_tasks.healers.browser import cdp
-from tests.integrations.healers.chromium import Chromium, Shop, declaration
+from tests.integrations.healers.chromium import Chromium, declaration
 from tests.support import wait_for
 from tests.system.healers.support import Patient, end
 
@@ -36,12 +36,6 @@ with sync_playwright() as playwright:
     with browser.contexts[0].new_page() as page:
         page.goto(sys.argv[1])
 """
-
-
-@pytest.fixture
-def shop():
-    with Shop() as shop:
-        yield shop
 
 
 @pytest.fixture
