@@ -34,6 +34,11 @@ class Event(Record):
     tags: list[str] = Field(default_factory=list)
     correlation_id: str | None = None
 
+    @property
+    def resolved_by_sender(self) -> bool:
+        """It is an alert, whose sender says when it is over."""
+        return self.context.get("resolvedBySender") is True
+
     def detail(self, key: str) -> str:
         """A context value as text; empty when it is missing."""
         value = self.context.get(key)

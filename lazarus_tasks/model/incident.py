@@ -178,7 +178,7 @@ class Incident(Record):
             message=self.message[:300],
             severity=self.severity,
             context_keys=list(self.event.context)[:100],
-            resolved_by_sender=self.event.context.get("resolvedBySender") is True,
+            resolved_by_sender=self.event.resolved_by_sender,
             guessed=self.type is ErrorType.UNKNOWN and diagnosis is ErrorType.BAD_STATE,
             since=self.first_seen,
             last_seen=self.first_seen,

@@ -70,7 +70,9 @@ def lookups_of(incident: Incident) -> set[str]:
         found[By.DECIDED] = incident.target
     if incident.is_open:
         found[By.DEPENDENCY] = incident.waits_for
-        if incident.paged_at and not incident.target:
+        # A reminder sets `paged_at` too, and so does a page that was muted.
+        is_first_page = incident.page_sent and not incident.reminders
+        if incident.paged_at and is_first_page and not incident.target:
             found[By.FLOOD] = flood_of(incident, incident.paged_at)
         if not (incident.claim or incident.lead_id or incident.actions):
             found[By.LOOSE] = incident.target and incident.target.partition("/")[0]

@@ -198,11 +198,7 @@ def _quiet_at(incident: Incident, settings: Settings) -> datetime | None:
     last = evidence.last_error(incident)
     last = max(last, incident.fault_seen_at or last)
     left = [symptom for symptom in incident.symptoms if symptom.count]
-    firing = (
-        any(s.resolved_by_sender for s in left)
-        if left
-        else incident.event.context.get("resolvedBySender") is True
-    )
+    firing = any(s.resolved_by_sender for s in left) if left else incident.event.resolved_by_sender
     return last + max(settings.decision.quiet_after, _ALERT_FORGOTTEN * firing)
 
 

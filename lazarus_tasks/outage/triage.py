@@ -287,7 +287,7 @@ def _began_with_a_release(incident: Incident, target: Target, inputs: Inputs) ->
 
 
 def _can_be_explained(incident: Incident) -> bool:
-    alert = incident.as_symptom().resolved_by_sender
+    alert = incident.event.resolved_by_sender
     return incident.type not in _STAND_ALONE and not alert and not incident.actions
 
 
@@ -348,7 +348,7 @@ def _is_serious(incident: Incident, target: Target | None, inputs: Inputs) -> bo
 
 def _is_in_a_flood(incident: Incident, inputs: Inputs) -> bool:
     """Not a critical error, nor an alert, which may not be sent again soon."""
-    alert = incident.event.context.get("resolvedBySender")
+    alert = incident.event.resolved_by_sender
     if alert or incident.severity is Severity.CRITICAL or incident.type in _STAND_ALONE:
         return False
     return inputs.incidents.count(By.FLOOD, flood_of(incident, inputs.now)) >= _FLOOD

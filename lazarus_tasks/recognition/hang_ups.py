@@ -19,7 +19,7 @@ _WORDS = re2.compile(
 
 def is_hang_up(event: Event) -> bool:
     """A trace names its error first or last. Under a driver, a signature has given it a type."""
-    if event.type is not ErrorType.UNKNOWN or event.context.get("resolvedBySender"):
+    if event.type is not ErrorType.UNKNOWN or event.resolved_by_sender:
         return False
     trace = (event.stack_trace or "").strip()
     first, last = trace[:_EDGE].partition("\n")[0], trace[-_EDGE:].rpartition("\n")[2]

@@ -1,7 +1,10 @@
 """Many different errors from a component that has no target."""
 
+from datetime import timedelta
+
 import pytest
 
+from lazarus_tasks.outage import approvals
 from tests.unit.outage.site import service, wording_of
 
 
@@ -22,6 +25,7 @@ def flood(count=30, **fields):
         (flood(type="data_loss"), 30),
         (flood(severity="CRITICAL"), 30),
         (flood(context={"resolvedBySender": True}), 30),
+        (flood(context={"resolvedBySender": "no"}), 10),
         (flood(severity="WARN", environment="quiet") + flood(1), 1),
     ],
 )
@@ -58,3 +62,25 @@ def test_old_errors_that_go_on_do_not_keep_a_new_one_from_paging(make):
     site.keep_reporting(120, *old, every=10)
     site.report(*old, new)
     assert len(site.pages()) == 11
+
+
+def test_muted_errors_do_not_keep_a_new_one_from_paging(make):
+    site, (*old, new) = make({"web": service()}), flood(11)
+    site.report(*old)
+    tomorrow = site.now + timedelta(days=1)
+    for incident in site.incidents():
+        site.engine.change(incident, lambda i, inputs: approvals.mute(i, "ann", tomorrow, inputs))
+    site.wait(7200)
+    before = len(site.pages())
+    site.report(*old, new)
+    assert len(site.pages()) == before + 1
+
+
+def test_reminders_do_not_keep_a_new_error_from_paging(make):
+    site, (*old, new) = make({"web": service()}), flood(11)
+    site.report(*old)
+    site.wait(905)
+    assert {incident.reminders for incident in site.incidents()} == {1}
+    before = len(site.pages())
+    site.report(new)
+    assert len(site.pages()) == before + 1
