@@ -65,8 +65,9 @@ class Action(Record):
     touched: bool = False
     undoable: bool = False
     errors_went_on: bool = False
-    # These two are as its last attempt has them.
+    # Its last attempt was declined, and no earlier one touched the target.
     declined: bool = False
+    # As its last attempt has it.
     first_start: bool = False
     # What each step of the rung will do, and a digest of it. An approval is for exactly this.
     plan: list[str] = Field(default_factory=list)

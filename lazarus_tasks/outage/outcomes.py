@@ -89,8 +89,9 @@ def finish(incident: Incident, action: Action, attempt: Attempt, inputs: Inputs)
     now, outcome, good = inputs.now, attempt.outcome, attempt.outcome in _GOOD
     states.move_action(action, ActionStatus.COMPLETED if good else ActionStatus.FAILED)
     action.outcome, action.result = outcome, attempt.result
-    action.declined, action.first_start = attempt.declined, attempt.first_start
     action.touched |= attempt.applied_at is not None
+    action.declined = attempt.declined and not action.touched
+    action.first_start = attempt.first_start
     # One that the application carried out, or that undoes itself after a cool-down, is left.
     kept = attempt.rolled_back or attempt.undo_at or attempt.directive or action.cleanup
     stands = attempt.applied_at is not None and outcome is not Outcome.FAILED

@@ -62,7 +62,7 @@ class Desk:
             result=HealingResult(success=False, message=outcome),
             attempt_number=action.attempts,
             final=final,
-            applied_at=None if outcome == "not_needed" else self.now,
+            applied_at=None if outcome == "not_needed" or more.get("declined") else self.now,
             **more,
         )
         self.engine.change(

@@ -83,6 +83,17 @@ def test_a_retry_waits_for_its_backoff_and_the_last_failure_pages(tmp_path):
     assert (desk.incident.status, desk.notices()) == ("ESCALATED", ["escalated"])
 
 
+@pytest.mark.parametrize(("earlier_tries", "declined"), [(0, True), (1, False)])
+def test_an_action_that_ran_once_is_not_called_declined(tmp_path, earlier_tries, declined):
+    desk = Desk(tmp_path)
+    desk.report()
+    for _ in range(earlier_tries):
+        desk.attempt("failed")
+        desk.wait(1)
+    desk.attempt("failed", final=True, declined=True)
+    assert desk.incident.remedy.declined is declined
+
+
 @pytest.mark.parametrize(("outcome", "final"), [("failed", True), ("unknown", False)])
 def test_what_must_not_be_tried_again(tmp_path, outcome, final):
     desk = Desk(tmp_path)
