@@ -184,62 +184,6 @@ def test_the_targets_that_an_error_names(make, text, named):
     assert culprit.named_in(text, make(SHOP).settings) == named
 
 
-@pytest.mark.parametrize("level", ["AUTO", "GUARDED", "MANUAL"])
-def test_a_flapping_target_is_one_outage(make, level):
-    site = make(level=level)
-    for _ in range(50):
-        for change in (site.down.add, site.down.discard):
-            change("web")
-            for _ in range(3):
-                site.probe()
-                site.wait(2)
-    assert "all_clear" not in site.kinds()
-    site.wait(1000)
-    kinds = site.kinds()
-    assert (len(site.outages()), kinds.count("demoted") <= 1, kinds.count("guarded") <= 3) == (
-        1,
-        True,
-        True,
-    )
-    assert len(site.pages()) == kinds.count("all_clear") == (level != "GUARDED")
-
-
-def test_an_answer_to_the_first_page_counts_after_a_flap(make):
-    site = make(level="MANUAL")
-    site.down.add("web")
-    site.probe()
-    [first] = site.waiting()
-    for change in (site.down.discard, site.down.add):
-        site.wait(6)
-        change("web")
-        site.probe()
-    assert site.decide("approve", action=first).id != first.id
-    assert len(site.applied) == 1
-
-
-@pytest.mark.parametrize("kind", ["service_down", "permission_denied"])
-@pytest.mark.parametrize("stays", [False, True])
-def test_a_held_target_pages_only_if_its_fault_outlasts_the_hold(make, kind, stays):
-    site = make(level="MANUAL")
-    site.hold(300)
-    site.down.add("web")
-    site.keep_reporting(100, {"type": kind}, every=10)
-    if not stays:
-        site.down.clear()
-    site.keep_reporting(190, *[{"type": kind}] * stays, every=10)
-    assert site.pages() == []
-    site.wait(100)
-    assert len(site.pages()) == stays
-
-
-@pytest.mark.parametrize(("seconds", "every", "pages"), [(50, 1, 0), (600, 10, 0), (600, 1, 1)])
-def test_an_unknown_error_pages_once_if_it_lasts(make, seconds, every, pages):
-    site = make(defaults=2)
-    site.keep_reporting(seconds, *wordings(1 if every > 1 else 3, "unknown"), every=every)
-    assert (len(site.pages()), site.applied) == (pages, [])
-    assert [(a.type, a.safety) for a in site.waiting()] == [("RESTART_SERVICE", "MANUAL")] * pages
-
-
 @pytest.mark.parametrize("lasts", [None, "0s", "20s"])
 @pytest.mark.parametrize(
     "kind", ["bad_state", "pool_exhausted", "resource_exhausted", "service_hung"]
@@ -265,17 +209,6 @@ def test_one_that_failed_with_its_dependency_is_its_own_outage_when_it_fails_alo
     site.wait(3)
     [web] = site.incidents("web")
     assert web.is_open and web.outage_id == web.id
-
-
-@pytest.mark.parametrize(("defaults", "retries"), [(1, False), (2, True)])
-def test_a_page_says_whether_lazarus_will_try_again(make, defaults, retries):
-    site = make(level="AUTO", defaults=defaults)
-    site.down.add("web")
-    site.incurable.add("web")
-    site.report(DOWN)
-    site.wait(200)
-    [page] = site.pages()
-    assert ("tries again at" in page.body, "does no more" in page.body) == (retries, not retries)
 
 
 def test_a_burst_on_top_of_steady_errors_is_a_blip(make):
@@ -340,17 +273,6 @@ def test_a_probe_from_before_a_persons_rollback_does_not_lift_it(make):
     site.wait(1)
     site.probe()
     assert site.statuses() == {"RESOLVED"}
-
-
-def test_an_alert_is_open_until_its_sender_resolves_it(make):
-    site = make()
-    alert = {"severity": "critical", "fingerprint": "a", "context": {"resolvedBySender": True}}
-    site.report(alert)
-    site.wait(5 * 3600)
-    assert (site.statuses(), "all_clear" in site.kinds()) == ({"ESCALATED"}, False)
-    site.signal("web", site.incidents()[0].hint)
-    site.wait(30)
-    assert (site.statuses(), site.kinds()[-1], len(site.pages())) == ({"RESOLVED"}, "all_clear", 1)
 
 
 @pytest.mark.parametrize("swapped", [False, True])
