@@ -229,7 +229,7 @@ class Restartable(Managed):
             return None
         if (end := processes.ending(record, job.attempt_id)) is None:
             return Reading.present(f"no process of `{shlex.join(self.start)}` runs (see {job.log})")
-        said = f"the new process {end.summary()} (see {job.log})"
+        said = f"the new process {reasons.ending(end)} (see {job.log})"
         # A launcher exits 0, and its daemon may be slow to write the pid file.
         if end.ok and self.pid_file:
             return Reading.present(f"{said}, and {self.pid_file} names no running process")

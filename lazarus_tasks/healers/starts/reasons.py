@@ -2,6 +2,7 @@
 
 import re
 
+from lazarus_tasks.process import Finished
 from lazarus_tasks.recognition.redaction import redact
 
 _PORT_TAKEN = re.compile(
@@ -11,6 +12,7 @@ _PORT_TAKEN = re.compile(
 _COMPLAINT = re.compile(
     r"(?i)error|exception|fatal|emerg|panic|fail|cannot|can't|could not|denied|already|in use"
 )
+_EXCEPTION = re.compile(r"\b[\w.]{0,200}(?:Error|Exception)(?: \[\w+\])?: \S.{0,300}")
 _PORT = re.compile(r"(?i)(?::|port |', )(\d{2,5})\b")
 _TIME = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:[+-]\d\d:\d\d)?")
 _LINES = 3
@@ -22,7 +24,20 @@ def reason(output: str) -> str:
     telling = [line for line in lines if _COMPLAINT.search(line)] or lines
     # Each try writes the same again, with another time and pid.
     distinct = {re.sub(r"\d+", "", line): line for line in reversed(telling[-50:])}
-    return " | ".join(line[:300] for line in reversed(list(distinct.values())[:_LINES]))
+    last = " | ".join(line[:300] for line in reversed(list(distinct.values())[:_LINES]))
+    return _after_the_exception(output, last)
+
+
+def ending(end: Finished) -> str:
+    how, _, last = end.summary().partition(": ")
+    return f"{how}: {_after_the_exception(end.stdout, last)}" if last else how
+
+
+def _after_the_exception(output: str, last_lines: str) -> str:
+    """A server such as gunicorn buries the cause under the lines of its own shutdown."""
+    raised = _EXCEPTION.findall(redact(output))
+    cause = " ".join(raised[-1].split()) if raised else ""
+    return last_lines if cause[:100] in last_lines else f"{cause} | {last_lines}"
 
 
 def port_is_taken(output: str) -> bool:

@@ -1,6 +1,7 @@
 import pytest
 
 from lazarus_tasks.healers.starts import reasons
+from lazarus_tasks.process import Finished
 
 
 @pytest.mark.parametrize(
@@ -27,3 +28,33 @@ def test_the_reason_is_the_last_complaints_without_repeats_or_secrets():
     reason = reasons.reason(output)
     assert reason.count("Error: cannot reach") == 1
     assert "hunter2" not in reason and "bye" not in reason
+
+
+SHUTDOWN = "".join(f"[12:30:01] [7] [ERROR] {step} failed\n" for step in "abcdef")
+
+
+@pytest.mark.parametrize(
+    ("trace", "cause"),
+    [
+        (
+            'Traceback:\n    raise KeyError("KEY")\nKeyError: token=hunter2\n',
+            "KeyError: token=[REDACTED] | ",
+        ),
+        (
+            "Error [ERR_MODULE_NOT_FOUND]: no package 'pg'\n    at run (node:internal)\n",
+            "Error [ERR_MODULE_NOT_FOUND]: no package 'pg' | ",
+        ),
+        (
+            "a.BeanException: no bean\nCaused by: java.io.IOException: no keystore\n",
+            "java.io.IOException: no keystore | ",
+        ),
+        ("    except ValueError:\n", "[12:30:01]"),
+    ],
+)
+def test_the_exception_comes_before_the_lines_of_a_shutdown(trace, cause):
+    assert reasons.reason(trace + SHUTDOWN).startswith(cause)
+    assert reasons.ending(Finished(3, trace + SHUTDOWN)).startswith(f"exited 3: {cause}")
+
+
+def test_an_exception_on_the_last_line_is_given_once():
+    assert reasons.ending(Finished(1, "OSError: no room\n")) == "exited 1: OSError: no room"
