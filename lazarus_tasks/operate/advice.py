@@ -34,6 +34,12 @@ def warnings(settings: Settings) -> list[str]:
             found.append(f"{place}: {name} declares no remedy, so its faults only go to a person")
         elif target.kind == "service" and not target.can_probe():
             found.append(f"{place}: {name} has no probe: it is restarted unchecked and unverified")
+        noticed = target.watch or target.heartbeat or target.each
+        if target.kind == "service" and target.can_probe() and not noticed:
+            found.append(
+                f"{place}: {name} has no `watch`, so it is probed only when an error is reported; "
+                "add `watch: 10s` to have its crashes noticed"
+            )
         if settings.defaults < 2 and matches_by_type_alone(target):
             found.append(
                 f"{place}: {name} matches by type, but only errors of the component {name}; "
