@@ -65,7 +65,8 @@ def notice_of(incident: Incident, number: int, entry: Entry) -> Notice:
     symptom = incident.symptom
     count = max(incident.count, sum(each.count for each in incident.symptoms))
     reports = f"{count:,} report{'s' * (count != 1)}"
-    since = f"{incident.first_seen:%Y-%m-%d %H:%M:%S} UTC"
+    began = min([incident.first_seen, *(each.since for each in incident.symptoms if each.count)])
+    since = f"{began:%Y-%m-%d %H:%M:%S} UTC"
     lines = [
         f"Broke: {short(symptom.message, 300)}",
         f"  {symptom.type}, {symptom.severity}, from {short(incident.component)}; "
@@ -124,7 +125,9 @@ def _headline(incident: Incident, entry: Entry, action: Action | None) -> str:
         return f"{where} had its remedy, unverified"
     if entry.kind == "resolved" and any(other.kind == "filed" for other in incident.timeline[-2:]):
         return f"{where} is left to Forgewright"
-    return f"Reminder. {headline}" if entry.reminder else headline
+    if entry.reminder:
+        return f"{'Reminder' if entry.kind == 'reminded' else 'Update'}. {headline}"
+    return headline
 
 
 def _what_is_left(incident: Incident) -> str:

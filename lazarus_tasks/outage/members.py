@@ -147,7 +147,7 @@ def follow(member: Incident, inputs: Inputs) -> None:
             text = f"Its outage is {lead.status.lower()}: {lead.reason.replace('_', ' ')}"
             if lead.reason is Reason.VERIFIED and _is_a_bystander(member):
                 states.doubt(member)
-                text += ". That proves nothing about this error, which opens anew if it comes again"
+                text += ". Nothing shows that this error is cured too, so it reopens if it recurs"
             member.note(now, "followed", text)
     member.review_at = evidence.next_look(member, now) if member.is_open else None
     return None

@@ -230,10 +230,13 @@ def _score(incident: Incident, factors: list[Factor]) -> None:
 
 
 def _note_findings(incident: Incident, group: Group, inputs: Inputs) -> None:
-    if group.surge and group.surge.onset:
+    # A probe that keeps failing is no surge of errors.
+    if group.surge and group.surge.onset and not incident.hint.startswith(evidence.OWN):
         text = f"{incident.type} from {incident.component} is surging: "
         text += detection.describe_surge(group.surge)
-        incident.note(inputs.now, "surge", text, notice=NoticeKind.DIGEST)
+        # Its notice says that nothing is needed, which an outage's own notices may contradict.
+        is_covered = incident.lead_id or incident.paged_at or incident.owed_page
+        incident.note(inputs.now, "surge", text, notice=None if is_covered else NoticeKind.DIGEST)
     for finding in group.findings:
         if finding.rule == "INS-003":
             record_finding(incident, finding)

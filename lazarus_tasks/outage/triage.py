@@ -62,7 +62,10 @@ def place(incident: Incident, seen: Sighting, inputs: Inputs) -> None:
         names = [incident.target] if incident.target else []
         return endings.halt(incident, names, verdict.reasons[0], inputs)
     if not _is_serious(incident, target, inputs):
-        return _list(incident, _why_untouched(incident, target, inputs), inputs)
+        why = _why_untouched(incident, target, inputs)
+        if target and incident.type is ErrorType.UNKNOWN and incident.severity is Severity.ERROR:
+            why += ". If it keeps coming, a person is told"
+        return _list(incident, why, inputs)
     if target is None and _is_in_a_flood(incident, inputs):
         return _list(incident, _IN_A_FLOOD, inputs)
     if target is None:
@@ -385,7 +388,9 @@ def _why_untouched(incident: Incident, target: Target | None, inputs: Inputs) ->
     if evidence.is_blip(inputs.settings, target, incident.as_symptom()) and not incident.streak:
         return f"{incident.type} is often only a blip, so nothing is touched unless it lasts"
     if incident.type in culprit.REACHING:
-        return "What it cannot reach is not known to be down, so nothing is touched"
+        why = "What it cannot reach is not known to be down, so nothing is touched"
+        advice = ". To have that probed, declare it as a target and list it in `dependsOn`"
+        return why if target.depends_on else why + advice
     return f"{incident.target} declares no remedy for {incident.type}"
 
 

@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.unit.outage.cases import DOWN, wordings
+from tests.support import T0
+from tests.unit.outage.cases import DOWN, SHOP, wordings
+from tests.unit.outage.site import service
 
 
 @pytest.mark.parametrize("level", ["AUTO", "GUARDED", "MANUAL"])
@@ -81,3 +83,57 @@ def test_an_alert_is_open_until_its_sender_resolves_it(make):
     site.signal("web", site.incidents()[0].hint)
     site.wait(30)
     assert (site.statuses(), site.kinds()[-1], len(site.pages())) == ({"RESOLVED"}, "all_clear", 1)
+
+
+def stay_down(site, seconds):
+    site.down.add("web")
+    for _ in range(seconds // 5):
+        site.probe()
+        site.wait(5)
+
+
+@pytest.mark.parametrize(("paged", "digests"), [(False, 1), (True, 0)])
+def test_a_surge_is_not_announced_to_someone_who_was_paged_for_it(make, paged, digests):
+    site = make()
+    error = {"component": "stray", "severity": "CRITICAL" if paged else "ERROR"}
+    site.keep_reporting(900, error, every=60)
+    site.keep_reporting(50, error)
+    [incident] = site.incidents()
+    assert [entry.kind for entry in incident.timeline].count("surge") == 1
+    assert [notice.kind for notice in site.notices].count("digest") == digests
+
+
+def test_a_probe_that_keeps_failing_is_no_surge(make):
+    site = make(level="MANUAL")
+    site.down.add("web")
+    site.probe()
+    site.wait(900)
+    stay_down(site, 300)
+    assert "surge" not in {entry.kind for each in site.incidents() for entry in each.timeline}
+
+
+def test_only_a_page_with_no_news_is_titled_a_reminder(make):
+    site = make(level="MANUAL")
+    stay_down(site, 1000)
+    site.incurable.add("web")
+    site.decide("approve")
+    site.wait(60)
+    titles = [notice.title.split()[0] for notice in site.notices]
+    assert titles == ["Approve", "Reminder.", "Update."]
+
+
+def test_a_page_counts_reports_since_the_first_of_them(make):
+    site = make()
+    site.keep_reporting(45, {"message": "no handle is free"})
+    assert site.incidents()[0].timeline[-1].text.endswith("If it keeps coming, a person is told")
+    site.keep_reporting(20, {"message": "the ledger is odd"})
+    [page] = site.pages()
+    assert f"64 reports since {T0:%Y-%m-%d %H:%M:%S} UTC" in page.body
+
+
+@pytest.mark.parametrize(("targets", "advised"), [({"web": service()}, True), (SHOP, False)])
+def test_a_page_about_something_out_of_reach_says_how_to_declare_it(make, targets, advised):
+    site = make(targets)
+    site.keep_reporting(70, {"message": "connect ECONNREFUSED 10.9.9.9:81"})
+    [page] = site.pages()
+    assert ("list it in `dependsOn`" in page.body) is advised
