@@ -212,7 +212,7 @@ def reload(url: Url = None, data_dir: DataDir = None, json: Json = False) -> Non
 def reset(target: Target, url: Url = None, data_dir: DataDir = None, json: Json = False) -> None:
     """Close a target's breakers, restore its budget, and trust its remedies again."""
     done = connect(url, data_dir).call("POST", "/api/reset", {"target": target})
-    _report(done, json, f"{target} has closed breakers and its whole budget again.")
+    _report(done, json, f"{target} is reset: its remedies may run again, with a full budget.")
 
 
 @app.command()

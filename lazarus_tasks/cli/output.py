@@ -80,6 +80,12 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
 
 
+def status_of(incident: Any) -> str:
+    """A bare ACK would read as if a colleague had taken it."""
+    reason = {"planned": "remedy planned"}.get(incident.get("reason"), incident.get("reason"))
+    return f"ACK ({reason})" if incident["status"] == "ACK" and reason else str(incident["status"])
+
+
 def outcome_of(attempt: Any) -> str | None:
     """Of an attempt or an action. The API calls a declined one `failed`."""
     return "declined" if attempt.get("declined") else attempt["outcome"]

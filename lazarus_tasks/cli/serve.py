@@ -122,7 +122,7 @@ def worker(
 
 @app.command()
 def scheduler(config: Config = None, data_dir: DataDir = None) -> None:
-    """Run the sweep's clock, and watch the targets that have no host."""
+    """Start work that is due, and watch the targets that have no host."""
     from lazarus_tasks.launch import parts
 
     node = _node(config, data_dir)

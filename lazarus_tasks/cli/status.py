@@ -12,6 +12,7 @@ from lazarus_tasks.cli.output import (
     print_next,
     print_table,
     say,
+    status_of,
     when,
 )
 from lazarus_tasks.model.text import short
@@ -20,7 +21,7 @@ Filter = Annotated[str | None, typer.Option(help="List only those with this valu
 _FEW_TARGETS, _FEW_ACTIONS = 30, 10
 # The statuses' own names mislead: nobody need have acknowledged an ACK, and HEALING may be on hold.
 _OPEN_AS = {
-    "NEW": "only listed",
+    "NEW": "with no remedy or page",
     "ACK": "waiting or observed",
     "HEALING": "with an approved remedy",
     "ESCALATED": "escalated",
@@ -93,7 +94,7 @@ def incidents(
     rows = (
         (
             item["id"],
-            item["status"],
+            status_of(item),
             when(item["lastSeen"]),
             f"{item['count']:,}",
             f"{item['target'] or item['component']}: {short(item['message'])}",

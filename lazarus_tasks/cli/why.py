@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from lazarus_tasks.cli.app import DataDir, Json, Url, app, connect
-from lazarus_tasks.cli.output import STYLES, outcome_of, print_json, say, when
+from lazarus_tasks.cli.output import STYLES, outcome_of, print_json, say, status_of, when
 from lazarus_tasks.model.text import short
 
 Subject = Annotated[
@@ -113,7 +113,10 @@ def _action(action: Any, remedies: Any) -> list[str]:
     declined = action["status"] == "FAILED" and action.get("declined")
     status = "was declined" if declined else f"is {action['status']}"
     lines = [f"{action['type']} ({action['safety']}) {status}: {action['id']}"]
-    lines += [f"  because {reason}" for reason in action["reasons"]]
+    if len(reasons := action["reasons"]) > 1:
+        lines += ["  because the strictest of these wins:", *(f"    {each}" for each in reasons)]
+    else:
+        lines += [f"  because {reason}" for reason in reasons]
     lines += [f"  plan: {step}" for step in action["plan"]]
     lines += [f"  with {name}={value}" for name, value in action["parameters"].items()]
     lines += [f"    {line}" for line in (action["diff"] or "").splitlines()]
@@ -167,7 +170,7 @@ def _print_name(story: Any) -> None:
             line
             for item in story["incidents"]
             for line in (
-                f"{item['id']}  {item['status']}  {when(item['lastSeen'])}  "
+                f"{item['id']}  {status_of(item)}  {when(item['lastSeen'])}  "
                 + short(item["message"], 80),
                 f"  {short(item['latest'], 300)}",
             )

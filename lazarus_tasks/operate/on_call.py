@@ -22,7 +22,8 @@ def who_is_paged(settings: Settings) -> Iterator[Line]:
     for name in (*settings.targets, None):
         alike[_answer(settings, name)].append(name or _STRANGER)
     for (level, answer), names in alike.items():
-        yield level, f"For {', '.join(names)}: {answer}"
+        who = ", ".join(names).replace(f", {_STRANGER}", f", and for {_STRANGER}")
+        yield level, f"For {who}: {answer}"
     for name, channel in routing.active(settings).items():
         route = channel.match
         about_targets = route and (route.target or route.team or route.host or route.group)

@@ -82,14 +82,14 @@ def of_name(services: Services, name: str) -> Json:
         *(_stops(services, targets) if targets else _no_target(services, name)),
         *overview.health(services)["problems"],
     ]
-    shown = {"id", "status", "type", "count", "message", "last_seen"}
+    shown = {"id", "status", "reason", "type", "count", "message", "last_seen"}
     return {
         "name": name,
         "targets": sorted(filter(None, targets)),
         "reasons": reasons,
         "incidents": [
             incident.model_dump(mode="json", by_alias=True, include=shown)
-            | {"latest": incident.timeline[-1].text}
+            | {"latest": next(e.text for e in reversed(incident.timeline) if e.kind != "surge")}
             for incident in incidents
         ],
     }

@@ -74,7 +74,8 @@ def test_status_is_short_and_says_what_it_leaves_out(stack):
 def test_status_says_when_a_count_is_capped(stack, capsys):
     shown = stack.get("/api/status") | {"url": stack.url}
     status._print_health(shown | {"openIncidents": {"NEW": shown["countsUpTo"], "ESCALATED": 2}})
-    assert "at least 10,000 only listed, 2 escalated" in " ".join(capsys.readouterr().out.split())
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "at least 10,000 with no remedy or page, 2 escalated" in printed
 
 
 def test_links_lead_to_the_port_that_serve_was_given(stack, tmp_path):

@@ -62,6 +62,8 @@ def test_a_hold_stops_healing_only_while_it_lasts(stack):
 def test_observe_mode_decides_but_never_acts_and_needs_no_restart(stack, config):
     assert "observed" in kinds(stack, breaks(stack, "watched"))
     assert "only observed (" in reasons(stack, "watched")
+    for command in (("why", "watched"), ("incidents", "--target", "watched")):
+        assert "ACK (observed)" in stack.cli(*command).stdout
     with changed(stack, config) as edited:
         reconfigure(stack, edited | {"mode": "observe"})
         assert "observed" in kinds(stack, breaks(stack, "seen"))

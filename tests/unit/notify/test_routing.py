@@ -103,7 +103,7 @@ def test_check_says_who_is_paged_for_each_target(having):
     assert {text for _, text in on_call.who_is_paged(settings)} == {
         "For checkout: pages go to pay, and after 10m unanswered to boss",
         "For search: pages go to rest; if CRITICAL, pages go to grave",
-        "For agents, an error with no target: pages go to rest",
+        "For agents, and for an error with no target: pages go to rest",
     }
 
 
