@@ -9,7 +9,7 @@ import pytest
 from celery import Celery
 from kombu.exceptions import OperationalError
 from pymongo import WriteConcern
-from pymongo.errors import PyMongoError
+from pymongo.errors import OperationFailure, PyMongoError
 
 from drills.faults.faults import frozen
 from lazarus_tasks.launch.provision import find_server
@@ -72,13 +72,20 @@ def start_mongo(running, folder):
     return members, f"mongodb://{','.join(hosts)}/lazarus?replicaSet=lazarus"
 
 
+def stop_writes(member, mongo):
+    """One that has only just synced refuses, until a later write has reached a majority."""
+    mongo.lazarus.later.insert_one({})
+    with suppress(OperationFailure):
+        return member.admin.command("fsync", lock=True)
+
+
 def assert_reads_only_what_a_majority_has(mongo, url):
     store = Store("redis://unused", url, load(None))
     wait_for(lambda: len(mongo.secondaries) == 2 and store.db.ready.find_one())
     with ExitStack() as locked:
         for address in mongo.secondaries:
             member = locked.enter_context(pymongo.MongoClient(*address, directConnection=True))
-            member.admin.command("fsync", lock=True)
+            wait_for(lambda member=member: stop_writes(member, mongo))
             locked.callback(member.admin.command, "fsyncUnlock")
         mongo.lazarus.get_collection("ready", write_concern=WriteConcern(1)).insert_one({"_id": 1})
         assert not store.db.ready.find_one(1)
