@@ -4,6 +4,7 @@ from datetime import timedelta
 from functools import cache
 
 from lazarus_tasks.model.base import utcnow
+from lazarus_tasks.model.enums import ActionStatus
 from lazarus_tasks.model.incident import Incident
 from lazarus_tasks.outage import timers
 from lazarus_tasks.recognition import detection
@@ -17,6 +18,7 @@ _AT_ONCE = 100
 # A batch that nobody has touched for this long has lost its wake-up, unless the queues are long.
 _LOST, _LOST_IN_BACKLOG = timedelta(seconds=3), timedelta(seconds=60)
 _AFTER_A_FAILURE = timedelta(minutes=1)
+_LEFT_AFTER = timedelta(seconds=30)
 
 
 def countdown(services: Services, incident_id: str) -> list[Wakeup]:
@@ -53,7 +55,21 @@ def sweep_incidents(services: Services) -> list[Wakeup]:
         wakeups += _tick_apart(services, field, due, steady) if due else []
         if len(due) == _AT_ONCE:
             wakeups.append(Wakeup("sweep"))
+    if store.presence.first_in("left-attempts", _LEFT_AFTER):
+        end_left_attempts(services)
     return wakeups
+
+
+def end_left_attempts(services: Services) -> None:
+    """No worker comes back to an attempt whose action has moved on without it."""
+    store, now = services.store, utcnow()
+    why = "its end was not recorded; the incident's timeline has what is known"
+    for attempt in store.history.unended(now - _LEFT_AFTER, _AT_ONCE):
+        incident = store.incidents.with_action(attempt.action_id)
+        action = incident and incident.action(attempt.action_id)
+        running = action and action.status is ActionStatus.RUNNING and action.attempt_id
+        if running != attempt.id:
+            store.history.end_as_unknown(attempt.id, why, now, services.settings.retention.history)
 
 
 def _tick_apart(services: Services, field: str, due: list[Incident], steady: bool) -> list[Wakeup]:

@@ -7,7 +7,7 @@ from typing import Any
 from pymongo import IndexModel, ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
-from lazarus_tasks.model.enums import ActionType
+from lazarus_tasks.model.enums import ActionType, Outcome
 from lazarus_tasks.model.remedy import Attempt, HealingResult
 from lazarus_tasks.store.documents import (
     EXPIRY,
@@ -60,6 +60,19 @@ class History:
     def discard(self, attempt_id: str) -> None:
         """For an attempt that was stopped at the last moment, with nothing touched."""
         self.collection.delete_one({"_id": attempt_id, "status": "IN_PROGRESS"})
+
+    def unended(self, before: datetime, limit: int) -> list[Attempt]:
+        query = {"status": "IN_PROGRESS", "startedAt": {"$lt": before}}
+        found = self.collection.find(query).hint([("status", 1), ("_id", -1)]).sort("_id")
+        return [from_document(Attempt, document) for document in found.limit(limit)]
+
+    def end_as_unknown(self, attempt_id: str, why: str, now: datetime, keep: timedelta) -> None:
+        """Unless it has ended meanwhile."""
+        result = HealingResult(success=False, message=why, error=why).as_json()
+        ended = {"status": "FAILED", "outcome": Outcome.UNKNOWN, "result": result}
+        times = {"completedAt": now, "pendingUntil": None, "expiresAt": now + keep}
+        running = {"_id": attempt_id, "status": "IN_PROGRESS"}
+        self.collection.update_one(running, {"$set": ended | times})
 
     def mark_rolled_back(self, attempt_id: str) -> None:
         self.collection.update_one({"_id": attempt_id}, {"$set": {"rolledBack": True}})

@@ -31,13 +31,14 @@ def stack(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
     (folder / "sitecustomize.py").write_text(_BUGS)
     # No worker runs for this host, so the tests can be that worker.
-    by_hand = ("lost", "late", "gap", "stuck", "disowned", "waiting")
+    by_hand = ("lost", "late", "gap", "stuck", "disowned", "waiting", "forgotten")
     targets = {
         name: service(probe={"command": ["test", "-e", f"{name}.up"]}, readyWithin="200ms")
         | ({"host": "here"} if name in by_hand else {})
         for name in ("web", *by_hand)
     }
-    config = {"healing": {"workerWait": "10m"}, "targets": targets}
+    # The tests break their targets in quick succession, which is no wide outage.
+    config = {"healing": {"workerWait": "10m"}, "decision": {"wideAfter": 100}, "targets": targets}
     with Stack(folder, config, env={"PYTHONPATH": str(folder)}) as running:
         yield running
 

@@ -132,6 +132,33 @@ def test_no_worker_is_taken_for_dead_just_after_an_outage(stack, services):
     wait_for(lambda: status_after_a_sweep(0) == "ESCALATED")
 
 
+def test_an_attempt_ends_once_its_action_has_moved_on_without_it(stack, services):
+    store, incident = services.store, outage(stack, "forgotten")
+    heal(services, incident)
+    [done] = store.history.page({"incidentId": incident}, 1, None).items
+    assert done.outcome == "verified"
+
+    def set_action(status, attempt_id):
+        far = utcnow() + timedelta(hours=1)
+        moved = {"actions.0.status": status, "actions.0.attemptId": attempt_id}
+        update = {"$set": moved | {"actions.0.dueAt": far}, "$inc": {"rev": 1}}
+        store.db.incidents.update_one({"_id": incident}, update)
+
+    def outcome_after_a_sweep():
+        sweep.end_left_attempts(services)
+        return store.history.get(done.id).outcome
+
+    assert outcome_after_a_sweep() == "verified"
+    set_action("RUNNING", done.id)
+    unended = {"status": "IN_PROGRESS", "outcome": None, "completedAt": None, "startedAt": T0}
+    store.db.healing_history.update_one({"_id": done.id}, {"$set": unended})
+    assert outcome_after_a_sweep() is None
+    set_action("COMPLETED", "a later attempt")
+    store.redis.delete("lazarus:once:left-attempts")
+    wait_for(lambda: store.history.get(done.id).outcome == "unknown")
+    assert store.db.healing_history.find_one(done.id)["expiresAt"] > utcnow()
+
+
 def test_an_incident_that_cannot_be_taken_up_stops_no_other(stack, services, monkeypatch):
     for name in ("spoilt", "sound"):
         stack.report(component=name, message="a strange thing")
