@@ -19,6 +19,8 @@ from drills.stack.subject import DrillError, until
 PATIENCE = 75
 _AFTERWARDS = 3
 _AT_THE_END = 15
+# Failed tasks are sent again some seconds after their outage, and belong to it, not to the next.
+_RESENT_WITHIN = 12
 # A program that breaks again sooner has relapsed, which rightly goes to a person.
 _REST = 31
 
@@ -48,7 +50,7 @@ class Game:
         if well_after is not None:
             until(lambda: not self.contestant.is_busy(), PATIENCE)
             self._rested_at |= dict.fromkeys(touches.count(), time.time() + _REST)
-            time.sleep(afterwards)
+            time.sleep(max(afterwards, _RESENT_WITHIN * ("receipts" in case.may_touch)))
         touched, pages = touches.count(), self.contestant.pages()[paged:]
         needless = sorted(set(touched) - set(case.may_touch))
         lost = self.traffic.lost(began)
