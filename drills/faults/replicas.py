@@ -32,6 +32,7 @@ class Members:
 
     def __init__(self, network: Network, data: Path, logs: Path) -> None:
         self._network, self._data, self._logs = network, data, logs
+        self._path = [str(find_server(name).parent) for name in ("redis-server", "mongod")]
         self.machines = self.names()
         self.addresses = [network.address[machine] for machine in self.machines]
         self.env = {name: secrets.token_hex(16) for name in _SECRETS}
@@ -58,10 +59,9 @@ class Members:
         return None
 
     def start(self, machine: str) -> None:
-        path = [str(find_server(program).parent) for program in ("redis-server", "mongod")]
         env = self.env | {
             "THIS_MACHINE": self._network.address[machine],
-            "PATH": os.pathsep.join([*path, os.defpath]),
+            "PATH": os.pathsep.join([*self._path, os.defpath]),
         }
         self._running[machine] = []
         for server in self.servers:

@@ -26,11 +26,12 @@ class ReplicatedRig(Rig):
             [FIRST, SECOND, *RedisMembers.names(), *MongoMembers.names()]
         )
         self._exits.callback(network.close)
+        # These may have to fetch their servers, which nothing inside the network can.
+        self._redis = RedisMembers(network, self.data, self.folder)
+        self._mongo = MongoMembers(network, self.data, self.folder)
         self._exits.enter_context(network.inside(FIRST))
         self._address, self._second_address = network.address[FIRST], network.address[SECOND]
         self._env["LAZARUS_INGEST_TOKEN"] = secrets.token_hex(16)
-        self._redis = RedisMembers(network, self.data, self.folder)
-        self._mongo = MongoMembers(network, self.data, self.folder)
         self.stores = {store.name: store for store in (self._redis, self._mongo)}
         for store in self.stores.values():
             self._exits.callback(store.close)
