@@ -90,7 +90,7 @@ def serve(
     server = node.live.get().server
     access.operator_token(node)
     listener = access.listen(host or server.host, server.port if port is None else port)
-    parts.check_apart(node)
+    parts.check_apart(node, listener)
     access.leave_address(node, listener)
     say("Lazarus listens on {}:{}".format(*listener.getsockname()))
     parts.run_servers(node, listener, processes)

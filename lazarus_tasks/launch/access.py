@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 
 from lazarus_tasks.model.base import LazarusError
@@ -23,6 +24,13 @@ def listen(host: str, port: int) -> socket.socket:
             f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. "
             "Choose another port with --port."
         ) from None
+
+
+def without(listener: socket.socket | None, run: Callable[[], object]) -> None:
+    """For a fork that does not serve. It may outlive its parent, and must not keep the port."""
+    if listener:
+        listener.close()
+    run()
 
 
 def url_of(listener: socket.socket) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 import uvicorn
 from celery.beat import Service as Beat
 
-from lazarus_tasks.launch.access import operator_token
+from lazarus_tasks.launch.access import operator_token, without
 from lazarus_tasks.launch.supervisor import Child, Supervisor, fork
 from lazarus_tasks.launch.warm import warm_up
 from lazarus_tasks.model.base import LazarusError
@@ -122,9 +122,9 @@ def run_workers(node: Node, roles: Sequence[str], concurrency: int | None) -> No
     return _supervise(node, "worker", children)
 
 
-def check_apart(node: Node) -> None:
+def check_apart(node: Node, listener: socket.socket | None = None) -> None:
     """A process that forks others must open no connection of its own."""
-    if os.waitpid(fork("check", partial(check_format, node)), 0)[1]:
+    if os.waitpid(fork("check", partial(without, listener, partial(check_format, node))), 0)[1]:
         raise LazarusError("Lazarus did not start.")
 
 

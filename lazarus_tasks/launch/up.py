@@ -80,10 +80,11 @@ def _start(node: Node, supervisor: Supervisor, port: int | None, with_flower: bo
     home.save_state(state)
     access.operator_token(node)
     for child in children[1:]:
-        child.run = partial(_without, listener, child.run)
+        child.run = partial(access.without, listener, child.run)
     supervisor.start(stores)
     warm_up()
-    checker = fork("check", partial(_check_stores, node, state, not redis_url, not mongo_url))
+    check = partial(_check_stores, node, state, not redis_url, not mongo_url)
+    checker = fork("check", partial(access.without, listener, check))
     try:
         _wait(
             node, supervisor, lambda: _succeeded(checker), _OWN_STORES_START_WITHIN + INDEXES_WITHIN
@@ -95,11 +96,6 @@ def _start(node: Node, supervisor: Supervisor, port: int | None, with_flower: bo
     supervisor.start(children)
     _wait(node, supervisor, lambda: _is_ready(state), _READY_WITHIN)
     return state
-
-
-def _without(listener: socket.socket, run: Callable[[], object]) -> None:
-    listener.close()
-    run()
 
 
 def _check_stores(node: Node, state: State, own_redis: bool, own_mongo: bool) -> None:
