@@ -41,6 +41,8 @@ class StandIn:
                 with suppress(OSError):
                     self.send_response(status)
                     self.send_header("Content-Length", str(len(data)))
+                    # Without this, .NET may send its next request on the closing connection.
+                    self.send_header("Connection", "close")
                     for header in outer.headers.items():
                         self.send_header(*header)
                     self.end_headers()
