@@ -63,7 +63,8 @@ class Session:
             self._uplink.ask("leaving", self._identity)
 
     def _poll(self) -> None:
-        uplink, live = self._uplink, self._uplink.live
+        uplink = self._uplink
+        problem, waiting = uplink.live.verdict()
         mismatches = [self._short(said) for said in uplink.mismatches()[:_MOST_MISMATCHES]]
         for said in mismatches:
             if said not in self._told:
@@ -80,8 +81,8 @@ class Session:
             mismatches=mismatches,
             spooled=self._is_behind(),
             skew=self._skew,
-            config_problem=live.problem and self._short(live.problem),
-            config_waiting=live.waiting and self._short(live.waiting),
+            config_problem=problem and self._short(problem),
+            config_waiting=waiting and self._short(waiting),
         )
         answer = uplink.link.ask("/poll", poll)
         if not isinstance(answer.get("orders"), list):

@@ -98,6 +98,12 @@ class LiveSettings:
                 self._looking.release()
         return self._settings
 
+    def verdict(self) -> tuple[str | None, str | None]:
+        """`problem` and `waiting`. Amid another thread's look, both would pass for "in force"."""
+        self.get()
+        with self._looking:
+            return self.problem, self.waiting
+
     def _look(self) -> None:
         stamps = _stamp(files_of(self._config))
         if any(abs(time.time() - changed) <= _SAVED for changed, _ in stamps.values()):

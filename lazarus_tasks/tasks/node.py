@@ -46,8 +46,8 @@ class Node:
 
     def announce(self, name: str, facts: dict[str, Any]) -> None:
         """Say that this process is alive, and whether it has its files in force."""
-        self.live.get()
-        config = {"configProblem": self.live.problem, "configWaiting": self.live.waiting}
+        problem, waiting = self.live.verdict()
+        config = {"configProblem": problem, "configWaiting": waiting}
         with suppress(*STORE_ERRORS):
             self.services.store.presence.announce(name, facts | self._clean(config))
 

@@ -145,15 +145,14 @@ class Watchdog:
         return True
 
     def _mind_configuration(self) -> None:
-        self._services.live.get()
-        problem, before = self._services.live.problem, self._config_problem
-        self._config_problem = problem
+        problem, waiting = self._services.live.verdict()
+        before, self._config_problem = self._config_problem, problem
         if problem and problem != before:
             self._tell("Lazarus refused its new configuration", problem, "configuration")
         elif before and not problem:
-            body = self._services.live.waiting or "It is now in force."
+            body = waiting or "It is now in force."
             self._tell("Lazarus's configuration is good again", body, "configuration", over=True)
-        if (waiting := self._services.live.waiting) and waiting != self._config_waiting:
+        if waiting and waiting != self._config_waiting:
             log.warning("%s", waiting)
         self._config_waiting = waiting
 

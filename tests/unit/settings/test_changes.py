@@ -1,4 +1,6 @@
 import copy
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 import yaml
@@ -123,6 +125,27 @@ def test_a_loosened_file_counts_once_it_has_settled(tmp_path):
     write_config(tmp_path, USUAL | {"mode": "act"})
     wait_for(lambda: live.get().mode == "act")
     assert live.waiting is None
+
+
+def test_a_file_that_another_thread_is_judging_does_not_pass_for_in_force(tmp_path, monkeypatch):
+    judging, may_end = threading.Event(), threading.Event()
+
+    def slowly(old, new):
+        judging.set()
+        may_end.wait(30)
+        return "mode"
+
+    live = LiveSettings(write_config(tmp_path, USUAL))
+    monkeypatch.setattr(changes, "loosened", slowly)
+    write_config(tmp_path, USUAL | {"mode": "act"})
+    with ThreadPoolExecutor() as threads:
+        threads.submit(wait_for, lambda: live.get() and judging.is_set())
+        assert judging.wait(30)
+        verdict = threads.submit(live.verdict)
+        wait([verdict], timeout=0.05)
+        may_end.set()
+    problem, waiting = verdict.result()
+    assert problem is None and "loosens mode" in waiting
 
 
 def test_a_start_gets_its_port_but_not_past_the_wait(tmp_path):
